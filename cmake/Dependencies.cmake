@@ -1,0 +1,13 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+foreach(module cmocka glib-2.0 jansson libcrypto libmicrohttpd libnats libprotobuf-c libsodium
+               libuv yaml-0.1 zlib)
+  string(REGEX REPLACE "^lib|-[0-9.]+$" "" name ${module})
+  pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${module})
+endforeach()
+
+find_library(CSV_LIBRARY csv REQUIRED)
+find_library(PAHO_LIBRARY paho-mqtt3as REQUIRED)
+find_library(XGBOOST_LIBRARY xgboost REQUIRED)
+find_program(PROTOC protoc REQUIRED)

@@ -1,0 +1,1 @@
+ferrule_library(runtime_command SOURCES command.c LINK sdk_member PkgConfig::jansson)

@@ -1,0 +1,136 @@
+#include "common/runtime/command.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+static void list_commands(FILE *out, const char *prefix, const command *commands)
+{
+    fprintf(out, "Usage: %s COMMAND [OPTION...]\n\n", prefix);
+    for (const command *entry = commands; entry->name; entry++)
+        fprintf(out, "  %-9s %s\n", entry->name, entry->summary);
+    fprintf(out, "\nExample:\n  %s %s --help\n", prefix, commands->name);
+}
+
+/* Where the subcommand's name stands: --dir and --json may come before it. */
+static int find_name(int argc, char **argv)
+{
+    int index = 1;
+    while (index < argc) {
+        if (strcmp(argv[index], "--dir") == 0)
+            index += 2;
+        else if (strcmp(argv[index], "--json") == 0 || g_str_has_prefix(argv[index], "--dir="))
+            index++;
+        else
+            break;
+    }
+    return index;
+}
+
+int command_dispatch(const char *prefix, const command *commands, int argc, char **argv)
+{
+    int index = find_name(argc, argv);
+    if (index >= argc) {
+        list_commands(stderr, prefix, commands);
+        return EXIT_USAGE;
+    }
+    char *name = argv[index];
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, name)) {
+        list_commands(stdout, prefix, commands);
+        return EXIT_FINE;
+    }
+    for (const command *entry = commands; entry->name; entry++) {
+        if (strcmp(entry->name, name) != 0)
+            continue;
+        memmove(argv + 2, argv + 1, (size_t)(index - 1) * sizeof *argv);
+        argv[1] = name;
+        return entry->run(argc - 1, argv + 1);
+    }
+    ferrule_error error;
+    error_format(&error, FERRULE_INVALID, "there is no command \"%s\"; run: %s --help", name,
+                 prefix);
+    return command_fail(&error);
+}
+
+static guint count_words(const char *text)
+{
+    g_auto(GStrv) words = g_strsplit(text ? text : "", " ", -1);
+    return g_strv_length(words);
+}
+
+static char *choose_directory(const char *given)
+{
+    const char *chosen = given ? given : g_getenv("FERRULE_DIR");
+    return chosen && *chosen ? g_canonicalize_filename(chosen, NULL)
+                             : g_build_filename(g_get_user_data_dir(), "ferrule", NULL);
+}
+
+bool command_parse(const command_syntax *syntax, int argc, char **argv, command_line *line,
+                   ferrule_error *error)
+{
+    g_autofree char *directory = NULL;
+    const GOptionEntry common[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &line->json, "Print results as JSON, one object a line",
+         NULL},
+        {"dir", 0, 0, G_OPTION_ARG_FILENAME, &directory,
+         "The deployment's folder (default: $FERRULE_DIR, or ~/.local/share/ferrule)", "FOLDER"},
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &line->operands, NULL,
+         syntax->operands},
+        G_OPTION_ENTRY_NULL,
+    };
+    *line = (command_line){0};
+    setlocale(LC_CTYPE, "C.UTF-8"); /* arguments are UTF-8 whatever the user's locale */
+    g_set_prgname(syntax->name);
+
+    g_autofree char *example = g_strdup_printf("Example:\n  %s\n", syntax->example);
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context, syntax->summary);
+    g_option_context_set_description(context, example);
+    if (syntax->options)
+        g_option_context_add_main_entries(context, syntax->options, NULL);
+    g_option_context_add_main_entries(context, common, NULL);
+
+    g_autoptr(GError) failure = NULL;
+    if (!g_option_context_parse(context, &argc, &argv, &failure))
+        return error_set(error, FERRULE_INVALID, "%s; run: %s --help", failure->message,
+                         syntax->name);
+    if ((line->operands ? g_strv_length(line->operands) : 0) != count_words(syntax->operands))
+        return error_set(error, FERRULE_INVALID, "%s takes %s; for example: %s", syntax->name,
+                         syntax->operands ? syntax->operands : "only options", syntax->example);
+    line->directory = choose_directory(directory);
+    return true;
+}
+
+void command_line_clear(command_line *line)
+{
+    g_clear_pointer(&line->directory, g_free);
+    g_clear_pointer(&line->operands, g_strfreev);
+}
+
+int command_fail(const ferrule_error *error)
+{
+    g_autofree char *message = command_printable(error->message);
+    fprintf(stderr, "ferrule: %s\n", message);
+    return error->status == FERRULE_UNREACHABLE ? EXIT_UNREACHABLE : EXIT_USAGE;
+}
+
+void command_print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    putchar('\n');
+    json_decref(value);
+}
+
+char *command_printable(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    GString *printable = g_string_new(NULL);
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        if (g_unichar_isprint(character))
+            g_string_append_unichar(printable, character);
+        else
+            g_string_append_printf(printable, "\\u%04x", character);
+    }
+    return g_string_free(printable, FALSE);
+}

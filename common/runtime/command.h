@@ -1,0 +1,52 @@
+/* What every command-line program shares: options, help, exit status and safe output. */
+#ifndef RUNTIME_COMMAND_H
+#define RUNTIME_COMMAND_H
+
+#include <glib.h>
+
+#include "common/sdk/member/error.h"
+#include "common/sdk/member/json.h"
+
+enum { EXIT_FINE, EXIT_FINDINGS, EXIT_USAGE, EXIT_UNREACHABLE };
+
+/* A subcommand. `run` gets the arguments from the subcommand's name on and returns the exit
+ * status. Tables of these end with a NULL name. */
+typedef struct {
+    const char *name;
+    const char *summary;
+    int (*run)(int argc, char **argv);
+} command;
+
+/* Runs the subcommand that argv names, or lists them. `prefix` is, say, "ferrule group". */
+int command_dispatch(const char *prefix, const command *commands, int argc, char **argv);
+
+typedef struct {
+    const char *name;     /* "ferrule group add" */
+    const char *operands; /* "NAME": one word for each operand that is required; or NULL */
+    const char *summary;
+    const char *example;
+    const GOptionEntry *options; /* or NULL; --json and --dir are always added */
+} command_syntax;
+
+typedef struct {
+    gboolean json;
+    char *directory; /* --dir, else FERRULE_DIR, else the user's data folder */
+    char **operands;
+} command_line;
+
+/* Prints help and exits on --help. Clear `line` whether or not this succeeds. */
+MUST_CHECK bool command_parse(const command_syntax *syntax, int argc, char **argv,
+                              command_line *line, ferrule_error *error);
+void command_line_clear(command_line *line);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(command_line, command_line_clear)
+
+/* Prints the error on stderr and returns the exit status that goes with it. */
+int command_fail(const ferrule_error *error);
+
+/* Prints `value` as one line on stdout, and releases it. */
+void command_print_json(json_t *value);
+
+/* A copy of `text` that is valid UTF-8 and cannot steer a terminal. Free it with g_free. */
+char *command_printable(const char *text);
+
+#endif

@@ -1,0 +1,76 @@
+/* Watches decrypted telemetry for sensor faults: payloads in, incidents out. It does no I/O and
+ * reads no clock, and its results depend only on each series' readings and their order, so that
+ * feeding the same messages again after a restore gives the same incidents. Not thread-safe. */
+#ifndef ANOMALYD_MONITOR_H
+#define ANOMALYD_MONITOR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/sdk/member/error.h"
+
+typedef enum {
+    FAULT_STUCK,
+    FAULT_OFFSET,
+    FAULT_DRIFT,
+    FAULT_NOISE,
+    FAULT_OUTLIER,
+    FAULT_SPIKE,
+    FAULT_KIND_COUNT,
+} fault_kind;
+
+/* "stuck", "offset", "drift", "noise", "outlier" or "spike". */
+const char *fault_kind_name(fault_kind kind);
+
+/* Reported twice: when it opens, and when it closes. It holds no reading, nor anything from
+ * which one could be worked out. The strings last until the handler returns. */
+typedef struct {
+    const char *topic;
+    const char *field; /* "a.t" for nested JSON; "" for a bare number */
+    fault_kind kind;   /* the closing report may name it better */
+    double score;      /* 0 to 1 */
+    uint64_t reading;  /* position in its series of the reading that opened it */
+    int64_t opened_ms;
+    int64_t closed_ms;
+    bool open;
+} monitor_incident;
+
+typedef struct {
+    uint32_t learn_readings; /* readings of a series before it can alarm; 0 for the default */
+    uint32_t max_series;     /* 0 for the default */
+    void (*on_incident)(void *context, const monitor_incident *incident);
+    void *context;
+} monitor_options;
+
+/* Totals that are saved and restored with the monitor. */
+typedef struct {
+    uint64_t messages;
+    uint64_t readings;
+    uint64_t unreadable; /* messages with no number in them */
+    uint64_t over_limit; /* readings dropped because max_series was reached */
+    uint64_t series;
+    uint64_t learning; /* series that cannot alarm yet */
+    uint64_t open_incidents;
+} monitor_totals;
+
+typedef struct monitor monitor;
+
+MUST_CHECK monitor *monitor_new(const monitor_options *options, ferrule_error *error);
+void monitor_free(monitor *watcher);
+
+/* Scoring is batched: incidents may be reported as late as the next monitor_flush. */
+void monitor_feed(monitor *watcher, const char *topic, int64_t time_ms, const uint8_t *payload,
+                  size_t size);
+MUST_CHECK bool monitor_flush(monitor *watcher, ferrule_error *error);
+
+monitor_totals monitor_get_totals(const monitor *watcher);
+
+/* Saves a flushed monitor as a run of versioned records, each under 64 KiB. */
+typedef bool (*monitor_writer)(void *context, const uint8_t *record, size_t size);
+MUST_CHECK bool monitor_save(const monitor *watcher, monitor_writer write, void *context);
+
+/* Gives a new monitor one saved record. Call it for each, in the order they were written. */
+MUST_CHECK bool monitor_restore(monitor *watcher, const uint8_t *record, size_t size,
+                                ferrule_error *error);
+
+#endif
