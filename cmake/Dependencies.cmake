@@ -7,6 +7,7 @@ foreach(module cmocka glib-2.0 jansson libcrypto libmicrohttpd libnats libprotob
   pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${module})
 endforeach()
 
+find_library(BLAS_LIBRARY openblas REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(PAHO_LIBRARY paho-mqtt3as REQUIRED)
 find_library(XGBOOST_LIBRARY xgboost REQUIRED)

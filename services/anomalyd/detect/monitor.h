@@ -16,20 +16,25 @@ typedef enum {
     FAULT_NOISE,
     FAULT_OUTLIER,
     FAULT_SPIKE,
+    FAULT_SILENT,       /* the sensor stopped reporting, or reports that it is unavailable */
+    FAULT_RELATION,     /* fields of one device no longer move together */
+    FAULT_PATTERN,      /* unlike the series' own past, in none of the ways above */
+    FAULT_SERIES_LIMIT, /* max_series was reached; the topic is the first one turned away */
     FAULT_KIND_COUNT,
 } fault_kind;
 
-/* "stuck", "offset", "drift", "noise", "outlier" or "spike". */
+/* "stuck", "offset", and so on. */
 const char *fault_kind_name(fault_kind kind);
 
 /* Reported twice: when it opens, and when it closes. It holds no reading, nor anything from
  * which one could be worked out. The strings last until the handler returns. */
 typedef struct {
     const char *topic;
-    const char *field; /* "a.t" for nested JSON; "" for a bare number */
-    fault_kind kind;   /* the closing report may name it better */
-    double score;      /* 0 to 1 */
-    uint64_t reading;  /* position in its series of the reading that opened it */
+    const char *field;  /* "a.t" for nested JSON; "" for a bare number */
+    fault_kind kind;    /* the closing report may name it better */
+    const char *reason; /* one sentence for an engineer */
+    double score;       /* 0 to 1 */
+    uint64_t reading;   /* position in its series of the reading that opened it */
     int64_t opened_ms;
     int64_t closed_ms;
     bool open;
@@ -62,6 +67,20 @@ void monitor_free(monitor *watcher);
 void monitor_feed(monitor *watcher, const char *topic, int64_t time_ms, const uint8_t *payload,
                   size_t size);
 MUST_CHECK bool monitor_flush(monitor *watcher, ferrule_error *error);
+
+/* Says that every message up to `time_ms` has been fed, so that silence can be noticed. How often
+ * it is called changes when a silence is reported, never the incident's `reading` or
+ * `opened_ms`. Cheap enough to call after every batch. */
+void monitor_advance(monitor *watcher, int64_t time_ms);
+
+/* Forgets what was learnt of a topic's field (all of its fields, if NULL) and closes its incidents.
+ * Returns how many series that was. */
+size_t monitor_relearn(monitor *watcher, const char *topic, const char *field, int64_t time_ms);
+
+/* Adds the verdicts of a model trained in the lab; NULL returns to the default detector alone.
+ * The model is borrowed, may be shared by the monitors of one thread, and is not saved. */
+struct lab_model;
+void monitor_use_model(monitor *watcher, struct lab_model *model);
 
 monitor_totals monitor_get_totals(const monitor *watcher);
 
