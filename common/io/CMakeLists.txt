@@ -1,0 +1,9 @@
+ferrule_library(io_table SOURCES cell.c records.c table.c table_columns.c
+                LINK sdk_member ${CSV_LIBRARY} m)
+ferrule_test(cell LINK io_table)
+ferrule_test(table LINK io_table)
+ferrule_fuzzer(table LINK io_table)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/report/CMakeLists.txt)
+  add_subdirectory(report)
+endif()

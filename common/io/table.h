@@ -1,0 +1,56 @@
+/* Reads a table of UTF-8 text row by row, in the forms that people save: separated by commas,
+ * semicolons, tabs, bars or spaces; with or without a header, title rows and empty rows. The layout
+ * is worked out from the first rows, and memory does not grow with the rest. What could be read in
+ * two ways is an error that names the line. */
+#ifndef IO_TABLE_H
+#define IO_TABLE_H
+
+#include <glib.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "common/sdk/member/error.h"
+
+typedef struct table table;
+
+/* "-" is standard input. */
+MUST_CHECK table *table_open(const char *path, ferrule_error *error);
+
+/* Takes over `stream`, even on failure. `name` stands for it in messages. */
+MUST_CHECK table *table_open_stream(FILE *stream, const char *name, ferrule_error *error);
+void table_close(table *input);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(table, table_close)
+
+size_t table_width(const table *input);
+
+/* Never empty, and unique. A column that the file does not name is "column3", counting from 1. */
+const char *table_name(const table *input, size_t column);
+
+/* The column of that name, in either case, or -1. */
+int table_find(const table *input, const char *name);
+
+typedef enum { TABLE_ROW, TABLE_END, TABLE_FAILED } table_step;
+
+MUST_CHECK table_step table_next(table *input, ferrule_error *error);
+
+/* A cell of the current row, without the spaces around it. It lasts until the next row. */
+const char *table_text(const table *input, size_t column);
+
+/* The line on which the current row starts, counting from 1. */
+size_t table_line(const table *input);
+
+/* Sensor tables */
+
+bool table_has_time(const table *input);
+
+/* The current row's time in milliseconds since 1970. A time with no offset is taken as UTC. */
+MUST_CHECK bool table_time(const table *input, int64_t *time_ms, ferrule_error *error);
+
+/* Whether the column holds readings: numbers or on/off words, but not times or row numbers. */
+bool table_is_numeric(const table *input, size_t column);
+
+/* A cell of the current row. One that is empty, or a word such as "n/a", is NAN. */
+MUST_CHECK bool table_number(const table *input, size_t column, double *value,
+                             ferrule_error *error);
+
+#endif
