@@ -1,0 +1,79 @@
+#include "common/ml/booster.h"
+
+#include <math.h>
+#include <string.h>
+#include <xgboost/c_api.h>
+
+static bool set_number(BoosterHandle handle, const char *name, double value, double fallback)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_formatd(text, sizeof text, "%.10g", value != 0 ? value : fallback);
+    return XGBoosterSetParam(handle, name, text) == 0;
+}
+
+static bool configure(BoosterHandle handle, size_t classes, const booster_options *options)
+{
+    bool binary = classes == 2;
+    return XGBoosterSetParam(handle, "nthread", "1") == 0 &&
+           XGBoosterSetParam(handle, "tree_method", "hist") == 0 &&
+           XGBoosterSetParam(handle, "base_score", "0.5") == 0 &&
+           XGBoosterSetParam(handle, "objective", binary ? "binary:logistic" : "multi:softprob") ==
+               0 &&
+           (binary || set_number(handle, "num_class", (double)classes, 0)) &&
+           set_number(handle, "max_depth", options->depth, 6) &&
+           set_number(handle, "max_bin", options->bins, 256) &&
+           set_number(handle, "eta", options->learning_rate, 0.3) &&
+           set_number(handle, "subsample", options->row_share, 1) &&
+           set_number(handle, "colsample_bytree", options->column_share, 1) &&
+           set_number(handle, "seed", options->seed, 0);
+}
+
+static bool make_matrix(const example_set *examples, DMatrixHandle *matrix)
+{
+    g_autofree float *labels = g_new(float, examples->count);
+    for (size_t row = 0; row < examples->count; row++)
+        labels[row] = (float)examples->labels[row];
+    return XGDMatrixCreateFromMat_omp(examples->rows, examples->count, examples->width, NAN, matrix,
+                                      1) == 0 &&
+           XGDMatrixSetFloatInfo(*matrix, "label", labels, examples->count) == 0;
+}
+
+static bool grow(BoosterHandle handle, DMatrixHandle matrix, const booster_options *options)
+{
+    unsigned rounds = options->rounds ? options->rounds : 100;
+    for (unsigned round = 0; round < rounds; round++) {
+        if (XGBoosterUpdateOneIter(handle, (int)round, matrix) != 0)
+            return false;
+        if (options->on_round)
+            options->on_round(options->context, (round + 1.0) / rounds);
+    }
+    return true;
+}
+
+booster *booster_train(const example_set *examples, const booster_options *options,
+                       ferrule_error *error)
+{
+    if (examples->count == 0) {
+        error_format(error, FERRULE_INVALID, "there are no examples to train on; give more data");
+        return NULL;
+    }
+    DMatrixHandle matrix = NULL;
+    BoosterHandle handle = NULL;
+    booster *model = NULL;
+    const char *json;
+    bst_ulong size;
+    if (make_matrix(examples, &matrix) && XGBoosterCreate(&matrix, 1, &handle) == 0 &&
+        configure(handle, examples->classes, options) && grow(handle, matrix, options) &&
+        XGBoosterSaveModelToBuffer(handle, "{\"format\": \"json\"}", &size, &json) == 0) {
+        model = booster_import(json, size, error);
+    } else {
+        const char *reason = XGBGetLastError(); /* a stack trace follows its first line */
+        error_format(error, FERRULE_SYSTEM, "XGBoost could not train: %.*s",
+                     (int)strcspn(reason, "\n"), reason);
+    }
+    if (handle)
+        XGBoosterFree(handle);
+    if (matrix)
+        XGDMatrixFree(matrix);
+    return model;
+}
