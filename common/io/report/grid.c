@@ -1,0 +1,99 @@
+#include "common/io/report/grid.h"
+
+#include "common/runtime/command.h"
+
+typedef struct {
+    size_t width;   /* of its widest cell, in characters */
+    size_t numbers; /* cells that start with one */
+} grid_column;
+
+struct grid {
+    GPtrArray *texts;
+    GArray *columns;
+};
+
+static size_t width_of(const char *text)
+{
+    return (size_t)g_utf8_strlen(text, -1);
+}
+
+static void append(grid *cells, const char *given)
+{
+    char *text = command_printable(given);
+    grid_column *column =
+        &g_array_index(cells->columns, grid_column, cells->texts->len % cells->columns->len);
+    column->width = MAX(column->width, width_of(text));
+    if (cells->texts->len >= cells->columns->len)
+        column->numbers += g_ascii_isdigit(text[*text == '-']) != 0;
+    g_ptr_array_add(cells->texts, text);
+}
+
+void grid_add_column(grid *cells, const char *name)
+{
+    g_array_set_size(cells->columns, cells->columns->len + 1);
+    append(cells, name);
+}
+
+grid *grid_new(const char *headers)
+{
+    grid *cells = g_new(grid, 1);
+    cells->texts = g_ptr_array_new_with_free_func(g_free);
+    cells->columns = g_array_new(FALSE, TRUE, sizeof(grid_column));
+    g_auto(GStrv) names = g_strsplit(headers, "|", -1);
+    for (char **name = names; *name; name++)
+        grid_add_column(cells, *name);
+    return cells;
+}
+
+void grid_free(grid *cells)
+{
+    if (!cells)
+        return;
+    g_ptr_array_unref(cells->texts);
+    g_array_unref(cells->columns);
+    g_free(cells);
+}
+
+void grid_add(grid *cells, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    append(cells, text);
+}
+
+size_t grid_columns(const grid *cells)
+{
+    return cells->columns->len;
+}
+
+size_t grid_rows(const grid *cells)
+{
+    return cells->texts->len / cells->columns->len;
+}
+
+const char *grid_cell(const grid *cells, size_t row, size_t column)
+{
+    return cells->texts->pdata[row * grid_columns(cells) + column];
+}
+
+bool grid_is_numeric(const grid *cells, size_t column)
+{
+    return 2 * g_array_index(cells->columns, grid_column, column).numbers >= grid_rows(cells);
+}
+
+void grid_print(const grid *cells, FILE *out)
+{
+    for (size_t row = 0; row < grid_rows(cells); row++) {
+        g_autoptr(GString) line = g_string_new(NULL);
+        for (size_t column = 0; column < grid_columns(cells); column++) {
+            const char *text = grid_cell(cells, row, column);
+            int spare =
+                (int)(g_array_index(cells->columns, grid_column, column).width - width_of(text));
+            int before = grid_is_numeric(cells, column) ? spare : 0;
+            g_string_append_printf(line, "%*s%s%*s", before, "", text, spare - before + 2, "");
+        }
+        fprintf(out, "%s\n", g_strchomp(line->str));
+    }
+}
