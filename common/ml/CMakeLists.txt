@@ -1,7 +1,13 @@
 ferrule_library(ml_random SOURCES random.c LINK m)
-ferrule_library(ml_base SOURCES softmax.c stored.c LINK ml_random sdk_member)
+ferrule_library(ml_base SOURCES confusion.c softmax.c stored.c LINK ml_random sdk_member)
 ferrule_library(ml_booster SOURCES booster.c booster_import.c booster_train.c
                 LINK ml_base PkgConfig::jansson ${XGBOOST_LIBRARY})
+ferrule_library(ml_network SOURCES layer.c layer_convolution.c layer_lstm.c layer_pool.c network.c
+                network_train.c LINK ml_base ${BLAS_LIBRARY})
+# Lets the loops over activations vectorise; results stay the same.
+target_compile_options(ml_network PRIVATE -O3 -fno-math-errno -fno-trapping-math)
 
 ferrule_test(random LINK ml_random)
+ferrule_test(confusion LINK ml_base)
 ferrule_test(booster LINK ml_booster)
+ferrule_test(network LINK ml_network)

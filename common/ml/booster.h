@@ -23,8 +23,7 @@ typedef struct {
     double row_share;     /* of the rows, drawn for each tree [1] */
     double column_share;  /* of the features, drawn for each tree [1] */
     uint32_t seed;
-    void (*on_round)(void *context, double share_done); /* or NULL */
-    void *context;
+    training_watcher watcher;
 } booster_options;
 
 /* Trains on the calling thread alone. The same examples and options give the same trees. */

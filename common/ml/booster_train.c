@@ -44,8 +44,8 @@ static bool grow(BoosterHandle handle, DMatrixHandle matrix, const booster_optio
     for (unsigned round = 0; round < rounds; round++) {
         if (XGBoosterUpdateOneIter(handle, (int)round, matrix) != 0)
             return false;
-        if (options->on_round)
-            options->on_round(options->context, (round + 1.0) / rounds);
+        if (!training_goes_on(&options->watcher, (round + 1.0) / rounds))
+            break;
     }
     return true;
 }
