@@ -1,0 +1,73 @@
+#include "services/anomalyd/lab/encoding.h"
+
+#include <glib.h>
+#include <math.h>
+
+#include "services/anomalyd/lab/context.h"
+#include "services/anomalyd/lab/features.h"
+
+const char *const input_set_names[INPUTS_COUNT + 1] = {"window", "context", NULL};
+
+size_t encoding_span(const encoding *code)
+{
+    return code->inputs == INPUTS_CONTEXT ? LAB_SPAN : LAB_WINDOW;
+}
+
+size_t encoding_steps(input_form form)
+{
+    return form == FORM_SEQUENCE ? LAB_WINDOW : 1;
+}
+
+size_t encoding_width(const encoding *code, input_form form)
+{
+    if (form == FORM_SEQUENCE)
+        return LAB_WINDOW * (code->inputs == INPUTS_CONTEXT ? CONTEXT_CHANNELS : 1);
+    return FEATURE_COUNT + (code->inputs == INPUTS_CONTEXT ? CONTEXT_FEATURES : 0);
+}
+
+const char *encoding_feature_name(size_t feature)
+{
+    static const char *const names[FEATURE_COUNT] = {"mean",     "deviation", "skewness",
+                                                     "kurtosis", "median",    "mode"};
+    return feature < FEATURE_COUNT ? names[feature] : context_feature_name(feature - FEATURE_COUNT);
+}
+
+static float standardise(const encoding *code, float level)
+{
+    return context_bound(((double)level - code->mean) / code->spread);
+}
+
+/* Each is rescaled in a way that keeps its order: a network needs that, and trees do not notice. */
+static void encode_statistics(const encoding *code, const float *window, float *row)
+{
+    features_of_window(window, LAB_WINDOW, row);
+    row[FEATURE_MEAN] = standardise(code, row[FEATURE_MEAN]);
+    row[FEATURE_MEDIAN] = standardise(code, row[FEATURE_MEDIAN]);
+    row[FEATURE_MODE] = standardise(code, row[FEATURE_MODE]);
+    row[FEATURE_DEVIATION] = asinhf(context_bound((double)row[FEATURE_DEVIATION] / code->step));
+    row[FEATURE_KURTOSIS] = asinhf(row[FEATURE_KURTOSIS]);
+}
+
+static void encode(const encoding *code, input_form form, const float *window, float *row)
+{
+    if (form == FORM_FEATURES) {
+        encode_statistics(code, window, row);
+        if (code->inputs == INPUTS_CONTEXT)
+            context_features(window, code->step, row + FEATURE_COUNT);
+    } else if (code->inputs == INPUTS_CONTEXT) {
+        context_sequence(window, code->step, row);
+    } else {
+        for (size_t index = 0; index < LAB_WINDOW; index++)
+            row[index] = standardise(code, window[index]);
+    }
+}
+
+float *encoding_apply(const encoding *code, input_form form, const float *windows, size_t stride,
+                      size_t count)
+{
+    size_t width = encoding_width(code, form);
+    float *rows = g_malloc_n(count, width * sizeof *rows);
+    for (size_t index = 0; index < count; index++)
+        encode(code, form, windows + index * stride, rows + index * width);
+    return rows;
+}
