@@ -4,6 +4,4 @@ ferrule_test(cell LINK io_table)
 ferrule_test(table LINK io_table)
 ferrule_fuzzer(table LINK io_table)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/report/CMakeLists.txt)
-  add_subdirectory(report)
-endif()
+add_subdirectory(report)

@@ -1,0 +1,26 @@
+ferrule_library(anomaly_shape SOURCES profile.c shape.c LINK lab_faults m)
+
+# The detector's trees are trained on generated signals at every build, in a few seconds.
+ferrule_program(train-trees SOURCES train/main.c train/signals.c LINK anomaly_shape ml_booster)
+set_target_properties(train-trees PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_command(OUTPUT trees.c COMMAND train-trees trees.c DEPENDS train-trees
+                   COMMENT "Training the default detector")
+
+add_custom_command(
+  OUTPUT sparkplug.pb-c.c sparkplug.pb-c.h
+  COMMAND ${PROTOC} --c_out=. --proto_path=${CMAKE_CURRENT_SOURCE_DIR} sparkplug.proto
+  DEPENDS sparkplug.proto)
+add_library(sparkplug_proto STATIC sparkplug.pb-c.c)
+target_include_directories(sparkplug_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(sparkplug_proto PUBLIC PkgConfig::protobuf-c)
+
+ferrule_library(anomaly_payload SOURCES payload.c payload_json.c payload_senml.c sparkplug.c
+                LINK io_table sparkplug_proto PkgConfig::jansson)
+
+ferrule_library(anomaly_detect
+  SOURCES cause.c codec.c device.c engine.c habits.c incidents.c level.c monitor.c monitor_model.c
+          monitor_state.c novelty.c pace.c relation.c series.c trees.c
+  LINK anomaly_payload anomaly_shape ml_booster)
+
+ferrule_program(ferrule-anomaly SOURCES main.c scan.c scan_output.c
+                LINK anomaly_detect io_report runtime_command)

@@ -1,0 +1,20 @@
+#ifndef DETECT_MONITOR_PRIVATE_H
+#define DETECT_MONITOR_PRIVATE_H
+
+#include "services/anomalyd/detect/device.h"
+
+struct monitor {
+    device_context context;
+    GPtrArray *devices; /* in order of arrival, so that every walk over them repeats */
+    GHashTable *by_topic;
+    payload parsed;
+    int64_t next_silence_check_ms;
+    char *turned_away; /* the topic of the open series-limit incident */
+    int64_t turned_away_ms;
+    bool restoring;
+};
+
+device *monitor_add_device(monitor *watcher, const char *topic);
+field *monitor_add_field(monitor *watcher, device *source, const char *name);
+
+#endif
