@@ -86,7 +86,7 @@ static void turn_away(monitor *watcher, const char *topic, size_t readings)
 static field *admit(monitor *watcher, device *source, const payload_reading *reading)
 {
     if (is_full(watcher) || source->fields->len == MONITOR_MAX_FIELDS) {
-        turn_away(watcher, source->topic, isnan(reading->value) ? 0 : 1);
+        turn_away(watcher, source->topic, (size_t)(isnan(reading->value) == 0));
         return NULL;
     }
     return monitor_add_field(watcher, source, reading->name);
