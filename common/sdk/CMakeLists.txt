@@ -1,1 +1,19 @@
-ferrule_library(sdk_member SOURCES member/error.c LINK PkgConfig::glib)
+set(core core/frame.c core/grant.c core/join.c core/key_tree.c core/reason.c core/replay.c
+         core/sframe.c core/statement.c core/topic.c crypto/asymmetric.c crypto/symmetric.c)
+set(member member/certificate.c member/error.c member/exchange.c member/file.c member/identity.c
+           member/json.c member/keychain.c member/ledger.c member/member.c member/receiver.c
+           member/renewal.c member/sender.c member/wrap.c)
+
+# Ferrule's own programs link these, and may use their internal headers.
+ferrule_library(sdk_core SOURCES ${core} LINK PkgConfig::crypto PkgConfig::sodium)
+ferrule_library(sdk_member SOURCES ${member}
+                LINK sdk_core PkgConfig::glib PkgConfig::jansson Threads::Threads)
+ferrule_library(sdk_mqtt SOURCES mqtt/client.c mqtt/endpoint.c mqtt/link.c
+                LINK sdk_member ${PAHO_LIBRARY})
+
+# Everyone else links this, which exports only what include/ declares.
+add_library(libferrule SHARED $<TARGET_OBJECTS:sdk_core> $<TARGET_OBJECTS:sdk_member>
+                              $<TARGET_OBJECTS:sdk_mqtt>)
+target_link_libraries(libferrule PRIVATE sdk_mqtt)
+set_target_properties(libferrule PROPERTIES OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
+                                            SOVERSION 0 LINKER_LANGUAGE C)

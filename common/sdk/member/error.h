@@ -1,9 +1,7 @@
 #ifndef SDK_ERROR_H
 #define SDK_ERROR_H
 
-#include <ferrule/error.h>
-
-#define MUST_CHECK FERRULE_MUST_CHECK
+#include "common/sdk/core/bytes.h"
 
 /* Fills in `error`, which may be NULL. The arguments may point into its old message. */
 void error_format(ferrule_error *error, ferrule_status status, const char *format, ...)

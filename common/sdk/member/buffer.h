@@ -1,0 +1,57 @@
+/* GLib's byte arrays beside the core's views of bytes. */
+#ifndef SDK_BUFFER_H
+#define SDK_BUFFER_H
+
+#include <glib.h>
+
+#include "common/sdk/core/crypto.h"
+
+static inline bytes bytes_of_array(const GByteArray *array)
+{
+    return (bytes){array->data, array->len};
+}
+
+static inline void buffer_append(GByteArray *array, bytes more)
+{
+    g_byte_array_append(array, more.data, (guint)more.size);
+}
+
+static inline GByteArray *buffer_copy(bytes content)
+{
+    GByteArray *array = g_byte_array_sized_new((guint)content.size);
+    buffer_append(array, content);
+    return array;
+}
+
+/* A writer for up to `room` more bytes at the end of the array; buffer_keep adopts them. */
+static inline bytes_writer buffer_extend(GByteArray *array, size_t room)
+{
+    guint start = array->len;
+    g_byte_array_set_size(array, start + (guint)room);
+    return (bytes_writer){.data = array->data + start, .capacity = room};
+}
+
+static inline void buffer_keep(GByteArray *array, const bytes_writer *writer)
+{
+    g_assert(!writer->failed);
+    g_byte_array_set_size(array, array->len - (guint)(writer->capacity - writer->size));
+}
+
+/* An array that is wiped when it is freed. */
+typedef GByteArray secret_bytes;
+
+static inline secret_bytes *secret_bytes_new(size_t size)
+{
+    return g_byte_array_set_size(g_byte_array_sized_new((guint)size + 1), (guint)size);
+}
+
+static inline void secret_bytes_free(secret_bytes *secret)
+{
+    if (secret->len)
+        crypto_wipe(secret->data, secret->len);
+    g_byte_array_unref(secret);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(secret_bytes, secret_bytes_free)
+
+#endif

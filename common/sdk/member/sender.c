@@ -1,0 +1,202 @@
+/* Nonces are unique without storage. Each topic gets a random key id for the life of the process,
+ * which goes into its key, and a counter that only rises. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "common/sdk/core/topic.h"
+#include "common/sdk/member/member.h"
+
+enum { MAX_SESSIONS = 1 << 17 };
+
+typedef struct {
+    frame_header header; /* of the next frame */
+    sframe_key key;
+    uint64_t revision; /* of the keychain when `group` and `key` were found; 0 before */
+    const keychain_group *group;
+    uint32_t slot;
+    char topic[];
+} outgoing_session;
+
+/* Global because a fork is: a child must not count on from its parent's counters. */
+static atomic_uint forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+static void watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+static outgoing_session *session_new(const ferrule_member *member, const char *topic,
+                                     frame_kind kind)
+{
+    size_t size = strlen(topic) + 1;
+    outgoing_session *session = g_malloc0(sizeof *session + size);
+    session->header =
+        (frame_header){.kind = kind, .sender = member->who.number, .key_id = frame_random_key_id()};
+    memcpy(session->topic, topic, size);
+    return session;
+}
+
+static void session_free(void *data)
+{
+    sframe_key_clear(&((outgoing_session *)data)->key);
+    g_free(data);
+}
+
+/* GLib's own string hash takes a byte at a time, which is a tenth of the cost of a small frame. */
+static guint hash_topic(const void *key)
+{
+    const char *topic = key;
+    size_t size = strlen(topic);
+    uint64_t hash = size, word;
+    for (; size >= sizeof word; topic += sizeof word, size -= sizeof word) {
+        memcpy(&word, topic, sizeof word);
+        hash = (hash ^ word ^ hash >> 29) * UINT64_C(0x9E3779B97F4A7C15);
+    }
+    for (word = 0; size > 0;)
+        word = word << 8 | (uint8_t)topic[--size];
+    return (guint)((hash ^ word ^ hash >> 29) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+}
+
+void sender_start(ferrule_member *member)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_forks);
+    member->forks = forks;
+    member->outgoing = g_hash_table_new_full(hash_topic, g_str_equal, NULL, session_free);
+}
+
+static bool find_group(const ferrule_member *member, const char *topic,
+                       const keychain_group **found, ferrule_error *error)
+{
+    const char *name = member->who.name;
+    if (!topic_is_valid(topic) || topic_is_internal(topic))
+        return error_set(error, FERRULE_INVALID,
+                         "cannot publish to \"%.100s\": a topic is 1 to %d bytes of UTF-8 with no "
+                         "wildcard or control character, outside " TOPIC_KEY_ROOT,
+                         topic, FERRULE_MAX_TOPIC);
+    if (!ferrule_member_ready(member, error))
+        return false;
+    const keychain_group *group = *found = keychain_group_covering(&member->chain, topic);
+    if (group && group->rights.publish)
+        return true;
+    if (member->clock.steady_ms < member->exchange.expect_groups_until_ms &&
+        member->exchange.answered)
+        return error_set(error, FERRULE_UNREACHABLE, "%s is waiting to hear its new rights", name);
+    if (group)
+        return error_set(
+            error, FERRULE_DENIED,
+            "%s may not publish to group %s; run: ferrule member allow %s %s --publish", name,
+            group->manifest.name, name, group->manifest.name);
+    return error_set(error, FERRULE_DENIED,
+                     "%s is in no group that covers %.100s; run: ferrule member allow %s GROUP "
+                     "--publish",
+                     name, topic, name);
+}
+
+static bool bind_session(ferrule_member *member, outgoing_session *session, ferrule_error *error)
+{
+    const keychain_group *group;
+    if (!find_group(member, session->topic, &group, error))
+        return false;
+    const grant_manifest *manifest = &group->manifest;
+    key_position leaf = grant_leaf_at(manifest->slot_seconds, member_time(member));
+    const grant_key *held = keychain_find_key(group, manifest->generation, leaf, true);
+    if (!held) {
+        exchange_want_keys(member);
+        return error_set(error, FERRULE_UNREACHABLE,
+                         "the lease of %s in group %s has run out, and keyd has not renewed it; "
+                         "run: ferrule status",
+                         member->who.name, manifest->name);
+    }
+    frame_place place = {member->who.deployment, manifest->name, session->topic};
+    bool same_key =
+        session->header.generation == manifest->generation && session->slot == leaf.index;
+    session->header.generation = 0;
+    if (!same_key && !keychain_session_key(held, leaf, &place, &session->header, &session->key))
+        return error_set(error, FERRULE_SYSTEM, "OpenSSL could not derive a key");
+    session->header.generation = manifest->generation;
+    session->header.trailer = manifest->signed_frames ? FRAME_SIGNED : FRAME_UNSIGNED;
+    session->slot = leaf.index;
+    session->group = group;
+    session->revision = member->chain.revision;
+    return true;
+}
+
+/* The generation in hand may be one that a revoked member holds. */
+static bool awaits_newer_key(const ferrule_member *member, const keychain_group *group)
+{
+    return group->announced > group->manifest.generation &&
+           member->clock.steady_ms < group->announced_ms + MEMBER_PATIENCE_MS;
+}
+
+static size_t seal(ferrule_member *member, outgoing_session *session, bytes payload, uint8_t *frame,
+                   ferrule_error *error)
+{
+    if (payload.size > FERRULE_MAX_PAYLOAD)
+        return error_set(error, FERRULE_INVALID,
+                         "a payload of %zu bytes is over the limit of %d; split it", payload.size,
+                         FERRULE_MAX_PAYLOAD);
+    int64_t time_ms = session->header.time_ms = member_time(member);
+    bool bound =
+        session->revision == member->chain.revision &&
+        session->slot == grant_leaf_at(session->group->manifest.slot_seconds, time_ms).index;
+    if (!bound && !bind_session(member, session, error))
+        return 0;
+    const char *group = session->group->manifest.name;
+    if (awaits_newer_key(member, session->group))
+        return error_set(error, FERRULE_UNREACHABLE, "group %s is changing its key", group);
+
+    frame_place place = {member->who.deployment, group, session->topic};
+    bytes_writer out = {.data = frame, .capacity = payload.size + FERRULE_MAX_OVERHEAD};
+    bool sealed =
+        frame_seal(&place, &session->header, &session->key, &member->signer, payload, &out);
+    session->header.counter++;
+    if (!sealed)
+        return error_set(error, FERRULE_SYSTEM, "OpenSSL could not seal a frame");
+    member->statistics.sealed++;
+    return out.size;
+}
+
+size_t ferrule_member_seal(ferrule_member *member, int64_t now_ms, const char *topic,
+                           const void *payload, size_t size, uint8_t *frame, ferrule_error *error)
+{
+    member_set_time(member, now_ms);
+    if (member->forks != forks) {
+        member->forks = forks;
+        g_hash_table_remove_all(member->outgoing);
+    }
+    outgoing_session *session = g_hash_table_lookup(member->outgoing, topic);
+    if (!session || session->header.counter == UINT32_MAX) {
+        if (g_hash_table_size(member->outgoing) >= MAX_SESSIONS)
+            g_hash_table_remove_all(member->outgoing);
+        session = session_new(member, topic, FRAME_PUBLICATION);
+        g_hash_table_replace(member->outgoing, session->topic, session);
+    }
+    return seal(member, session, (bytes){payload, size}, frame, error);
+}
+
+size_t sender_seal_will(ferrule_member *member, const char *topic, bytes payload, uint8_t *frame,
+                        ferrule_error *error)
+{
+    outgoing_session *session = session_new(member, topic, FRAME_WILL);
+    size_t size = seal(member, session, payload, frame, error);
+    session_free(session);
+    return size;
+}
+
+sender_epoch sender_epoch_of(const ferrule_member *member, const char *topic)
+{
+    sender_epoch epoch = {0};
+    const keychain_group *group = keychain_group_covering(&member->chain, topic);
+    if (group) {
+        epoch.generation = group->manifest.generation;
+        epoch.slot = grant_leaf_at(group->manifest.slot_seconds, member_time(member)).index;
+        memcpy(epoch.signing_key, member->signer.public_key, sizeof epoch.signing_key);
+    }
+    return epoch;
+}

@@ -1,0 +1,71 @@
+/* One MQTT connection on Paho that stays up: it reconnects, subscribes again, and sends again
+ * whatever the broker has not acknowledged, in order. It knows nothing of keys.
+ *
+ * Thread-safe. Only the link's own thread calls Paho, so a caller may hold locks of its own.
+ * on_message runs on Paho's thread, which all links in a process share, and the message is
+ * acknowledged when it returns; the other handlers run on the link's thread. */
+#ifndef SDK_LINK_H
+#define SDK_LINK_H
+
+#include <glib.h>
+
+#include "common/sdk/member/error.h"
+
+typedef struct {
+    const char *url; /* mqtt://HOST[:PORT] or mqtts://HOST[:PORT] */
+    const char *username;
+    const char *password;
+    const char *ca_file; /* else ca_pem; else the system's authorities */
+    const char *ca_pem;
+    const char *certificate_file;
+    const char *key_file;
+    const char *client_id; /* NULL for a random one */
+    bool mqtt_3_1_1;
+    bool persistent; /* the broker keeps the session when the link is closed */
+
+    void (*on_message)(void *context, const char *topic, bytes payload, int qos, bool retained);
+    void (*on_connect)(void *context); /* subscriptions have been sent, ahead of anything else */
+    void (*on_trouble)(void *context, const ferrule_error *trouble);
+    void (*on_tick)(void *context); /* about twenty times a second */
+    void *context;
+} mqtt_link_options;
+
+typedef struct mqtt_link mqtt_link;
+
+/* Subscribe, then start. */
+MUST_CHECK mqtt_link *mqtt_link_new(const mqtt_link_options *options, ferrule_error *error);
+void mqtt_link_start(mqtt_link *link);
+void mqtt_link_free(mqtt_link *link);
+
+enum {
+    MQTT_QOS_MASK = 3,
+    MQTT_RETAIN = 4,
+    MQTT_URGENT = 8,       /* publish: ahead of the queue, and only if connected now */
+    MQTT_NO_ECHO = 16,     /* subscribe: not this link's own messages (MQTT 5) */
+    MQTT_KEEP_RETAIN = 32, /* subscribe: the retain flag as it was published (MQTT 5) */
+};
+
+void mqtt_link_subscribe(mqtt_link *link, const char *filter, int flags);
+
+/* Queues a copy. It never waits or fails: call mqtt_link_await_room to keep the queue bounded. */
+void mqtt_link_publish(mqtt_link *link, const char *topic, bytes payload, int flags);
+
+/* Reconnects, without the old will firing, to lodge this one. */
+void mqtt_link_set_will(mqtt_link *link, const char *topic, bytes payload, int flags);
+
+/* While paused the link is disconnected, and the broker queues for a persistent session. */
+void mqtt_link_pause(mqtt_link *link, bool paused);
+
+/* Connected, with every subscription confirmed. */
+bool mqtt_link_is_ready(mqtt_link *link);
+size_t mqtt_link_queued_bytes(mqtt_link *link);
+
+/* These wait, so no handler may call them. */
+MUST_CHECK bool mqtt_link_await_ready(mqtt_link *link, uint32_t timeout_ms, ferrule_error *error);
+MUST_CHECK bool mqtt_link_await_room(mqtt_link *link, uint32_t timeout_ms, ferrule_error *error);
+/* The timeout starts again at each acknowledgement. */
+MUST_CHECK bool mqtt_link_await_sent(mqtt_link *link, uint32_t timeout_ms, ferrule_error *error);
+
+enum { MQTT_LINK_QUEUE_BYTES = 8 << 20 };
+
+#endif
