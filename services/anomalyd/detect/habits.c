@@ -20,7 +20,7 @@ static void end_run(runs *held, const profile *signal, bool learning)
     double value = profile_at(signal, -1);
     bool healthy = learning || held->length <= run_limit(held, signal);
     if (is_extreme(signal, value) &&
-        (value == held->rest || held->length > run_limit(held, signal)))
+        (value == held->rest || held->length > 3 * run_limit(held, signal)))
         held->rest = value;
     else if (healthy)
         held->longest = MAX(held->longest, held->length);

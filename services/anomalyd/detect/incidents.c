@@ -1,7 +1,7 @@
 #include "services/anomalyd/detect/incidents.h"
 
 /* Fields that go wrong within this many messages of each other share one fault. */
-enum { GROUP_MESSAGES = 12 };
+enum { GROUP_MESSAGES = 8 + SERIES_RIPENING };
 
 void incidents_announce(device_context *context, monitor_incident report, fault_cause cause,
                         const char *detail)
@@ -25,10 +25,13 @@ static void announce(const device *source, device_context *context, const incide
         g_string_append_printf(detail, "; %u other %s affected too", event->joined,
                                event->joined == 1 ? "field was" : "fields were");
     g_string_append(detail, outcome);
+    uint64_t count = device_field(source, event->field)->stream.signal.count;
     monitor_incident report = {.topic = source->topic,
                                .field = device_field(source, event->field)->name,
                                .score = event->score,
                                .reading = event->reading,
+                               .readings_since =
+                                   count > event->reading ? count - 1 - event->reading : 0,
                                .opened_ms = event->opened_ms,
                                .closed_ms = closed_ms,
                                .open = event->holders > 0};
@@ -106,11 +109,11 @@ void incidents_follow(device *source, device_context *context, field *target, in
         incident *event = target->holds[index];
         if (!current->cause && event) {
             incidents_release(source, context, target, index, current->ending, time_ms);
-        } else if (current->cause && !event) {
+        } else if (current->cause && !event && episode_is_ripe(current)) {
             hold(source, context, target, index,
                  (incident){.cause = current->cause,
-                            .reading = stream->signal.count - 1 - PROFILE_LOOKAHEAD,
-                            .opened_ms = series_judged(stream)->time_ms,
+                            .reading = stream->signal.count - SERIES_PENDING - current->age,
+                            .opened_ms = current->began_ms,
                             .score = current->score});
         } else if (event && event->field == target->index) {
             event->cause = current->cause;

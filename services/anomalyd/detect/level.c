@@ -5,7 +5,7 @@
  * chase one. A second comparison, with the long-run mean, catches a creep too slow for the first.
  */
 
-enum { SMOOTHING = 8, BASELINE_MEMORY = 100, BASELINE_DELAY = 16, SETTLING = 32 };
+enum { SMOOTHING = 8, BASELINE_MEMORY = 400, BASELINE_DELAY = 16, SETTLING = 32 };
 
 void level_learn(level *track, const profile *signal, bool trusted)
 {
@@ -19,7 +19,7 @@ void level_learn(level *track, const profile *signal, bool trusted)
     track->count++;
     double strayed =
         square(profile_mean(signal, -BASELINE_DELAY - 5, -BASELINE_DELAY + 6) - track->baseline);
-    if (track->count > BASELINE_MEMORY)
+    if (track->count > 100)
         strayed = MIN(strayed, 9 * track->variance + square(profile_grain(signal) / 4));
     follow(&track->baseline, profile_at(signal, -BASELINE_DELAY - 6),
            MIN(track->count, BASELINE_MEMORY));
@@ -30,7 +30,7 @@ void level_learn(level *track, const profile *signal, bool trusted)
 static double limit_squared(const level *track, const profile *signal)
 {
     double of_noise = signal->usual.change_squared[SPAN_STEP] / 2 / (2 * SMOOTHING - 1);
-    double limit = square(5) * MAX(track->variance, of_noise);
+    double limit = square(4.5) * MAX(track->variance, of_noise);
     /* A sensor that seldom moves may come to rest one step away. */
     return signal->usual.moving < 0.15 ? MAX(limit, square(1.5 * profile_grain(signal))) : limit;
 }
@@ -45,13 +45,13 @@ static bool has_left(const level *track, const profile *signal, double centre, d
     double distance = track->smooth - centre;
     return square(distance) > limit &&
            (profile_mean(signal, PROFILE_LOOKAHEAD - 1, PROFILE_LOOKAHEAD) - centre) * distance >
-               0.7 * limit;
+               1 * limit;
 }
 
 finding level_judge(const level *track, const profile *signal)
 {
     double steadiness = profile_steadiness(signal);
-    if (level_is_displaced(track) || track->calm < 0 || steadiness < 0.3)
+    if (level_is_displaced(track) || track->calm < 0 || steadiness < 0.35)
         return (finding){0};
     double limit = limit_squared(track, signal);
     if (has_left(track, signal, track->baseline, limit)) {
@@ -87,7 +87,9 @@ void level_displace(level *track, const profile *signal, fault_cause cause)
     track->origin = origin_of(track, signal, cause);
     track->smooth = ahead;
     track->size = ahead - track->origin;
+    track->first_size = track->size;
     track->age = 0;
+    track->is_drift = cause != CAUSE_JUMP;
 }
 
 static bool step_reverses(const profile *signal, double size)
@@ -97,9 +99,13 @@ static bool step_reverses(const profile *signal, double size)
     return step > 0.6 && step < 1.6 && lasting > 0.6 && lasting < 1.6;
 }
 
-bool level_step_undoes(level *track, const profile *signal)
+bool level_is_undone(level *track, const profile *signal, fault_cause cause)
 {
-    if (track->forgotten == 0 || !step_reverses(signal, track->forgotten))
+    if (track->forgotten == 0)
+        return false;
+    double taken_back = (track->baseline - level_ahead(signal)) / track->forgotten;
+    bool gradual = cause == CAUSE_LEVEL_SHIFT || cause == CAUSE_LEVEL_CREEP;
+    if (gradual ? taken_back < 0.3 || taken_back > 1.6 : !step_reverses(signal, track->forgotten))
         return false;
     track->forgotten = 0;
     return true;
@@ -107,7 +113,7 @@ bool level_step_undoes(level *track, const profile *signal)
 
 void level_accept(level *track, profile *signal, double value)
 {
-    if (profile_steadiness(signal) >= 0.3)
+    if (profile_steadiness(signal) >= 0.35)
         signal->usual.mean = value;
     track->smooth = track->baseline = value;
     track->size = 0;
@@ -119,8 +125,10 @@ static double wander_squared(const level *track, const profile *signal)
 {
     const double *changes = signal->usual.change_squared;
     double per_long_span =
-        MAX(changes[SPAN_LONG] - 2 * changes[SPAN_STEP], 0) + 0.01 * changes[SPAN_STEP];
-    return square(3) * per_long_span * track->age / 64;
+        MAX(changes[SPAN_LONG] - 2 * changes[SPAN_STEP], 0) + 0.002 * changes[SPAN_STEP];
+    double spans = track->age / 64;
+    return square(3) * per_long_span *
+           (track->is_drift > 0 && profile_steadiness(signal) < 0.35 ? square(spans) : spans);
 }
 
 bool level_settles(level *track, profile *signal, fault_ending *ending)
@@ -130,19 +138,20 @@ bool level_settles(level *track, profile *signal, fault_ending *ending)
         track->size *= left;
     track->age++;
     *ending = ENDING_RECOVERED;
-    if (square(track->size) > 25 * profile_change_squared(signal, SPAN_STEP) &&
-        step_reverses(signal, track->size)) {
+    double step = track->is_drift > 0 ? track->size : track->first_size;
+    if (square(step) > 25 * profile_change_squared(signal, SPAN_STEP) &&
+        step_reverses(signal, step)) {
         track->forgotten = 0;
         level_accept(track, signal, level_ahead(signal));
         return true;
     }
     double distance = square(track->smooth - track->origin);
     bool back = left < 0.15 || (left < 0.5 && distance < 0.25 * limit_squared(track, signal) &&
-                                profile_steadiness(signal) >= 0.3);
+                                profile_steadiness(signal) >= 0.35);
     if (!back && (track->age < 64 || distance > wander_squared(track, signal)))
         return false;
     *ending = back ? ENDING_RECOVERED : ENDING_ACCEPTED;
-    track->forgotten = track->size;
+    track->forgotten = step;
     level_accept(track, signal, level_ahead(signal));
     return true;
 }

@@ -11,7 +11,9 @@ typedef struct {
     double baseline, variance; /* the level of a while ago, and how far `smooth` strays from it */
     double calm;               /* readings since the baseline was last in doubt */
     double origin, size, age;  /* of the displacement under way; a size of 0 means none */
-    double forgotten;          /* the size of the last one, if its end was not seen as a step */
+    double first_size;
+    double is_drift;  /* 1 if it began gradually */
+    double forgotten; /* the size of the last one, if its end was not seen as a step */
 } level;
 
 static inline bool level_is_displaced(const level *track)
@@ -30,8 +32,8 @@ void level_displace(level *track, const profile *signal, fault_cause cause);
 /* Whether the displacement ends with the judged reading, and how. */
 bool level_settles(level *track, profile *signal, fault_ending *ending);
 
-/* Whether the judged step merely takes back an earlier displacement. True once. */
-bool level_step_undoes(level *track, const profile *signal);
+/* Whether the change that `cause` reports merely takes back an earlier displacement. True once. */
+bool level_is_undone(level *track, const profile *signal, fault_cause cause);
 
 /* Takes `value` as the right level from now on. */
 void level_accept(level *track, profile *signal, double value);

@@ -35,6 +35,7 @@ typedef struct {
     const char *reason; /* one sentence for an engineer */
     double score;       /* 0 to 1 */
     uint64_t reading;   /* position in its series of the reading at which it began, from 0 */
+    uint64_t readings_since;
     int64_t opened_ms;
     int64_t closed_ms;
     bool open;
@@ -46,7 +47,7 @@ MUST_CHECK monitor_engine *monitor_engine_new(void);
 void monitor_engine_free(monitor_engine *engine);
 
 enum {
-    MONITOR_DEFAULT_LEARN = 300,
+    MONITOR_DEFAULT_LEARN = 200,
     MONITOR_LEAST_LEARN = 50,
     MONITOR_DEFAULT_MAX_SERIES = 10000,
     MONITOR_MAX_FIELDS = 1024, /* of one topic; more count as over the limit */
@@ -77,7 +78,7 @@ typedef struct monitor monitor;
 MUST_CHECK monitor *monitor_new(const monitor_options *options, ferrule_error *error);
 void monitor_free(monitor *watcher);
 
-/* A fault is reported five readings after it begins, since they tell which kind it is. The flush
+/* A fault is reported 5 to 17 readings after it shows, since they tell which kind it is. The flush
  * fails if a loaded model has failed since the last one. */
 void monitor_feed(monitor *watcher, const char *topic, int64_t time_ms, const uint8_t *bytes,
                   size_t size);

@@ -36,6 +36,7 @@ static void code_episode(codec *record, episode *current)
     CODEC_FIELD(record, current->latch, UINT16_MAX);
     CODEC_FIELD(record, current->age, UINT32_MAX);
     CODEC_FIELD(record, current->displaced, 1);
+    codec_time(record, &current->began_ms);
     CODEC_DOUBLES(record, current->score);
 }
 

@@ -22,6 +22,7 @@ enum {
     HOUR_MS = 3600 * 1000,
     SLOT_MEMORY = 4,       /* days or weeks */
     RECORD_MEMORY = 10000, /* readings */
+    LIMIT_DELAY = 50,      /* so that a slow excursion is measured whole */
     VIEW_WARM_UP = 150,
     PEAK_MEMORY = 50,
 };
@@ -33,7 +34,7 @@ static void close_visit(novelty *past, novelty_visit *visit, size_t slot)
 {
     const novelty_view *plain = &past->now.views[0];
     uint8_t *visits = &past->slot_visits[slot];
-    double *mean = &past->slot_means[slot], reach = 1 * plain->deviation;
+    double *mean = &past->slot_means[slot], reach = plain->deviation;
     if (*visits == 0) {
         *mean = plain->centre;
         reach *= 2;
@@ -71,13 +72,13 @@ static double view_excess(const novelty_view *view, double grain)
     return log(size / limit) + 0.1 * log(MIN(deviations, 50));
 }
 
-static void view_learn(novelty_view *view, double length, double rate)
+static void view_learn(novelty_view *view, double rate)
 {
     double distance = view->value - view->centre;
     for (size_t side = 0; side < 2; side++) {
         double faded = view->record[side] * (1 - 1.0 / RECORD_MEMORY);
         view->record[side] = MAX(faded, side ? -distance : distance);
-        follow(&view->limit[side], view->record[side], MAX(1, length * 0.5));
+        follow(&view->limit[side], view->record[side], LIMIT_DELAY);
     }
     view->centre += distance * rate;
     view->deviation += (fabs(distance) - view->deviation) * rate;
@@ -87,7 +88,7 @@ static void view_learn(novelty_view *view, double length, double rate)
 static double bounded(const novelty *past, double value, double grain)
 {
     const novelty_view *plain = &past->now.views[0];
-    double reach = 8 * (MAX(plain->record[0], plain->record[1]) + grain);
+    double reach = 4 * (MAX(plain->record[0], plain->record[1]) + grain);
     return past->now.count < 16 ? value
                                 : CLAMP(value, plain->centre - reach, plain->centre + reach);
 }
@@ -120,8 +121,8 @@ finding novelty_judge(novelty *past, const profile *signal, int64_t time_ms)
                                        past->now.week.compared, past->now.count};
 
     finding found = {0};
-    double highest = no_excess;
-    grain *= 1 * (1 - signal->usual.moving) + 0.1;
+    double highest = no_excess, strongest = no_excess;
+    grain *= 1.1 - signal->usual.moving;
 #pragma GCC unroll 9
     for (size_t index = 0; index < NOVELTY_VIEWS; index++) {
         novelty_view *view = &past->now.views[index];
@@ -135,11 +136,16 @@ finding novelty_judge(novelty *past, const profile *signal, int64_t time_ms)
         double excess = age > VIEW_WARM_UP + length ? view_excess(view, grain) : no_excess;
         if (excess > highest) {
             highest = excess;
+        }
+        if (excess > MAX(strongest, 0.3) &&
+            fabs(view->value - view->centre) > 6.5 * view->deviation) {
+            strongest = excess;
             found.cause = source_causes[source];
         }
-        view_learn(view, length, 1 / MIN(age, PROFILE_MEMORY));
+        view_learn(view, 1 / MIN(age, PROFILE_MEMORY));
     }
-    if (is_new_peak(past, highest))
-        found.score = 1 / (1 + exp(2 * (0.3 - highest)));
+    if (!is_new_peak(past, highest))
+        return (finding){0};
+    found.score = 1 / (1 + exp(-2 * highest - 0.25));
     return found;
 }

@@ -7,7 +7,7 @@
 #include "services/anomalyd/detect/payload.h"
 #include "services/anomalyd/detect/series.h"
 
-enum { REPORT_MAX_READINGS = 20 * 1000 * 1000 };
+enum { REPORT_MAX_READINGS = 20 * 1000 * 1000, LINES_KEPT = SERIES_PENDING + SERIES_RIPENING };
 
 typedef struct {
     char *learn, *report, *model, **ignored;
@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     size_t position; /* in the table */
     uint64_t readings;
-    size_t lines[SERIES_PENDING];
+    size_t lines[LINES_KEPT];
 } scan_column;
 
 typedef struct {
@@ -64,7 +64,7 @@ static size_t first_line_of(const scan *run, const monitor_incident *report)
     for (size_t index = 0; index < run->result.columns && report->kind != FAULT_SILENT; index++) {
         const scan_column *column = &run->columns[index];
         if (strcmp(run->result.names[index], report->field) == 0)
-            return column->lines[column->readings % SERIES_PENDING];
+            return column->lines[(column->readings - 1 - report->readings_since) % LINES_KEPT];
     }
     return table_line(run->input);
 }
@@ -200,7 +200,7 @@ static bool scan_row(scan *run, ferrule_error *error)
         if (!table_number(run->input, column->position, &run->row[index], error))
             return false;
         if (!isnan(run->row[index]))
-            column->lines[column->readings++ % SERIES_PENDING] = table_line(run->input);
+            column->lines[column->readings++ % LINES_KEPT] = table_line(run->input);
     }
     double score =
         monitor_feed_row(run->watcher, "", time_ms, result->names, run->row, result->columns);
@@ -244,7 +244,7 @@ int scan_command(int argc, char **argv)
     scan_options *options = &run.options;
     const GOptionEntry entries[] = {
         {"learn", 0, 0, G_OPTION_ARG_STRING, &options->learn,
-         "Take the first ROWS readings as healthy (default: 300)", "ROWS"},
+         "Take the first ROWS readings as healthy (default: 200)", "ROWS"},
         {"scores", 0, 0, G_OPTION_ARG_NONE, &options->scores,
          "Print each row's score and alarm state as CSV, in place of the incidents", NULL},
         {"report", 0, 0, G_OPTION_ARG_FILENAME, &options->report,

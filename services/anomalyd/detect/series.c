@@ -18,6 +18,12 @@ static episode *latched_episode(series *stream)
     return NULL;
 }
 
+static bool has_named_fault(series *stream)
+{
+    const episode *current = latched_episode(stream);
+    return current && cause_kind(current->cause) != FAULT_PATTERN;
+}
+
 /* Whether later evidence names a fault better than its first sign did. */
 static bool names_better(const episode *current, fault_cause cause)
 {
@@ -38,7 +44,7 @@ static episode *record(series *stream, finding found)
     if (!current)
         current = &stream->episodes[stream->episodes[0].cause ? 1 : 0];
     if (!current->cause)
-        *current = (episode){.cause = found.cause};
+        *current = (episode){.cause = found.cause, .began_ms = series_judged(stream)->time_ms};
     else if (names_better(current, found.cause))
         current->cause = found.cause;
     current->score = MAX(current->score, found.score);
@@ -55,6 +61,10 @@ static void accept_change(series *stream, double value)
 {
     level_accept(&stream->track, &stream->signal, value);
     stream->excused = EXCUSE;
+    episode *current = latched_episode(stream);
+    if (current && !has_named_fault(stream) &&
+        !episode_is_ripe(current)) /* its first sign was taken for a novelty */
+        *current = (episode){0};
 }
 
 static finding judge_shape(series *stream, const series_settings *settings)
@@ -70,20 +80,24 @@ static finding judge_shape(series *stream, const series_settings *settings)
     double probability = engine_fault_probability(settings->engine, features);
     if (probability < 0.9)
         return (finding){0};
-    return (finding){cause_of_kind(engine_name_fault(settings->engine, features)), probability};
+    fault_kind kind = engine_name_fault(settings->engine, features);
+    if (kind == FAULT_STUCK && signal->usual.moving < 0.7) /* a few equal readings prove little */
+        kind = FAULT_OFFSET;
+    return (finding){cause_of_kind(kind), probability};
 }
 
-/* A jump is no new fault if it takes back an old one, or keeps to a timetable. */
-static bool is_explained(series *stream, finding found)
+/* A change of level is no new fault if it takes back an old one, or keeps to a timetable. */
+static bool is_explained(series *stream, fault_cause cause)
 {
-    if (found.cause != CAUSE_JUMP && found.cause != CAUSE_RAMP && found.cause != CAUSE_STUCK)
+    fault_kind kind = cause_kind(cause);
+    if (!cause || (kind != FAULT_OFFSET && kind != FAULT_DRIFT && kind != FAULT_STUCK))
         return false;
-    if (latched_episode(stream) || level_is_displaced(&stream->track))
+    if (has_named_fault(stream) || level_is_displaced(&stream->track))
         return false;
     const profile *signal = &stream->signal;
-    return level_step_undoes(&stream->track, signal) ||
-           timetable_expects(&stream->known, series_judged(stream)->time_ms,
-                             profile_at(signal, PROFILE_LOOKAHEAD) - profile_at(signal, -1));
+    double change = profile_at(signal, PROFILE_LOOKAHEAD) - profile_mean(signal, -12, -9);
+    return level_is_undone(&stream->track, signal, cause) ||
+           timetable_expects(&stream->known, series_judged(stream)->time_ms, change);
 }
 
 /* Windows overlap, so a real fault is seen twice running, and a chance verdict seldom is. */
@@ -109,16 +123,16 @@ static finding judge_with_model(series *stream, series_settings *settings)
 static finding judge_gauge(series *stream, series_settings *settings)
 {
     finding found = judge_shape(stream, settings);
-    if (is_explained(stream, found)) {
+    if (!found.cause && !stream->excused && !has_named_fault(stream))
+        found = level_judge(&stream->track, &stream->signal);
+    if (is_explained(stream, found.cause)) {
         accept_change(stream, profile_at(&stream->signal, PROFILE_LOOKAHEAD));
         return (finding){0};
     }
-    if (!found.cause && !latched_episode(stream))
-        found = level_judge(&stream->track, &stream->signal);
     if (!found.cause)
         found = judge_with_model(stream, settings);
     finding novel = series_judged(stream)->novel;
-    if (!found.cause && novel.score > 0.5 && !level_is_displaced(&stream->track))
+    if (!found.cause && !stream->excused && !level_is_displaced(&stream->track))
         found = novel;
     return found;
 }
@@ -127,7 +141,7 @@ static bool still_noisy(const series *stream, const episode *current)
 {
     return current->cause == CAUSE_NOISE &&
            stream->signal.usual.recent_energy >
-               6 * profile_change_squared(&stream->signal, SPAN_STEP);
+               12 * profile_change_squared(&stream->signal, SPAN_STEP);
 }
 
 static void age_episode(series *stream, episode *current)
@@ -138,7 +152,11 @@ static void age_episode(series *stream, episode *current)
                                level_settles(&stream->track, &stream->signal, &current->ending))) {
         current->displaced = false;
         current->latch = LATCH;
+        stream->excused = EXCUSE;
     }
+    if (current->cause == CAUSE_LEVEL_SHIFT && current->displaced &&
+        stream->track.size / stream->track.first_size > 1.7)
+        current->cause = CAUSE_LEVEL_CREEP;
     if (still_noisy(stream, current)) {
         current->latch = LATCH;
         current->ending = current->age > PATIENCE ? ENDING_ACCEPTED : ENDING_RECOVERED;
@@ -172,8 +190,10 @@ static void judge(series *stream, series_settings *settings)
         current->displaced |= !was_displaced && level_is_displaced(&stream->track);
     }
     const episode *current = latched_episode(stream);
-    bool trusted = !current || (current->cause == CAUSE_NOISE && current->age > PATIENCE);
+    bool trusted = !current || (current->age > PATIENCE && found.cause != CAUSE_STUCK);
     level_learn(&stream->track, signal, trusted);
+    if (stream->excused > EXCUSE - 30 && !level_is_displaced(&stream->track))
+        level_accept(&stream->track, signal, profile_mean(signal, -2, PROFILE_LOOKAHEAD));
     profile_learn(signal, trusted && stream->excused < EXCUSE - 8);
     stream->excused -= stream->excused > 0;
 }

@@ -10,7 +10,9 @@
 #include "services/anomalyd/lab/model.h"
 
 /* Two, so that an offset which stands for days does not hide a new fault. */
-enum { SERIES_EPISODES = 2, SERIES_PENDING = PROFILE_LOOKAHEAD + 1 };
+enum { SERIES_EPISODES = 2 };
+
+enum { SERIES_PENDING = PROFILE_LOOKAHEAD + 1, SERIES_RIPENING = 12 };
 
 typedef struct {
     fault_cause cause; /* CAUSE_NONE once it is over */
@@ -18,8 +20,17 @@ typedef struct {
     uint32_t latch; /* readings for which new findings still belong to it */
     uint32_t age;
     bool displaced; /* it lasts as long as the series' level is displaced */
+    int64_t began_ms;
     double score;
 } episode;
+
+/* A novelty or a small shift is held back briefly: it is often the first sign of a fault with a
+ * better name. */
+static inline bool episode_is_ripe(const episode *current)
+{
+    bool vague = cause_kind(current->cause) == FAULT_PATTERN || current->cause == CAUSE_LEVEL_SHIFT;
+    return !vague || current->age >= SERIES_RIPENING;
+}
 
 /* A reading that waits for its successors. */
 typedef struct {

@@ -9,7 +9,7 @@
 #include "services/anomalyd/detect/train/signals.h"
 #include "services/anomalyd/lab/faults.h"
 
-enum { SIGNALS = 1500, FIRST_JUDGED = 150, AFTERMATH = 20 };
+enum { SIGNALS = 3000, FIRST_JUDGED = 150, AFTERMATH = 20 };
 
 /* What is true of a reading: a fault_kind, or one of these. */
 enum { HEALTHY = FAULT_GENERATED_KINDS, UNCLEAR };
@@ -22,6 +22,7 @@ typedef struct {
     generated_signal signal;
     signal_scale scale;
     int truth[SIGNAL_LENGTH];
+    bool missed[SIGNAL_LENGTH]; /* some faults are learnt as healthy, as happens in service */
 } trial;
 
 /* Strong enough to matter, whichever of the spread and the step is the larger. */
@@ -33,7 +34,7 @@ static double choose_intensity(fault_kind kind, const signal_scale *scale, rando
         return random_scale(random, 3, 12);
     case FAULT_OUTLIER:
     case FAULT_SPIKE:
-        return random_scale(random, 8, 60);
+        return random_scale(random, 7, 50);
     default:
         return random_scale(random, MAX(0.6, 7 / steps_per_spread), MAX(5, 50 / steps_per_spread));
     }
@@ -64,8 +65,11 @@ static size_t add_fault(trial *run, size_t start, random_source *random)
     size_t length = choose_length(kind, random);
     fault_apply(kind, choose_intensity(kind, &run->scale, random), &run->scale, random,
                 run->signal.readings + start, length);
-    for (size_t index = start - PROFILE_LOOKAHEAD; index < start + length + AFTERMATH; index++)
+    bool missed = start < FIRST_JUDGED || random_below(random, 8) == 0;
+    for (size_t index = start - PROFILE_LOOKAHEAD; index < start + length + AFTERMATH; index++) {
         run->truth[index] = UNCLEAR;
+        run->missed[index] = missed;
+    }
     for (size_t age = 0; age < length; age++)
         if (shows_fault(kind, age, length))
             run->truth[start + age] = (int)kind;
@@ -78,10 +82,12 @@ static void make_trial(trial *run, random_source *random)
 {
     signal_generate(random, &run->signal);
     run->scale = signal_scale_measure(run->signal.readings, SIGNAL_LENGTH);
-    for (size_t index = 0; index < SIGNAL_LENGTH; index++)
+    for (size_t index = 0; index < SIGNAL_LENGTH; index++) {
         run->truth[index] = HEALTHY;
+        run->missed[index] = false;
+    }
     size_t spacing = (size_t)random_scale(random, 100, 1200);
-    for (size_t start = 200 + random_below(random, spacing);
+    for (size_t start = 20 + random_below(random, spacing);
          start < SIGNAL_LENGTH - 200 && run->scale.step > 0;
          start += 60 + random_below(random, spacing))
         start = add_fault(run, start, random);
@@ -93,9 +99,18 @@ static void add_example(examples *set, const float *features, uint32_t label)
     g_array_append_val(set->labels, label);
 }
 
+/* In service a healthy but startling step may raise an incident, and is then not learnt. */
+static bool startles(const profile *signal)
+{
+    double step = fabs(profile_step(signal, 0));
+    return step > signal->usual.largest_change[SPAN_STEP] &&
+           square(step) > 64 * profile_change_squared(signal, SPAN_STEP);
+}
+
 static void collect(const trial *run, examples *detection, examples *naming)
 {
     profile signal = {0};
+    size_t distrusted_until = 0;
     for (size_t index = 0; index < SIGNAL_LENGTH; index++) {
         if (!profile_push(&signal, run->signal.readings[index]))
             continue;
@@ -108,7 +123,10 @@ static void collect(const trial *run, examples *detection, examples *naming)
             if (truth != HEALTHY)
                 add_example(naming, features, (uint32_t)truth);
         }
-        profile_learn(&signal, truth == HEALTHY);
+        if (judged >= FIRST_JUDGED && startles(&signal))
+            distrusted_until = judged + AFTERMATH;
+        profile_learn(&signal,
+                      run->missed[judged] || (truth == HEALTHY && judged >= distrusted_until));
     }
 }
 

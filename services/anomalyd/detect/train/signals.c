@@ -90,14 +90,16 @@ static void add_switching(random_source *random, double *process)
 /* Traffic and load: frequent bursts, of which a few are far larger than the rest. */
 static void add_bursts(random_source *random, const double *activity, double *process)
 {
-    double rate = random_scale(random, 0.01, 0.3), size = random_scale(random, 1, 30);
-    double tail = random_uniform(random, 0.6, 1.4), kept = random_uniform(random, -0.5, 0.8);
-    double level = 0;
+    double rate = random_scale(random, 0.008, 0.3), size = random_scale(random, 1, 60);
+    double tail = random_uniform(random, 0.6, 1.6), kept = random_uniform(random, -0.5, 0.8);
+    double lasting = random_uniform(random, -0.5, 0.85), level = 0, load = 0;
     for (size_t index = 0; index < LENGTH; index++) {
-        level *= MAX(kept, 0);
         if (chance(random, rate * activity[index]))
-            level += size * exp(tail * random_normal(random));
-        process[index] += level;
+            load = size * exp(tail * random_normal(random));
+        else if (!chance(random, lasting))
+            load = 0;
+        level = level * MAX(kept, 0) + load * exp(0.4 * random_normal(random));
+        process[index] += level + 2 * activity[index];
     }
 }
 
@@ -132,16 +134,19 @@ void signal_generate(random_source *random, generated_signal *out)
     g_autofree double *activity = g_new(double, LENGTH);
     g_autofree double *process = g_new0(double, LENGTH);
     make_activity(random, activity);
-    if (chance(random, 0.6))
-        add_cycle(random, process);
-    if (chance(random, 0.6))
-        add_wander(random, activity, process);
-    if (chance(random, 0.4))
-        add_disturbances(random, process);
-    if (chance(random, 0.1))
-        add_switching(random, process);
-    if (chance(random, 0.15))
+    double family = random_uniform(random, 0, 1);
+    if (family < 0.16) {
         add_bursts(random, activity, process);
+    } else if (family < 0.21) {
+        add_switching(random, process);
+    } else {
+        if (chance(random, 0.7))
+            add_cycle(random, process);
+        if (chance(random, 0.7))
+            add_wander(random, activity, process);
+        if (chance(random, 0.45))
+            add_disturbances(random, process);
+    }
     add_noise(random, activity, process);
     sample(random, process, out);
 }
