@@ -98,12 +98,12 @@ void records_free(records *source)
     g_free(source);
 }
 
-static void on_cell(void *bytes, size_t size, void *context)
+static void on_cell(void *text, size_t size, void *context)
 {
     records *source = context;
     if (size == 0 && csv_get_delim(&source->parser) == ' ')
         return;
-    g_string_append_len(source->text, size ? bytes : "", (gssize)size);
+    g_string_append_len(source->text, size ? text : "", (gssize)size);
     g_string_append_c(source->text, '\0');
     source->count++;
     if (size > 0)

@@ -18,9 +18,18 @@ ferrule_library(anomaly_payload SOURCES payload.c payload_json.c payload_senml.c
                 LINK io_table sparkplug_proto PkgConfig::jansson)
 
 ferrule_library(anomaly_detect
-  SOURCES cause.c codec.c device.c engine.c habits.c incidents.c level.c monitor.c monitor_model.c
-          monitor_state.c novelty.c pace.c relation.c series.c trees.c
-  LINK anomaly_payload anomaly_shape ml_booster)
+  SOURCES cause.c codec.c device.c displacement.c engine.c episode.c habits.c incidents.c level.c
+          monitor.c monitor_model.c monitor_state.c novelty.c pace.c relation.c series.c trees.c
+  LINK anomaly_payload anomaly_shape lab_model)
 
 ferrule_program(ferrule-anomaly SOURCES main.c scan.c scan_output.c
                 LINK anomaly_detect io_report runtime_command)
+ferrule_program(bench-anomaly SOURCES ${PROJECT_SOURCE_DIR}/bench/anomaly.c LINK anomaly_detect)
+
+ferrule_test(codec LINK anomaly_detect)
+ferrule_test(payload LINK anomaly_payload)
+foreach(module habits monitor monitor_state pace relation series sparkplug)
+  ferrule_test(${module} SOURCES ${PROJECT_SOURCE_DIR}/tests/unit/monitor_rig.c LINK anomaly_detect)
+endforeach()
+ferrule_fuzzer(payload LINK anomaly_detect)
+ferrule_fuzzer(monitor_state LINK anomaly_detect)

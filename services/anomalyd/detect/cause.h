@@ -42,6 +42,12 @@ static inline fault_cause cause_of_kind(fault_kind kind)
     return (fault_cause)(CAUSE_STUCK + kind);
 }
 
+static inline bool cause_moves_level(fault_cause cause)
+{
+    return cause == CAUSE_JUMP || cause == CAUSE_RAMP || cause == CAUSE_LEVEL_SHIFT ||
+           cause == CAUSE_LEVEL_CREEP;
+}
+
 fault_kind cause_kind(fault_cause cause);
 
 /* The start of a sentence, without a full stop. */

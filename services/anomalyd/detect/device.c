@@ -144,8 +144,9 @@ void device_hear_all(device *source, device_context *context, int64_t time_ms)
 void device_mark_dead(device *source, device_context *context, int64_t time_ms)
 {
     for (guint index = 0; index < source->fields->len; index++)
-        incidents_hold_silence(source, context, device_field(source, index), CAUSE_UNAVAILABLE,
-                               time_ms);
+        if (device_field(source, index)->stream.signal.count > 0)
+            incidents_hold_silence(source, context, device_field(source, index), CAUSE_UNAVAILABLE,
+                                   time_ms);
 }
 
 static bool can_relate(const device *source, const field *target)

@@ -7,7 +7,7 @@
 #include "services/anomalyd/detect/sparkplug.h"
 
 /* A field holds an incident open for each of its episodes, and one while it is silent. */
-enum { HOLD_SILENCE = SERIES_EPISODES, HOLD_COUNT };
+enum { HOLD_SILENCE = EPISODE_SLOTS, HOLD_COUNT };
 
 typedef struct {
     fault_cause cause;

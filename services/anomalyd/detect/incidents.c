@@ -1,7 +1,7 @@
 #include "services/anomalyd/detect/incidents.h"
 
 /* Fields that go wrong within this many messages of each other share one fault. */
-enum { GROUP_MESSAGES = 8 + SERIES_RIPENING };
+enum { GROUP_MESSAGES = 8 + EPISODE_RIPENING };
 
 void incidents_announce(device_context *context, monitor_incident report, fault_cause cause,
                         const char *detail)
@@ -104,7 +104,7 @@ void incidents_release(device *source, device_context *context, field *target, s
 void incidents_follow(device *source, device_context *context, field *target, int64_t time_ms)
 {
     const series *stream = &target->stream;
-    for (size_t index = 0; index < SERIES_EPISODES; index++) {
+    for (size_t index = 0; index < EPISODE_SLOTS; index++) {
         const episode *current = &stream->episodes[index];
         incident *event = target->holds[index];
         if (!current->cause && event) {

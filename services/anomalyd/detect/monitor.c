@@ -146,7 +146,7 @@ static device *deliver(monitor *watcher, device *source, const char *topic, bool
     return source;
 }
 
-static void feed_sparkplug(monitor *watcher, const char *topic, const uint8_t *bytes, size_t size)
+static void feed_sparkplug(monitor *watcher, const char *topic, const uint8_t *data, size_t size)
 {
     g_autofree char *data_topic = NULL;
     sparkplug_verb verb = sparkplug_read_topic(topic, &data_topic);
@@ -156,7 +156,7 @@ static void feed_sparkplug(monitor *watcher, const char *topic, const uint8_t *b
     int64_t time_ms = watcher->parsed.time_ms;
 
     bool readable = (verb == SPARKPLUG_BIRTH || verb == SPARKPLUG_DATA) &&
-                    sparkplug_parse(&watcher->parsed, verb, known, bytes, size) == PAYLOAD_READINGS;
+                    sparkplug_parse(&watcher->parsed, verb, known, data, size) == PAYLOAD_READINGS;
     source = deliver(watcher, source, data_topic, birth != NULL);
     if (!source)
         return;
@@ -180,16 +180,16 @@ static void add_missing_readings(payload *parsed, const device *source)
     }
 }
 
-void monitor_feed(monitor *watcher, const char *topic, int64_t time_ms, const uint8_t *bytes,
+void monitor_feed(monitor *watcher, const char *topic, int64_t time_ms, const uint8_t *data,
                   size_t size)
 {
     if (sparkplug_owns(topic)) {
         payload_start(&watcher->parsed, time_ms);
-        feed_sparkplug(watcher, topic, bytes, size);
+        feed_sparkplug(watcher, topic, data, size);
         return;
     }
     device *source = g_hash_table_lookup(watcher->by_topic, topic);
-    bool unavailable = payload_parse(&watcher->parsed, bytes, size, time_ms) == PAYLOAD_UNAVAILABLE;
+    bool unavailable = payload_parse(&watcher->parsed, data, size, time_ms) == PAYLOAD_UNAVAILABLE;
     if (unavailable)
         add_missing_readings(&watcher->parsed, source);
     deliver(watcher, source, topic, unavailable);

@@ -80,13 +80,12 @@ void monitor_free(monitor *watcher);
 
 /* A fault is reported 5 to 17 readings after it shows, since they tell which kind it is. The flush
  * fails if a loaded model has failed since the last one. */
-void monitor_feed(monitor *watcher, const char *topic, int64_t time_ms, const uint8_t *bytes,
+void monitor_feed(monitor *watcher, const char *topic, int64_t time_ms, const uint8_t *data,
                   size_t size);
 MUST_CHECK bool monitor_flush(monitor *watcher, ferrule_error *error);
 
 /* Feeds a message that is already parsed, with NAN for a missing value. Returns how far its
- * readings go beyond anything in their series' past: from 0 to 1, and above 0.5 if an incident
- * follows. */
+ * readings go beyond anything in their series' past: from 0 to 1. */
 double monitor_feed_row(monitor *watcher, const char *topic, int64_t time_ms,
                         const char *const *fields, const double *values, size_t count);
 

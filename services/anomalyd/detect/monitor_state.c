@@ -42,7 +42,7 @@ static void code_episode(codec *record, episode *current)
 
 static void code_series(codec *record, series *stream)
 {
-    for (size_t index = 0; index < SERIES_EPISODES; index++)
+    for (size_t index = 0; index < EPISODE_SLOTS; index++)
         code_episode(record, &stream->episodes[index]);
     for (pending_reading *next = stream->pending; next < stream->pending + SERIES_PENDING; next++) {
         codec_time(record, &next->time_ms);
@@ -50,12 +50,13 @@ static void code_series(codec *record, series *stream)
         CODEC_FIELD(record, next->novel.cause, CAUSE_MODEL);
         CODEC_DOUBLES(record, next->novel.score);
     }
-    CODEC_FIELD(record, stream->excused, UINT16_MAX);
+    CODEC_FIELD(record, stream->settling, UINT16_MAX);
     CODEC_FIELD(record, stream->model_votes, UINT16_MAX);
     CODEC_DOUBLES(record, stream->timing);
     CODEC_DOUBLES(record, stream->held);
     CODEC_DOUBLES(record, stream->meter);
     CODEC_DOUBLES(record, stream->track);
+    CODEC_DOUBLES(record, stream->shift);
     CODEC_DOUBLES(record, stream->known);
     CODEC_FIELD(record, stream->signal.count, INT64_MAX);
     CODEC_DOUBLES(record, stream->signal.usual);

@@ -15,8 +15,16 @@ static const struct {
     {SOURCE_DAY, 8},   {SOURCE_WEEK, 1},  {SOURCE_WEEK, 8},   {SOURCE_STEP, 16},
 };
 
-static const fault_cause source_causes[SOURCE_COUNT] = {CAUSE_RANGE, CAUSE_TIME_OF_DAY,
-                                                        CAUSE_TIME_OF_WEEK, CAUSE_ACTIVITY};
+/* Plain noise breaks young records too, but never by `beyond_chance` mean deviations. */
+static const struct {
+    fault_cause cause;
+    double beyond_chance;
+} source_table[SOURCE_COUNT] = {
+    [SOURCE_VALUE] = {CAUSE_RANGE, 6.5},
+    [SOURCE_DAY] = {CAUSE_TIME_OF_DAY, 6.5},
+    [SOURCE_WEEK] = {CAUSE_TIME_OF_WEEK, 6.5},
+    [SOURCE_STEP] = {CAUSE_ACTIVITY, 10}, /* sizes have a longer tail */
+};
 
 enum {
     HOUR_MS = 3600 * 1000,
@@ -27,7 +35,7 @@ enum {
     PEAK_MEMORY = 50,
 };
 
-static const double no_excess = -9;
+static const double no_excess = -9, alarming_excess = 0.3;
 
 /* A slot moves by a bounded amount, so that one wild day is not expected back on the next. */
 static void close_visit(novelty *past, novelty_visit *visit, size_t slot)
@@ -60,12 +68,13 @@ static double visit_slot(novelty *past, novelty_visit *visit, size_t slot, doubl
     return value - past->slot_means[slot];
 }
 
+/* The limit is padded, so that a side which has hardly been used is not beaten by a trifle. Of two
+ * equal excesses, the one more deviations out counts for a little more. */
 static double view_excess(const novelty_view *view, double grain)
 {
     double distance = view->value - view->centre, size = fabs(distance);
     size_t side = distance < 0;
-    double limit =
-        MAX(view->limit[side], .5 * view->limit[!side]) + .5 * view->deviation + 1 * grain;
+    double limit = MAX(view->limit[side], view->limit[!side] / 2) + view->deviation / 2 + grain;
     if (size < 0.7 * limit)
         return no_excess;
     double deviations = size / (view->deviation + grain);
@@ -103,26 +112,49 @@ static bool is_new_peak(novelty *past, double excess)
     return worse;
 }
 
+void novelty_accept(novelty *past, double change)
+{
+    const novelty_view *plain = &past->now.views[0];
+    double distance = plain->value + change - plain->centre;
+    if (fabs(distance) <= plain->record[distance < 0])
+        return;
+    past->now.previous += change;
+    past->now.day.sum += change * past->now.day.count;
+    past->now.week.sum += change * past->now.week.count;
+    for (size_t slot = 0; slot < G_N_ELEMENTS(past->slot_means); slot++)
+        past->slot_means[slot] += change;
+    for (size_t index = 0; index < NOVELTY_VIEWS; index++) {
+        if (view_table[index].source == SOURCE_VALUE) {
+            past->now.views[index].value += change;
+            past->now.views[index].centre += change;
+        }
+    }
+}
+
 finding novelty_judge(novelty *past, const profile *signal, int64_t time_ms)
 {
     double grain = profile_grain(signal);
     double value = bounded(past, profile_at(signal, PROFILE_LOOKAHEAD), grain);
     uint64_t half_hours = (uint64_t)MAX(time_ms, 0) / (HOUR_MS / 2);
+    size_t day_slot = half_hours % NOVELTY_DAY_SLOTS;
+    size_t week_slot = NOVELTY_DAY_SLOTS + half_hours / 2 % NOVELTY_WEEK_SLOTS;
     double sources[SOURCE_COUNT] = {
         value,
-        visit_slot(past, &past->now.day, half_hours % NOVELTY_DAY_SLOTS, value),
-        visit_slot(past, &past->now.week, NOVELTY_DAY_SLOTS + half_hours / 2 % NOVELTY_WEEK_SLOTS,
-                   value),
+        visit_slot(past, &past->now.day, day_slot, value),
+        visit_slot(past, &past->now.week, week_slot, value),
         past->now.count > 0 ? fabs(value - past->now.previous) : 0,
     };
     past->now.previous = value;
     past->now.count++;
     const double ages[SOURCE_COUNT] = {past->now.count, past->now.day.compared,
                                        past->now.week.compared, past->now.count};
+    /* A pattern must have come round twice before a break in it is worth an incident. */
+    const bool proven[SOURCE_COUNT] = {true, past->slot_visits[day_slot] >= 2,
+                                       past->slot_visits[week_slot] >= 2, true};
 
     finding found = {0};
-    double highest = no_excess, strongest = no_excess;
-    grain *= 1.1 - signal->usual.moving;
+    double highest = no_excess, strongest = alarming_excess;
+    grain *= 1.1 - signal->usual.moving; /* it matters as far as the series is seen to rest */
 #pragma GCC unroll 9
     for (size_t index = 0; index < NOVELTY_VIEWS; index++) {
         novelty_view *view = &past->now.views[index];
@@ -134,18 +166,17 @@ finding novelty_judge(novelty *past, const profile *signal, int64_t time_ms)
         if (age <= MAX(1, length / 2))
             view->centre = view->value;
         double excess = age > VIEW_WARM_UP + length ? view_excess(view, grain) : no_excess;
-        if (excess > highest) {
-            highest = excess;
-        }
-        if (excess > MAX(strongest, 0.3) &&
-            fabs(view->value - view->centre) > 6.5 * view->deviation) {
+        highest = MAX(highest, excess);
+        if (excess > strongest && proven[source] &&
+            fabs(view->value - view->centre) >
+                source_table[source].beyond_chance * view->deviation) {
             strongest = excess;
-            found.cause = source_causes[source];
+            found.cause = source_table[source].cause;
         }
         view_learn(view, 1 / MIN(age, PROFILE_MEMORY));
     }
     if (!is_new_peak(past, highest))
         return (finding){0};
-    found.score = 1 / (1 + exp(-2 * highest - 0.25));
+    found.score = 1 / (1 + exp(-2 * highest - 0.25)); /* 0.7 at the alarming excess */
     return found;
 }

@@ -31,8 +31,12 @@ typedef struct {
     uint8_t slot_visits[NOVELTY_DAY_SLOTS + NOVELTY_WEEK_SLOTS];
 } novelty;
 
-/* Scores the newest reading from 0 to 1, and learns from it. Above 0.5 is worth an incident. Only
- * the start of an excursion scores, and each further worsening. */
+/* Scores the newest reading from 0 to 1, and learns from it. Only the start of an excursion scores,
+ * and each further worsening. There is a cause only if it is worth an incident. */
 finding novelty_judge(novelty *past, const profile *signal, int64_t time_ms);
+
+/* The series has moved by `change` for a good reason. If that takes it outside its records, they
+ * move with it. */
+void novelty_accept(novelty *past, double change);
 
 #endif

@@ -69,9 +69,9 @@ static payload_result parse_bare(payload *out, const char *text, size_t length)
     return PAYLOAD_READINGS;
 }
 
-payload_result payload_parse(payload *out, const uint8_t *bytes, size_t size, int64_t time_ms)
+payload_result payload_parse(payload *out, const uint8_t *data, size_t size, int64_t time_ms)
 {
-    const char *text = size > 0 ? (const char *)bytes : "";
+    const char *text = size > 0 ? (const char *)data : "";
     payload_start(out, time_ms);
     for (; size > 0 && g_ascii_isspace(*text); size--)
         text++;

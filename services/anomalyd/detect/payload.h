@@ -28,7 +28,7 @@ typedef enum {
     PAYLOAD_UNAVAILABLE, /* the whole message says that there is no reading */
 } payload_result;
 
-payload_result payload_parse(payload *out, const uint8_t *bytes, size_t size, int64_t time_ms);
+payload_result payload_parse(payload *out, const uint8_t *data, size_t size, int64_t time_ms);
 void payload_clear(payload *out);
 
 /* For the parsers of each format */

@@ -14,6 +14,13 @@ double profile_mean(const profile *signal, int first, int last)
     return sum / (last - first + 1);
 }
 
+bool profile_is_switching(const profile *signal)
+{
+    const profile_statistics *usual = &signal->usual;
+    double value = profile_at(signal, 0);
+    return usual->between == 0 && (value == usual->lowest || value == usual->highest);
+}
+
 bool profile_push(profile *signal, double value)
 {
     if (signal->count == PROFILE_SETTLING) {
@@ -100,7 +107,7 @@ static void learn_level(profile *signal, double value)
 
 void profile_learn(profile *signal, bool trusted)
 {
-    static const int spans[SPAN_COUNT] = {1, 8, 64};
+    static const int spans[SPAN_COUNT] = {1, PROFILE_SHORT_SPAN, PROFILE_LONG_SPAN};
     profile_statistics *usual = &signal->usual;
     double value = profile_at(signal, 0), size = fabs(profile_step(signal, 0));
     count_step(signal, size);

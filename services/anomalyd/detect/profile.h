@@ -16,9 +16,11 @@ enum {
     PROFILE_SETTLING = 4, /* the first readings after power-on are not believed */
     PROFILE_MEMORY = 2000,
     PROFILE_BINS = 64,
+    PROFILE_SHORT_SPAN = 8,
+    PROFILE_LONG_SPAN = 64,
 };
 
-/* Changes are measured over 1, 8 and 64 readings. */
+/* Changes are measured over 1, PROFILE_SHORT_SPAN and PROFILE_LONG_SPAN readings. */
 enum { SPAN_STEP, SPAN_SHORT, SPAN_LONG, SPAN_COUNT };
 
 typedef struct {
@@ -65,6 +67,14 @@ static inline double profile_step(const profile *signal, int position)
 
 /* The mean of the readings from `first` to `last`. */
 double profile_mean(const profile *signal, int first, int last);
+
+static inline double profile_ahead(const profile *signal)
+{
+    return profile_mean(signal, 1, PROFILE_LOOKAHEAD);
+}
+
+/* Whether the series has known only two values, and the judged reading is one of them. */
+bool profile_is_switching(const profile *signal);
 
 /* Returns whether there is now a reading to judge. */
 bool profile_push(profile *signal, double value);

@@ -7,7 +7,7 @@
 #include "services/anomalyd/detect/payload.h"
 #include "services/anomalyd/detect/series.h"
 
-enum { REPORT_MAX_READINGS = 20 * 1000 * 1000, LINES_KEPT = SERIES_PENDING + SERIES_RIPENING };
+enum { REPORT_MAX_READINGS = 20 * 1000 * 1000, LINES_KEPT = SERIES_PENDING + EPISODE_RIPENING };
 
 typedef struct {
     char *learn, *report, *model, **ignored;
@@ -50,6 +50,7 @@ static void scan_clear(scan *run)
     g_free(run->columns);
     g_free(run->row);
     monitor_free(run->watcher);
+    lab_model_free(run->model);
     table_close(run->input);
     command_line_clear(&run->line);
     g_free(run->options.learn);
@@ -130,6 +131,20 @@ static bool choose_columns(scan *run, ferrule_error *error)
     return true;
 }
 
+static bool load_model(scan *run, ferrule_error *error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(run->options.model, FALSE, &failure);
+    if (!file)
+        return error_set(error, FERRULE_INVALID, "%s; check --model", failure->message);
+    run->model = lab_model_load((const uint8_t *)g_mapped_file_get_contents(file),
+                                g_mapped_file_get_length(file), error);
+    if (!run->model)
+        return error_set(error, error->status, "%s: %s", run->options.model, error->message);
+    monitor_use_model(run->watcher, run->model);
+    return true;
+}
+
 static bool start_monitor(scan *run, ferrule_error *error)
 {
     guint64 learn = 0;
@@ -141,7 +156,7 @@ static bool start_monitor(scan *run, ferrule_error *error)
     monitor_options options = {
         .learn_readings = (uint32_t)learn, .on_incident = on_incident, .context = run};
     run->watcher = monitor_new(&options, error);
-    return run->watcher != NULL;
+    return run->watcher && (!run->options.model || load_model(run, error));
 }
 
 static bool prepare(scan *run, ferrule_error *error)
@@ -249,6 +264,8 @@ int scan_command(int argc, char **argv)
          "Print each row's score and alarm state as CSV, in place of the incidents", NULL},
         {"report", 0, 0, G_OPTION_ARG_FILENAME, &options->report,
          "Also plot each series with its incidents", "FILE.html"},
+        {"model", 0, 0, G_OPTION_ARG_FILENAME, &options->model,
+         "Add the verdicts of a model from `ferrule anomaly train`", "FILE"},
         {"ignore", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->ignored,
          "Leave a column out; may be repeated", "COLUMN"},
         G_OPTION_ENTRY_NULL,

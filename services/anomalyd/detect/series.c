@@ -3,82 +3,51 @@
 #include "services/anomalyd/detect/engine.h"
 
 enum {
-    LATCH = 20,      /* quiet readings that end an episode */
     LONG_GAP = 8,    /* usual intervals */
-    EXCUSE = 40,     /* readings that an accepted change takes to pass through the averages */
-    PATIENCE = 1000, /* readings after which lasting noise starts to be learnt */
+    PATIENCE = 1000, /* readings after which a fault that keeps recurring starts to be learnt */
     MODEL_STRIDE = 5,
 };
 
-static episode *latched_episode(series *stream)
+/* After an accepted change: for how many readings nothing is judged, the level is still looked for,
+ * and the slower detectors keep quiet. */
+enum { BLIND = 8, LEVELLING = 30, SETTLING = 40 };
+
+static const double least_probability = 0.9;
+
+static const pending_reading *judged(const series *stream)
 {
-    for (size_t index = 0; index < SERIES_EPISODES; index++)
-        if (stream->episodes[index].latch > 0)
-            return &stream->episodes[index];
-    return NULL;
+    return &stream->pending[stream->signal.count % SERIES_PENDING];
+}
+
+static bool is_within(const series *stream, uint32_t readings_of_accepting)
+{
+    return stream->settling > SETTLING - readings_of_accepting;
 }
 
 static bool has_named_fault(series *stream)
 {
-    const episode *current = latched_episode(stream);
+    const episode *current = episode_latched(stream->episodes);
     return current && cause_kind(current->cause) != FAULT_PATTERN;
-}
-
-/* Whether later evidence names a fault better than its first sign did. */
-static bool names_better(const episode *current, fault_cause cause)
-{
-    fault_kind was = cause_kind(current->cause), now = cause_kind(cause);
-    if (now == FAULT_PATTERN || now == FAULT_RELATION)
-        return was == FAULT_PATTERN && now == FAULT_RELATION;
-    bool was_brief = was == FAULT_OUTLIER || was == FAULT_SPIKE;
-    return was == FAULT_PATTERN || now == FAULT_STUCK ||
-           (was_brief && now == FAULT_NOISE && current->age > 2 * PROFILE_LOOKAHEAD) ||
-           (current->cause == CAUSE_LEVEL_SHIFT && cause == CAUSE_RAMP);
-}
-
-static episode *record(series *stream, finding found)
-{
-    episode *current = latched_episode(stream);
-    if (!current && found.cause == CAUSE_RELATION && series_is_faulty(stream))
-        current = &stream->episodes[stream->episodes[0].cause ? 0 : 1];
-    if (!current)
-        current = &stream->episodes[stream->episodes[0].cause ? 1 : 0];
-    if (!current->cause)
-        *current = (episode){.cause = found.cause, .began_ms = series_judged(stream)->time_ms};
-    else if (names_better(current, found.cause))
-        current->cause = found.cause;
-    current->score = MAX(current->score, found.score);
-    current->latch = LATCH;
-    return current;
-}
-
-void series_report(series *stream, finding found)
-{
-    record(stream, found);
 }
 
 static void accept_change(series *stream, double value)
 {
     level_accept(&stream->track, &stream->signal, value);
-    stream->excused = EXCUSE;
-    episode *current = latched_episode(stream);
-    if (current && !has_named_fault(stream) &&
-        !episode_is_ripe(current)) /* its first sign was taken for a novelty */
-        *current = (episode){0};
+    stream->settling = SETTLING;
+    episode *current = episode_latched(stream->episodes);
+    if (current && !episode_is_ripe(current))
+        *current = (episode){0}; /* the change's first sign was taken for a novelty */
 }
 
-static finding judge_shape(series *stream, const series_settings *settings)
+static finding judge_shape(const series *stream, const series_settings *settings)
 {
-    profile *signal = &stream->signal;
-    double value = profile_at(signal, 0);
-    bool switches = signal->usual.between == 0 &&
-                    (value == signal->usual.lowest || value == signal->usual.highest);
-    if (switches || !shape_is_notable(signal))
+    const profile *signal = &stream->signal;
+    if (!shape_is_notable(signal) || profile_is_switching(signal))
         return (finding){0};
     float features[SHAPE_FEATURES];
-    shape_describe(signal, series_judged(stream)->wait, features);
+    shape_describe(signal, judged(stream)->wait, features);
     double probability = engine_fault_probability(settings->engine, features);
-    if (probability < 0.9)
+    if (probability < least_probability)
         return (finding){0};
     fault_kind kind = engine_name_fault(settings->engine, features);
     if (kind == FAULT_STUCK && signal->usual.moving < 0.7) /* a few equal readings prove little */
@@ -86,116 +55,122 @@ static finding judge_shape(series *stream, const series_settings *settings)
     return (finding){cause_of_kind(kind), probability};
 }
 
-/* A change of level is no new fault if it takes back an old one, or keeps to a timetable. */
-static bool is_explained(series *stream, fault_cause cause)
-{
-    fault_kind kind = cause_kind(cause);
-    if (!cause || (kind != FAULT_OFFSET && kind != FAULT_DRIFT && kind != FAULT_STUCK))
-        return false;
-    if (has_named_fault(stream) || level_is_displaced(&stream->track))
-        return false;
-    const profile *signal = &stream->signal;
-    double change = profile_at(signal, PROFILE_LOOKAHEAD) - profile_mean(signal, -12, -9);
-    return level_is_undone(&stream->track, signal, cause) ||
-           timetable_expects(&stream->known, series_judged(stream)->time_ms, change);
-}
-
 /* Windows overlap, so a real fault is seen twice running, and a chance verdict seldom is. */
 static finding judge_with_model(series *stream, series_settings *settings)
 {
-    if (!settings->model || stream->signal.count % MODEL_STRIDE != 0)
+    int span = settings->model_span;
+    if (!settings->model || stream->signal.count % MODEL_STRIDE != 0 ||
+        stream->signal.count < (uint64_t)span + PROFILE_SETTLING)
         return (finding){0};
     float readings[PROFILE_HISTORY];
-    int span = settings->model_span;
     for (int index = 0; index < span; index++)
-        readings[index] = (float)profile_at(&stream->signal, PROFILE_LOOKAHEAD + 1 - span + index);
+        readings[index] = (float)profile_at(&stream->signal, SERIES_PENDING - span + index);
     lab_verdict verdict;
     if (!settings->model_judge(settings->model, readings, 1, &verdict, &settings->model_failure))
         return (finding){0};
-    stream->model_votes = verdict.fault >= 0.9F ? MIN(stream->model_votes + 1, 2) : 0;
+    stream->model_votes = verdict.fault >= least_probability ? MIN(stream->model_votes + 1, 2) : 0;
     if (stream->model_votes < 2)
         return (finding){0};
     return (finding){verdict.kind < 0 ? CAUSE_MODEL : cause_of_kind((fault_kind)verdict.kind),
                      verdict.fault};
 }
 
+/* A change of level is no new fault if it takes back an old one, or keeps to a timetable. */
+static bool is_explained(series *stream, fault_cause cause)
+{
+    if (!(cause_moves_level(cause) || cause == CAUSE_STUCK) || has_named_fault(stream) ||
+        displacement_is_active(&stream->shift))
+        return false;
+    const profile *signal = &stream->signal;
+    if (displacement_is_undone(&stream->shift, &stream->track, signal, cause))
+        return true;
+    double change = profile_at(signal, PROFILE_LOOKAHEAD) - profile_mean(signal, -12, -9);
+    if (!timetable_expects(&stream->known, judged(stream)->time_ms, change))
+        return false;
+    stream->shift.standing = change;
+    return true;
+}
+
 /* The detectors in order of how well they name a fault. */
 static finding judge_gauge(series *stream, series_settings *settings)
 {
+    bool at_rest = stream->settling == 0 && !displacement_is_active(&stream->shift);
     finding found = judge_shape(stream, settings);
-    if (!found.cause && !stream->excused && !has_named_fault(stream))
+    if (!found.cause && at_rest && !has_named_fault(stream))
         found = level_judge(&stream->track, &stream->signal);
-    if (is_explained(stream, found.cause)) {
+    if (found.cause && is_explained(stream, found.cause)) {
         accept_change(stream, profile_at(&stream->signal, PROFILE_LOOKAHEAD));
         return (finding){0};
     }
     if (!found.cause)
         found = judge_with_model(stream, settings);
-    finding novel = series_judged(stream)->novel;
-    if (!found.cause && !stream->excused && !level_is_displaced(&stream->track))
-        found = novel;
-    return found;
+    return !found.cause && at_rest ? judged(stream)->novel : found;
 }
 
-static bool still_noisy(const series *stream, const episode *current)
+static void follow_displacement(series *stream, episode *current)
 {
-    return current->cause == CAUSE_NOISE &&
-           stream->signal.usual.recent_energy >
-               12 * profile_change_squared(&stream->signal, SPAN_STEP);
+    if (displacement_is_active(&stream->shift) &&
+        !displacement_ends(&stream->shift, &stream->track, &stream->signal, &current->ending))
+        return;
+    current->displaced = false;
+    current->latch = EPISODE_LATCH;
+    accept_change(stream, profile_ahead(&stream->signal));
 }
 
-static void age_episode(series *stream, episode *current)
+/* The trees see only how a fault begins. Whether it goes on is decided here. */
+static void follow_episode(series *stream, episode *current)
 {
-    if (current->age < UINT32_MAX)
-        current->age++;
-    if (current->displaced && (!level_is_displaced(&stream->track) ||
-                               level_settles(&stream->track, &stream->signal, &current->ending))) {
-        current->displaced = false;
-        current->latch = LATCH;
-        stream->excused = EXCUSE;
-    }
-    if (current->cause == CAUSE_LEVEL_SHIFT && current->displaced &&
-        stream->track.size / stream->track.first_size > 1.7)
-        current->cause = CAUSE_LEVEL_CREEP;
-    if (still_noisy(stream, current)) {
-        current->latch = LATCH;
+    const profile *signal = &stream->signal;
+    if (current->displaced)
+        follow_displacement(stream, current);
+    if (current->cause == CAUSE_NOISE &&
+        signal->usual.recent_energy > 12 * profile_change_squared(signal, SPAN_STEP)) {
+        current->latch = EPISODE_LATCH;
         current->ending = current->age > PATIENCE ? ENDING_ACCEPTED : ENDING_RECOVERED;
     }
-    if (current->latch > 0)
-        current->latch--;
-    if (current->latch == 0 && !current->displaced)
-        current->cause = CAUSE_NONE;
+    episode_age(current);
+}
+
+void series_report(series *stream, finding found)
+{
+    episode *current = episode_record(stream->episodes, found, judged(stream)->time_ms);
+    if (displacement_is_active(&stream->shift) ||
+        cause_kind(current->cause) != cause_kind(found.cause))
+        return;
+    displacement_start(&stream->shift, &stream->track, &stream->signal, found.cause);
+    current->displaced = displacement_is_active(&stream->shift);
+}
+
+static void learn(series *stream, fault_cause found)
+{
+    profile *signal = &stream->signal;
+    const episode *current = episode_latched(stream->episodes);
+    bool trusted = !current || (current->age > PATIENCE && found != CAUSE_STUCK);
+    bool displaced = displacement_is_active(&stream->shift);
+    level_learn(&stream->track, signal, trusted && !displaced);
+    if (is_within(stream, LEVELLING) && !displaced)
+        level_accept(&stream->track, signal, profile_mean(signal, -2, PROFILE_LOOKAHEAD));
+    profile_learn(signal, trusted && !is_within(stream, BLIND));
+    stream->settling -= stream->settling > 0;
 }
 
 static void judge(series *stream, series_settings *settings)
 {
-    profile *signal = &stream->signal;
-    bool learning = signal->count <= settings->learn_readings + PROFILE_LOOKAHEAD;
-    for (size_t index = 0; index < SERIES_EPISODES; index++)
+    const profile *signal = &stream->signal;
+    bool learning = signal->count <= (uint64_t)settings->learn_readings + PROFILE_LOOKAHEAD;
+    for (size_t index = 0; index < EPISODE_SLOTS; index++)
         if (stream->episodes[index].cause)
-            age_episode(stream, &stream->episodes[index]);
+            follow_episode(stream, &stream->episodes[index]);
 
     finding found = runs_judge(&stream->held, signal, learning);
-    finding of_counter = counter_judge(&stream->meter, signal, series_judged(stream)->wait);
+    finding of_counter = counter_judge(&stream->meter, signal, judged(stream)->wait);
     if (counter_is_one(&stream->meter))
         found = of_counter;
-    else if (!found.cause && !learning && stream->excused < EXCUSE - 8)
+    else if (!found.cause && !learning && !is_within(stream, BLIND))
         found = judge_gauge(stream, settings);
-
-    if (found.cause && !learning) {
-        bool was_displaced = level_is_displaced(&stream->track);
-        episode *current = record(stream, found);
-        if (current->age == 0 || cause_kind(current->cause) == cause_kind(found.cause))
-            level_displace(&stream->track, signal, found.cause);
-        current->displaced |= !was_displaced && level_is_displaced(&stream->track);
-    }
-    const episode *current = latched_episode(stream);
-    bool trusted = !current || (current->age > PATIENCE && found.cause != CAUSE_STUCK);
-    level_learn(&stream->track, signal, trusted);
-    if (stream->excused > EXCUSE - 30 && !level_is_displaced(&stream->track))
-        level_accept(&stream->track, signal, profile_mean(signal, -2, PROFILE_LOOKAHEAD));
-    profile_learn(signal, trusted && stream->excused < EXCUSE - 8);
-    stream->excused -= stream->excused > 0;
+    if (found.cause && !learning)
+        series_report(stream, found);
+    learn(stream, found.cause);
 }
 
 /* Anything may have happened while the device was away. */
@@ -203,16 +178,18 @@ static void bridge_gap(series *stream, double value)
 {
     profile *signal = &stream->signal;
     double change = value - profile_at(signal, PROFILE_LOOKAHEAD);
-    if (square(change) < 9 * profile_change_squared(signal, SPAN_STEP) || series_is_faulty(stream))
+    if (square(change) < square(3) * profile_change_squared(signal, SPAN_STEP) ||
+        series_is_faulty(stream) || counter_is_one(&stream->meter))
         return;
     profile_shift(signal, change);
+    novelty_accept(&stream->past, change);
     accept_change(stream, value);
 }
 
 double series_add(series *stream, series_settings *settings, int64_t time_ms, double value)
 {
     profile *signal = &stream->signal;
-    value = CLAMP(value, -1e30, 1e30);
+    value = CLAMP(value, -1e30, 1e30); /* so that no square overflows */
     if (value == profile_at(signal, PROFILE_LOOKAHEAD) && pace_is_hasty(&stream->timing, time_ms))
         return 0;
     pending_reading *newest = &stream->pending[signal->count % SERIES_PENDING];
@@ -222,7 +199,7 @@ double series_add(series *stream, series_settings *settings, int64_t time_ms, do
     if (!profile_push(signal, value))
         return 0;
     finding novel = novelty_judge(&stream->past, signal, time_ms);
-    if (signal->count > settings->learn_readings && !stream->excused &&
+    if (signal->count > settings->learn_readings && stream->settling == 0 &&
         !counter_is_one(&stream->meter))
         newest->novel = novel;
     judge(stream, settings);

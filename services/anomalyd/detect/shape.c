@@ -18,7 +18,7 @@ bool shape_is_notable(const profile *signal)
 {
     double usual = profile_change_squared(signal, SPAN_STEP);
     double step = square(profile_step(signal, 0));
-    double slope = square(profile_at(signal, 0) - profile_at(signal, -8));
+    double slope = square(profile_at(signal, 0) - profile_at(signal, -PROFILE_SHORT_SPAN));
     bool notable = step > square(3.5) * usual ||
                    (step > 2 * usual && signal->usual.recent_energy > 4 * usual) ||
                    slope > square(3.5) * profile_change_squared(signal, SPAN_SHORT);

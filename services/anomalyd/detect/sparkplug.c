@@ -108,9 +108,9 @@ static sparkplug_metric identify(const Spb__Metric *metric, const sparkplug_birt
 }
 
 payload_result sparkplug_parse(payload *out, sparkplug_verb verb, sparkplug_birth *birth,
-                               const uint8_t *bytes, size_t size)
+                               const uint8_t *data, size_t size)
 {
-    Spb__Payload *message = spb__payload__unpack(NULL, size, bytes);
+    Spb__Payload *message = spb__payload__unpack(NULL, size, data);
     if (!message)
         return PAYLOAD_UNREADABLE;
     for (size_t index = 0; index < message->n_metrics; index++) {

@@ -38,6 +38,6 @@ sparkplug_verb sparkplug_read_topic(const char *topic, char **data_topic);
 /* Adds to `out`, which has been started. A BIRTH fills `birth`, and DATA is read through it; it may
  * be NULL if the BIRTH was missed, and then only metrics with a name are read. */
 payload_result sparkplug_parse(payload *out, sparkplug_verb verb, sparkplug_birth *birth,
-                               const uint8_t *bytes, size_t size);
+                               const uint8_t *data, size_t size);
 
 #endif

@@ -155,12 +155,12 @@ static bool train(const examples *set, size_t classes, unsigned rounds, unsigned
     return trees != NULL;
 }
 
-static bool write_source(const char *path, const GByteArray *bytes, ferrule_error *error)
+static bool write_source(const char *path, const GByteArray *stored, ferrule_error *error)
 {
     g_autoptr(GString) text = g_string_new("#include \"services/anomalyd/detect/engine.h\"\n"
                                            "const uint8_t engine_trees[] = {");
-    for (guint index = 0; index < bytes->len; index++)
-        g_string_append_printf(text, "%s%u,", index % 32 ? "" : "\n", bytes->data[index]);
+    for (guint index = 0; index < stored->len; index++)
+        g_string_append_printf(text, "%s%u,", index % 32 ? "" : "\n", stored->data[index]);
     g_string_append(text, "};\nconst size_t engine_trees_size = sizeof engine_trees;\n");
     g_autoptr(GError) failure = NULL;
     return g_file_set_contents(path, text->str, (gssize)text->len, &failure) ||
@@ -182,10 +182,10 @@ int main(int argc, char **argv)
         collect(run, &detection, &naming);
     }
     ferrule_error error;
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    if (train(&detection, 2, 100, 6, bytes, &error) &&
-        train(&naming, FAULT_GENERATED_KINDS, 20, 5, bytes, &error) &&
-        write_source(argv[1], bytes, &error))
+    g_autoptr(GByteArray) stored = g_byte_array_new();
+    if (train(&detection, 2, 100, 6, stored, &error) &&
+        train(&naming, FAULT_GENERATED_KINDS, 20, 5, stored, &error) &&
+        write_source(argv[1], stored, &error))
         return 0;
     fprintf(stderr, "%s\n", error.message);
     return 1;
