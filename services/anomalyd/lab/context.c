@@ -187,6 +187,66 @@ static void put_trend(feature_list *list, const float *levels, const float *step
     put(list, "closing still share", ending.still);
 }
 
+/* The root mean square of the changes from step to step: noise, with any steady movement gone. */
+static float roughness(const float *steps, size_t count)
+{
+    float squares = 0;
+    for (size_t index = 1; index < count; index++)
+        squares += (steps[index] - steps[index - 1]) * (steps[index] - steps[index - 1]);
+    return sqrtf(squares / (float)(2 * (count - 1)));
+}
+
+/* The window's level is left out: it says which day a window comes from, not whether it is sound.
+ */
+static void put_shape(feature_list *list, const float *levels, const float *steps)
+{
+    float statistics[FEATURE_COUNT];
+    features_of_window(levels, LAB_WINDOW, statistics);
+    put(list, "deviation", log_size(statistics[FEATURE_DEVIATION]));
+    put(list, "skewness, either way", fabsf(statistics[FEATURE_SKEWNESS]));
+    put(list, "kurtosis", compress(statistics[FEATURE_KURTOSIS]));
+
+    float rough = roughness(steps + 1, INNER), rough_before = roughness(steps - BEFORE, BEFORE);
+    put(list, "roughness", log_size(rough));
+    put(list, "roughness before", log_size(rough_before));
+    put(list, "roughness / before", log_ratio(rough, rough_before));
+    put(list, "roughness / just before", log_ratio(rough, roughness(steps - INNER, INNER)));
+}
+
+/* A fault that is added and taken away again leaves two opposite steps, at most LONGEST_PULSE
+ * apart, in a signal that otherwise carries on. This finds the pair that stands out most from the
+ * local slope, and compares it with the steps that remain. */
+static void put_return(feature_list *list, const float *steps, float rough_before)
+{
+    float slope = mean_of(steps - RECENT, RECENT + LAB_WINDOW), height = -1, mismatch = 0;
+    size_t rise = 0, fall = 0;
+    for (size_t first = 0; first < INNER; first++) {
+        for (size_t second = first + 1; second <= MIN(first + LONGEST_PULSE, INNER); second++) {
+            float away = steps[first] - slope, back = steps[second] - slope;
+            float standing = fabsf(away - back) / 2 - fabsf(away + back) / 4;
+            if (standing > height) {
+                height = standing;
+                mismatch = fabsf(steps[first] + steps[second]);
+                rise = first;
+                fall = second;
+            }
+        }
+    }
+    float squares = 0, peak = 0;
+    for (size_t index = 0; index < LAB_WINDOW; index++) {
+        float other = index == rise || index == fall ? 0 : fabsf(steps[index] - slope);
+        squares += other * other;
+        peak = MAX(peak, other);
+    }
+    float others = sqrtf(squares / (LAB_WINDOW - 2));
+    put(list, "return", log_size(height));
+    put(list, "return length", (float)(fall - rise));
+    put(list, "return mismatch", log_ratio(mismatch, height));
+    put(list, "return / other steps", log_ratio(height, (others + rough_before) / 2));
+    put(list, "return / next largest step", log_ratio(height, peak));
+    put(list, "other steps / before", log_ratio(others, rough_before));
+}
+
 static void describe(const trace *signal, feature_list *list)
 {
     const float *levels = signal->levels + LAB_CONTEXT, *steps = signal->steps + LAB_CONTEXT;
@@ -196,6 +256,11 @@ static void describe(const trace *signal, feature_list *list)
     put_onset(list, levels, &inner, &recent, &before);
     put_pulses(list, levels, steps, &before);
     put_trend(list, levels, steps, &before);
+    put_shape(list, levels, steps);
+    put_return(list, steps, roughness(steps - BEFORE, BEFORE));
+    put(list, "largest step before", log_size(before.peak));
+    put(list, "slope before", log_size(before.mean));
+    put(list, "slope just before", log_size(recent.mean));
 }
 
 void context_features(const float *window, float unit, float features[CONTEXT_FEATURES])

@@ -8,7 +8,7 @@
 
 #include "services/anomalyd/lab/encoding.h"
 
-enum { CONTEXT_FEATURES = 32, CONTEXT_CHANNELS = 8 };
+enum { CONTEXT_FEATURES = 48, CONTEXT_CHANNELS = 8 };
 
 void context_features(const float *window, float unit, float features[CONTEXT_FEATURES]);
 const char *context_feature_name(size_t feature);

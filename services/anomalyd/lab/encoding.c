@@ -22,14 +22,14 @@ size_t encoding_width(const encoding *code, input_form form)
 {
     if (form == FORM_SEQUENCE)
         return LAB_WINDOW * (code->inputs == INPUTS_CONTEXT ? CONTEXT_CHANNELS : 1);
-    return FEATURE_COUNT + (code->inputs == INPUTS_CONTEXT ? CONTEXT_FEATURES : 0);
+    return code->inputs == INPUTS_CONTEXT ? CONTEXT_FEATURES : FEATURE_COUNT;
 }
 
-const char *encoding_feature_name(size_t feature)
+const char *encoding_feature_name(input_set inputs, size_t feature)
 {
     static const char *const names[FEATURE_COUNT] = {"mean",     "deviation", "skewness",
                                                      "kurtosis", "median",    "mode"};
-    return feature < FEATURE_COUNT ? names[feature] : context_feature_name(feature - FEATURE_COUNT);
+    return inputs == INPUTS_CONTEXT ? context_feature_name(feature) : names[feature];
 }
 
 static float standardise(const encoding *code, float level)
@@ -50,12 +50,10 @@ static void encode_statistics(const encoding *code, const float *window, float *
 
 static void encode(const encoding *code, input_form form, const float *window, float *row)
 {
-    if (form == FORM_FEATURES) {
+    if (code->inputs == INPUTS_CONTEXT) {
+        (form == FORM_FEATURES ? context_features : context_sequence)(window, code->step, row);
+    } else if (form == FORM_FEATURES) {
         encode_statistics(code, window, row);
-        if (code->inputs == INPUTS_CONTEXT)
-            context_features(window, code->step, row + FEATURE_COUNT);
-    } else if (code->inputs == INPUTS_CONTEXT) {
-        context_sequence(window, code->step, row);
     } else {
         for (size_t index = 0; index < LAB_WINDOW; index++)
             row[index] = standardise(code, window[index]);

@@ -9,7 +9,7 @@ enum { LAB_WINDOW = 20, LAB_CONTEXT = 60, LAB_SPAN = LAB_CONTEXT + LAB_WINDOW };
 /* The numbers of these two enumerations are stored. */
 typedef enum {
     INPUTS_WINDOW,  /* the window alone: its six statistics, or its readings */
-    INPUTS_CONTEXT, /* its steps too, set against those of the LAB_CONTEXT readings before it */
+    INPUTS_CONTEXT, /* its steps, set against those of the LAB_CONTEXT readings before it */
     INPUTS_COUNT,
 } input_set;
 
@@ -39,6 +39,6 @@ size_t encoding_width(const encoding *code, input_form form); /* steps × channe
 float *encoding_apply(const encoding *code, input_form form, const float *windows, size_t stride,
                       size_t count);
 
-const char *encoding_feature_name(size_t feature);
+const char *encoding_feature_name(input_set inputs, size_t feature);
 
 #endif
