@@ -22,7 +22,12 @@ size_t encoding_width(const encoding *code, input_form form)
 {
     if (form == FORM_SEQUENCE)
         return LAB_WINDOW * (code->inputs == INPUTS_CONTEXT ? CONTEXT_CHANNELS : 1);
-    return code->inputs == INPUTS_CONTEXT ? CONTEXT_FEATURES : FEATURE_COUNT;
+    return encoding_feature_count(code->inputs);
+}
+
+size_t encoding_feature_count(input_set inputs)
+{
+    return inputs == INPUTS_CONTEXT ? CONTEXT_FEATURES : FEATURE_COUNT;
 }
 
 const char *encoding_feature_name(input_set inputs, size_t feature)

@@ -39,6 +39,7 @@ size_t encoding_width(const encoding *code, input_form form); /* steps × channe
 float *encoding_apply(const encoding *code, input_form form, const float *windows, size_t stride,
                       size_t count);
 
+size_t encoding_feature_count(input_set inputs);
 const char *encoding_feature_name(input_set inputs, size_t feature);
 
 #endif

@@ -11,7 +11,7 @@ static size_t class_of(lab_verdict verdict, size_t classes)
     return classes == KIND_CLASSES ? (size_t)(1 + verdict.kind) : 1;
 }
 
-bool evaluate_injected(lab_model *model, const fault_trial *trial, confusion *const *by_cell,
+bool evaluate_injected(lab_model *model, const fault_trial *trial, score_sheet *sheet,
                        ferrule_error *error)
 {
     /* A cell never gets the same window twice: that would only swell its counts. */
@@ -25,7 +25,7 @@ bool evaluate_injected(lab_model *model, const fault_trial *trial, confusion *co
                              error))
         return false;
     for (size_t index = 0; index < set->count; index++) {
-        confusion *matrix = by_cell[set->cells[index]];
+        confusion *matrix = sheet_cell(sheet, &trial->cells->cells[set->cells[index]]);
         confusion_add(matrix, window_set_label(set, trial->cells, index, matrix->classes),
                       class_of(verdicts[index], matrix->classes));
     }

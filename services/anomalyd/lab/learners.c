@@ -1,6 +1,8 @@
 #include "services/anomalyd/lab/learners.h"
 
 #include <math.h>
+
+#include "services/anomalyd/lab/features.h"
 #include <stdlib.h>
 
 learner learner_default(learner_kind kind)
@@ -66,7 +68,7 @@ bool learner_fit(const learner *settings, const example_set *examples, training_
                                    .depth = settings->size,
                                    .bins = 64,
                                    .learning_rate = settings->learning_rate,
-                                   .column_share = examples->width > 6 ? 0.5 : 1,
+                                   .column_share = examples->width > FEATURE_COUNT ? 0.5 : 1,
                                    .seed = (uint32_t)random_next(random),
                                    .watcher = watcher};
         member->trees = booster_train(examples, &options, error);

@@ -35,6 +35,14 @@ size_t lab_model_span(const lab_model *model)
     return encoding_span(&model->code);
 }
 
+const float *model_importance(const lab_model *model)
+{
+    for (size_t index = 0; index < model->member_count; index++)
+        if (model->members[index].trees && model->members[index].form == FORM_FEATURES)
+            return booster_importance(model->members[index].trees);
+    return NULL;
+}
+
 void model_member_predict(const model_member *member, const float *rows, size_t count,
                           float *probabilities)
 {

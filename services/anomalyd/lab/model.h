@@ -12,7 +12,10 @@ enum { LAB_MODEL_MAX_BYTES = 32 << 20 };
 typedef struct lab_model lab_model;
 
 /* Reads the bytes of a model file, checking its version, checksum and sizes. */
-MUST_CHECK lab_model *lab_model_load(const uint8_t *bytes, size_t size, ferrule_error *error);
+MUST_CHECK lab_model *lab_model_load(const uint8_t *data, size_t size, ferrule_error *error);
+
+/* The same for a file. */
+MUST_CHECK lab_model *lab_model_read(const char *path, ferrule_error *error);
 void lab_model_free(lab_model *model);
 
 /* "xgboost", "cnn", "lstm", "tcn" or "auto". */

@@ -1,7 +1,9 @@
 /* A model file is "FRLMODEL", 32-bit fields (see model_save), and the SHA-256 of all that. The
  * version also covers the encodings: changing a feature changes what stored models mean. */
+#include <math.h>
 #include <string.h>
 
+#include "common/sdk/member/file.h"
 #include "services/anomalyd/lab/model_parts.h"
 
 #define MAGIC "FRLMODEL"
@@ -9,18 +11,18 @@
 enum { MODEL_FORMAT = 1, MAGIC_SIZE = sizeof MAGIC - 1, DIGEST_SIZE = 32 };
 enum { STORED_TREES, STORED_LAYERS };
 
-static void digest_of(const uint8_t *bytes, size_t size, uint8_t digest[DIGEST_SIZE])
+static void digest_of(const uint8_t *data, size_t size, uint8_t digest[DIGEST_SIZE])
 {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    g_checksum_update(checksum, bytes, (gssize)size);
+    g_checksum_update(checksum, data, (gssize)size);
     g_checksum_get_digest(checksum, digest, &(gsize){DIGEST_SIZE});
 }
 
-void model_seal(GByteArray *bytes)
+void model_seal(GByteArray *data)
 {
     uint8_t digest[DIGEST_SIZE];
-    digest_of(bytes->data, bytes->len, digest);
-    g_byte_array_append(bytes, digest, sizeof digest);
+    digest_of(data->data, data->len, digest);
+    g_byte_array_append(data, digest, sizeof digest);
 }
 
 GByteArray *model_save(const lab_model *model)
@@ -31,6 +33,11 @@ GByteArray *model_save(const lab_model *model)
     stored_put(out, model->family);
     stored_put(out, code->inputs);
     stored_put_floats(out, (float[]){code->mean, code->spread, code->step, code->resolution}, 4);
+    stored_put(out, model->cells.count);
+    for (size_t index = 0; index < model->cells.count; index++) {
+        stored_put(out, model->cells.cells[index].kind);
+        stored_put(out, (size_t)lround(model->cells.cells[index].intensity * CELL_PRECISION));
+    }
     stored_put(out, model->classes == KIND_CLASSES);
     stored_put(out, model->member_count);
     for (size_t index = 0; index < model->member_count; index++) {
@@ -67,6 +74,15 @@ static bool read_member(stored_reader *reader, const lab_model *model, model_mem
            booster_classes(member->trees) == model->classes;
 }
 
+static void read_cells(stored_reader *reader, cell_list *list)
+{
+    for (size_t left = stored_get(reader, 1, GRID_MAX_CELLS); left > 0; left--) {
+        fault_kind kind = stored_get(reader, 0, FAULT_SPIKE);
+        double thousandths = stored_get(reader, 0, CELL_MAX_INTENSITY * CELL_PRECISION);
+        cells_add(list, (fault_cell){kind, thousandths / CELL_PRECISION});
+    }
+}
+
 static bool read_model(stored_reader *reader, lab_model *model)
 {
     model->family = stored_get(reader, 0, FAMILY_COUNT - 1);
@@ -75,6 +91,7 @@ static bool read_model(stored_reader *reader, lab_model *model)
     stored_get_floats(reader, &model->code.spread, 1);
     stored_get_floats(reader, &model->code.step, 1);
     stored_get_floats(reader, &model->code.resolution, 1);
+    read_cells(reader, &model->cells);
     model->classes = stored_get(reader, false, true) ? KIND_CLASSES : BINARY_CLASSES;
     model->member_count = stored_get(reader, 1, MODEL_MAX_MEMBERS);
     for (size_t index = 0; index < model->member_count; index++)
@@ -88,13 +105,13 @@ static bool read_model(stored_reader *reader, lab_model *model)
     return reader->left == 0 && model->code.spread > 0 && model->code.step > 0;
 }
 
-static bool read_file(const uint8_t *bytes, size_t size, lab_model *model, ferrule_error *error)
+static bool read_file(const uint8_t *data, size_t size, lab_model *model, ferrule_error *error)
 {
     if (size < MAGIC_SIZE + sizeof(uint32_t) + DIGEST_SIZE || size > LAB_MODEL_MAX_BYTES ||
-        memcmp(bytes, MAGIC, MAGIC_SIZE) != 0)
+        memcmp(data, MAGIC, MAGIC_SIZE) != 0)
         return error_set(error, FERRULE_INVALID,
                          "this is not a sensor model; make one with: ferrule anomaly train");
-    stored_reader reader = {.at = bytes + MAGIC_SIZE, .left = size - MAGIC_SIZE - DIGEST_SIZE};
+    stored_reader reader = {.at = data + MAGIC_SIZE, .left = size - MAGIC_SIZE - DIGEST_SIZE};
     uint32_t format = stored_get(&reader, 0, UINT32_MAX);
     if (format != MODEL_FORMAT)
         return error_set(error, FERRULE_INVALID,
@@ -102,8 +119,8 @@ static bool read_file(const uint8_t *bytes, size_t size, lab_model *model, ferru
                          "again with this version",
                          format, MODEL_FORMAT);
     uint8_t digest[DIGEST_SIZE];
-    digest_of(bytes, size - DIGEST_SIZE, digest);
-    if (memcmp(digest, bytes + size - DIGEST_SIZE, DIGEST_SIZE) != 0)
+    digest_of(data, size - DIGEST_SIZE, digest);
+    if (memcmp(digest, data + size - DIGEST_SIZE, DIGEST_SIZE) != 0)
         return error_set(error, FERRULE_INVALID,
                          "the model's checksum is wrong, so it is damaged or cut short; copy it "
                          "again");
@@ -113,8 +130,20 @@ static bool read_file(const uint8_t *bytes, size_t size, lab_model *model, ferru
     return true;
 }
 
-lab_model *lab_model_load(const uint8_t *bytes, size_t size, ferrule_error *error)
+lab_model *lab_model_load(const uint8_t *data, size_t size, ferrule_error *error)
 {
     g_autoptr(lab_model) model = g_new0(lab_model, 1);
-    return read_file(bytes, size, model, error) ? g_steal_pointer(&model) : NULL;
+    return read_file(data, size, model, error) ? g_steal_pointer(&model) : NULL;
+}
+
+lab_model *lab_model_read(const char *path, ferrule_error *error)
+{
+    g_autoptr(GByteArray) file = file_read(path, LAB_MODEL_MAX_BYTES, error);
+    if (!file)
+        return NULL;
+    ferrule_error cause;
+    lab_model *model = lab_model_load(file->data, file->len, &cause);
+    if (!model)
+        error_format(error, cause.status, "%s: %s", path, cause.message);
+    return model;
 }

@@ -4,8 +4,8 @@
 
 #include "common/ml/booster.h"
 #include "common/ml/network.h"
+#include "services/anomalyd/lab/cells.h"
 #include "services/anomalyd/lab/encoding.h"
-#include "services/anomalyd/lab/faults.h"
 #include "services/anomalyd/lab/model.h"
 
 /* Class 0 is a clean window. Class 1 is any fault or, in a model by kind, class 1 + k is kind k. */
@@ -36,6 +36,7 @@ typedef struct {
 struct lab_model {
     model_family family;
     encoding code;
+    cell_list cells; /* the faults that it was trained on */
     size_t classes;
     size_t member_count;
     model_member members[MODEL_MAX_MEMBERS];
@@ -59,10 +60,13 @@ void model_stack_opinions(const lab_model *model, size_t member, const float *pr
 MUST_CHECK bool model_judge_windows(lab_model *model, const float *windows, size_t stride,
                                     size_t count, lab_verdict *verdicts, ferrule_error *error);
 
+/* The share of each feature in the gain of the model's first trees; NULL if it has none. */
+const float *model_importance(const lab_model *model);
+
 /* The bytes of a model file. */
 GByteArray *model_save(const lab_model *model);
 
 /* Appends the checksum with which a model file ends. */
-void model_seal(GByteArray *bytes);
+void model_seal(GByteArray *data);
 
 #endif

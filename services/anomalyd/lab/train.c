@@ -71,6 +71,7 @@ lab_model *train_model(const training_plan *plan, stretch readings, ferrule_erro
     signal_scale scale = signal_scale_measure(readings.values, readings.count);
     g_autoptr(lab_model) model = g_new0(lab_model, 1);
     model->family = plan->family;
+    model->cells = plan->cells;
     model->classes = plan->by_kind ? KIND_CLASSES : BINARY_CLASSES;
     model->code = (encoding){plan->inputs, mean_of(readings), (float)scale.spread,
                              (float)scale.step, (float)scale.resolution};

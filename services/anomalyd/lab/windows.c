@@ -1,20 +1,7 @@
 #include "services/anomalyd/lab/windows.h"
 
 #include <math.h>
-
-cell_list cells_whole_grid(void)
-{
-    cell_list list = {0};
-    for (fault_kind kind = 0; kind <= FAULT_SPIKE; kind++)
-        for (size_t level = 0; level < fault_grid_of(kind)->count; level++)
-            list.cells[list.count++] = (fault_cell){kind, fault_grid_of(kind)->intensities[level]};
-    return list;
-}
-
-bool cell_is_strong(const fault_cell *cell)
-{
-    return cell->intensity == fault_grid_of(cell->kind)->strong;
-}
+#include <string.h>
 
 /* Counts the places where a span starts, and lists them if `starts` is not NULL. */
 static size_t find_starts(stretch readings, size_t *starts)
@@ -34,18 +21,34 @@ size_t stretch_windows(stretch readings)
     return find_starts(readings, NULL);
 }
 
-/* A few days of one sensor show only some of what is normal for it. Its mirror image, its reverse
- * and a livelier or calmer copy are about as likely, and keep a model from learning days by heart.
- */
-static void cut_span(const double *readings, bool varied, random_source *random, double *span)
+/* Mirrored or not, reversed or not, and a little livelier or calmer. */
+static void copy_varied(const double *readings, random_source *random, double *span)
 {
-    bool reversed = varied && random_below(random, 2);
-    double gain = varied ? exp(0.3 * random_normal(random)) : 1;
-    if (varied && random_below(random, 2))
+    bool reversed = random_below(random, 2);
+    double gain = exp(0.15 * random_normal(random)), pivot = readings[LAB_CONTEXT];
+    if (random_below(random, 2))
         gain = -gain;
-    double pivot = varied ? readings[LAB_CONTEXT] : 0;
     for (size_t index = 0; index < LAB_SPAN; index++)
         span[index] = pivot + gain * (readings[reversed ? LAB_SPAN - 1 - index : index] - pivot);
+}
+
+/* A few days of one sensor show only part of what is normal for it, and a model that learns them by
+ * heart raises false alarms on other days. So half of the spans begin as another part of the
+ * recording does, joined without a step, and some have another part's movements added. */
+static void cut_varied(const double *readings, const double *elsewhere, random_source *random,
+                       double *span)
+{
+    double other[LAB_SPAN], choice = random_uniform(random, 0, 1);
+    copy_varied(readings, random, span);
+    copy_varied(elsewhere, random, other);
+    if (choice < 0.5) {
+        size_t joint = random_below(random, LAB_CONTEXT + LAB_WINDOW / 2);
+        for (size_t index = 0; index < joint; index++)
+            span[index] = span[joint] + other[index] - other[joint];
+    } else if (choice < 0.65) {
+        for (size_t index = 0; index < LAB_SPAN; index++)
+            span[index] += other[index] - other[0];
+    }
 }
 
 static void store_span(window_set *set, const double *span, size_t cell)
@@ -59,6 +62,7 @@ window_set *window_set_new(const window_recipe *recipe)
 {
     g_autofree size_t *starts = g_new0(size_t, recipe->readings.count);
     size_t start_count = find_starts(recipe->readings, starts), turns[GRID_MAX_CELLS];
+    const double *values = recipe->readings.values;
     random_source random = {recipe->seed};
     window_set *set = g_new0(window_set, 1);
     set->spans = g_malloc_n(2 * recipe->pairs, LAB_SPAN * sizeof *set->spans);
@@ -68,9 +72,12 @@ window_set *window_set_new(const window_recipe *recipe)
             random_permutation(&random, turns, recipe->cells->count);
         size_t cell = turns[pair % recipe->cells->count];
         const fault_cell *fault = &recipe->cells->cells[cell];
+        const double *here = values + starts[pair * start_count / recipe->pairs];
         double span[LAB_SPAN];
-        cut_span(recipe->readings.values + starts[pair * start_count / recipe->pairs],
-                 recipe->varied, &random, span);
+        if (recipe->varied)
+            cut_varied(here, values + starts[random_below(&random, start_count)], &random, span);
+        else
+            memcpy(span, here, sizeof span);
         store_span(set, span, cell);
         fault_inject(fault->kind, fault->intensity, &recipe->scale, &random, span + LAB_CONTEXT,
                      LAB_WINDOW);

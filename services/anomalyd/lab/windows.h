@@ -5,26 +5,8 @@
 
 #include <glib.h>
 
+#include "services/anomalyd/lab/cells.h"
 #include "services/anomalyd/lab/encoding.h"
-#include "services/anomalyd/lab/faults.h"
-
-/* A cell of the grid is one kind of fault at one intensity. */
-typedef struct {
-    fault_kind kind;
-    double intensity;
-} fault_cell;
-
-enum { GRID_MAX_CELLS = FAULT_GENERATED_KINDS * FAULT_MAX_INTENSITIES };
-
-typedef struct {
-    size_t count;
-    fault_cell cells[GRID_MAX_CELLS];
-} cell_list;
-
-/* Every kind at every intensity, in order. */
-cell_list cells_whole_grid(void);
-
-bool cell_is_strong(const fault_cell *cell);
 
 /* Readings in time order. No window or context holds a NaN, so one also separates recordings. */
 typedef struct {
@@ -40,7 +22,7 @@ typedef struct {
     signal_scale scale; /* of the faults */
     const cell_list *cells;
     size_t pairs;
-    bool varied; /* for training: some clean stretches are mirrored, reversed or amplified */
+    bool varied; /* for training: the clean readings are altered in ways that are no fault */
     uint64_t seed;
 } window_recipe;
 
