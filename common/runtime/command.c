@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static void list_commands(FILE *out, const char *prefix, const command *commands)
 {
@@ -49,6 +50,28 @@ int command_dispatch(const char *prefix, const command *commands, int argc, char
     ferrule_error error;
     error_format(&error, FERRULE_INVALID, "there is no command \"%s\"; run: %s --help", name,
                  prefix);
+    return command_fail(&error);
+}
+
+bool command_names_one(int argc, char **argv)
+{
+    int index = find_name(argc, argv);
+    return index < argc && argv[index][0] != '-';
+}
+
+char *command_sibling(const char *program)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(self ? self : "");
+    return g_build_filename(folder, program, NULL);
+}
+
+int command_exec(const char *program, char **argv)
+{
+    g_autofree char *path = argv[0] = command_sibling(program);
+    execv(path, argv);
+    ferrule_error error;
+    error_format(&error, FERRULE_SYSTEM, "cannot run %s: %s", path, g_strerror(errno));
     return command_fail(&error);
 }
 
@@ -119,6 +142,34 @@ void command_print_json(json_t *value)
     json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
     putchar('\n');
     json_decref(value);
+}
+
+G_GNUC_PRINTF(1, 0) static void say(const char *format, va_list arguments)
+{
+    g_autofree char *text = g_strdup_vprintf(format, arguments),
+                    *printable = command_printable(text);
+    puts(printable);
+}
+
+void command_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+}
+
+void command_report(const command_line *line, json_t *value, const char *format, ...)
+{
+    if (line->json) {
+        command_print_json(value);
+        return;
+    }
+    json_decref(value);
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
 }
 
 char *command_printable(const char *text)

@@ -20,6 +20,15 @@ typedef struct {
 /* Runs the subcommand that argv names, or lists them. `prefix` is, say, "ferrule group". */
 int command_dispatch(const char *prefix, const command *commands, int argc, char **argv);
 
+/* Whether the arguments start with a subcommand's name, rather than with options alone. */
+bool command_names_one(int argc, char **argv);
+
+/* A program that was installed beside this one. Free the path with g_free. */
+char *command_sibling(const char *program);
+
+/* Hands over to one, as git does, so that light commands need not load its libraries. */
+int command_exec(const char *program, char **argv);
+
 typedef struct {
     const char *name;     /* "ferrule group add" */
     const char *operands; /* "NAME": one word for each operand that is required; or NULL */
@@ -45,6 +54,13 @@ int command_fail(const ferrule_error *error);
 
 /* Prints `value` as one line on stdout, and releases it. */
 void command_print_json(json_t *value);
+
+/* Prints one line on stdout, made printable. */
+void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Prints `value` under --json, and else the line. Releases `value`. */
+void command_report(const command_line *line, json_t *value, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 
 /* A copy of `text` that is valid UTF-8 and cannot steer a terminal. Free it with g_free. */
 char *command_printable(const char *text);

@@ -63,6 +63,15 @@ void grid_add(grid *cells, const char *format, ...)
     append(cells, text);
 }
 
+void grid_add_row(grid *cells, ...)
+{
+    va_list texts;
+    va_start(texts, cells);
+    for (const char *text; (text = va_arg(texts, const char *));)
+        grid_add(cells, "%s", text);
+    va_end(texts);
+}
+
 size_t grid_columns(const grid *cells)
 {
     return cells->columns->len;

@@ -19,6 +19,9 @@ void grid_add_column(grid *cells, const char *name);
 /* Fills the next cell, left to right and then down. */
 void grid_add(grid *cells, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Fills cells with texts, up to a NULL. */
+void grid_add_row(grid *cells, ...) G_GNUC_NULL_TERMINATED;
+
 size_t grid_columns(const grid *cells);
 size_t grid_rows(const grid *cells); /* the full ones, with the header */
 

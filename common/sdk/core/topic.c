@@ -77,3 +77,10 @@ bool topic_matches(const char *filter, const char *topic)
 {
     return !strpbrk(topic, "+#") && topic_filters_overlap(filter, topic);
 }
+
+bool topic_matches_any(char *const *filters, const char *topic)
+{
+    while (*filters && !topic_matches(*filters, topic))
+        filters++;
+    return *filters != NULL;
+}

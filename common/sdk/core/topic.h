@@ -21,4 +21,7 @@ bool topic_filters_overlap(const char *one, const char *other);
 
 bool topic_matches(const char *filter, const char *topic);
 
+/* `filters` ends with NULL. */
+bool topic_matches_any(char *const *filters, const char *topic);
+
 #endif

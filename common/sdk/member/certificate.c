@@ -43,6 +43,26 @@ certificate_list *certificate_parse_list(bytes der)
     return g_steal_pointer(&certificates);
 }
 
+char *certificate_common_name(const X509 *certificate)
+{
+    const X509_NAME *subject = X509_get_subject_name(certificate);
+    const X509_NAME_ENTRY *entry =
+        X509_NAME_get_entry(subject, X509_NAME_get_index_by_NID(subject, NID_commonName, -1));
+    unsigned char *text = NULL;
+    int size = entry ? ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(entry)) : 0;
+    char *name =
+        size > 0 ? g_utf8_make_valid((char *)text, size) : g_strdup(""); /* a NUL does not end it */
+    OPENSSL_free(text);
+    return name;
+}
+
+int64_t certificate_expiry_ms(const X509 *certificate)
+{
+    struct tm parts = {0};
+    ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &parts);
+    return (int64_t)timegm(&parts) * 1000;
+}
+
 /* The Edwards curves do their own hashing. */
 static const EVP_MD *digest_for(const EVP_PKEY *key)
 {

@@ -2,7 +2,7 @@
 #ifndef SDK_CERTIFICATE_H
 #define SDK_CERTIFICATE_H
 
-#include <openssl/x509.h>
+#include <openssl/x509v3.h>
 
 #include "common/sdk/member/identity.h"
 
@@ -21,6 +21,10 @@ MUST_CHECK GByteArray *certificate_read_pem(const char *path, ferrule_error *err
 
 /* NULL unless `der` is one or more whole certificates. */
 certificate_list *certificate_parse_list(bytes der);
+
+/* "" if it has none. Free it with g_free. */
+char *certificate_common_name(const X509 *certificate);
+int64_t certificate_expiry_ms(const X509 *certificate);
 
 /* Completes the application from the identity's certificate and key files, and writes it. */
 MUST_CHECK bool certificate_write_application(const identity *who, join_application *application,

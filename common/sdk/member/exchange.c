@@ -110,7 +110,7 @@ static void ask(ferrule_member *member, join_operation operation)
                        : join_request_seal(&exchange->request, &exchange->pair, &message);
     if (written) {
         member->statistics.key_requests++;
-        member->send_key_request(member->handlers.context, message.data, message.size);
+        member->send_key_request(member->transport, message.data, message.size);
     }
 }
 
@@ -155,7 +155,7 @@ static void deny(ferrule_member *member, grant_status status)
             "offered a certificate that is not in its name or not from a trusted CA",
     };
     member_exchange *exchange = &member->exchange;
-    bool news = exchange->denial.status == FERRULE_OK;
+    bool news = ferrule_member_ready(member, NULL);
     error_format(&exchange->denial, FERRULE_DENIED,
                  "%s %s; to enrol it anew, see: ferrule member add --help", member->who.name,
                  status < G_N_ELEMENTS(causes) ? causes[status] : "was refused by keyd");

@@ -36,6 +36,19 @@ bool file_write(const char *path, bytes content, ferrule_error *error)
     return error_set(error, FERRULE_SYSTEM, "cannot write %s: %s", path, failure->message);
 }
 
+bool file_keep_random(const char *path, void *out, size_t size, ferrule_error *error)
+{
+    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+        crypto_random(out, size);
+        return file_write(path, (bytes){out, size}, error);
+    }
+    g_autoptr(secret_bytes) kept = file_read(path, size, error);
+    if (kept && kept->len == size)
+        memcpy(out, kept->data, size);
+    return kept && (kept->len == size ||
+                    error_set(error, FERRULE_INVALID, "%s is cut short; remove it", path));
+}
+
 bool file_make_directory(const char *path, ferrule_error *error)
 {
     return g_mkdir_with_parents(path, 0700) == 0 || file_fail(error, "make the folder", path);

@@ -10,6 +10,9 @@ MUST_CHECK secret_bytes *file_read(const char *path, size_t limit, ferrule_error
 /* Replaces the file in one step. It is on disk when this returns. */
 MUST_CHECK bool file_write(const char *path, bytes content, ferrule_error *error);
 
+/* Random bytes that are drawn the first time, and read from the file ever after. */
+MUST_CHECK bool file_keep_random(const char *path, void *out, size_t size, ferrule_error *error);
+
 MUST_CHECK bool file_make_directory(const char *path, ferrule_error *error);
 
 /* Says "cannot VERB PATH: " and what errno means. Always false. */

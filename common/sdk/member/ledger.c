@@ -145,7 +145,8 @@ static bool map_table(ledger *book, const char *stem, ferrule_error *error)
     return true;
 }
 
-bool ledger_open(ledger *book, const char *directory, const char *consumer, ferrule_error *error)
+bool ledger_open(ledger *book, const char *directory, const char *consumer, bool keep_held,
+                 ferrule_error *error)
 {
     *book = (ledger){.table_file = -1, .held_file = -1};
     if (!directory)
@@ -153,7 +154,8 @@ bool ledger_open(ledger *book, const char *directory, const char *consumer, ferr
     if (!file_make_directory(directory, error))
         return false;
     g_autofree char *stem = lock_table_file(book, directory, consumer, error);
-    return stem && map_table(book, stem, error) && open_held_file(book, stem, error);
+    return stem && map_table(book, stem, error) &&
+           (!keep_held || open_held_file(book, stem, error));
 }
 
 void ledger_close(ledger *book)

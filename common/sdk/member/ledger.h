@@ -33,7 +33,7 @@ typedef struct {
 
 /* With no directory it is in memory. With no consumer it is the first that is not in use. */
 MUST_CHECK bool ledger_open(ledger *book, const char *directory, const char *consumer,
-                            ferrule_error *error);
+                            bool keep_held, ferrule_error *error);
 void ledger_close(ledger *book);
 
 /* True once every accepted frame is recorded on disk. */

@@ -6,7 +6,6 @@ enum {
     DEFAULT_HOLD_SECONDS = 120,
     SAVE_INTERVAL_MS = 1000,
     SWEEP_INTERVAL_MS = 10 * 60 * 1000,
-    MAX_CACHE_BYTES = 256 << 20,
 };
 
 #define CACHE_PURPOSE "ferrule key cache 1"
@@ -20,13 +19,9 @@ void member_report(const ferrule_member *member, const ferrule_error *trouble)
 /* A cache that is missing or does not open is no error: keyd grants it all again. */
 static void load_cache(ferrule_member *member)
 {
-    g_autoptr(secret_bytes) wrapped = file_read(member->cache_path, MAX_CACHE_BYTES, NULL);
-    if (!wrapped)
-        return;
-    wrap_key key = wrap_key_derive(member->who.secret, CACHE_PURPOSE);
-    g_autoptr(secret_bytes) plain = wrap_open(&key, CACHE_PURPOSE, bytes_of_array(wrapped));
-    crypto_wipe(&key, sizeof key);
-    member->cache_is_stale = !plain || !keychain_import(&member->chain, bytes_of_array(plain));
+    g_autoptr(secret_bytes) plain =
+        wrap_read_file(member->cache_path, member->who.secret, CACHE_PURPOSE, NULL);
+    member->cache_is_stale = plain && !keychain_import(&member->chain, bytes_of_array(plain));
 }
 
 static void save_cache(ferrule_member *member)
@@ -35,15 +30,11 @@ static void save_cache(ferrule_member *member)
         return;
     member->cache_is_stale = false;
     g_autoptr(secret_bytes) plain = keychain_export(&member->chain);
-    g_autoptr(GByteArray) wrapped = g_byte_array_new();
-    wrap_key key = wrap_key_derive(member->who.secret, CACHE_PURPOSE);
-    wrap_append(wrapped, &key, CACHE_PURPOSE, bytes_of_array(plain));
-    crypto_wipe(&key, sizeof key);
-
     ferrule_error trouble;
     g_autofree char *directory = g_path_get_dirname(member->cache_path);
     if (!file_make_directory(directory, &trouble) ||
-        !file_write(member->cache_path, bytes_of_array(wrapped), &trouble))
+        !wrap_write_file(member->cache_path, member->who.secret, CACHE_PURPOSE,
+                         bytes_of_array(plain), &trouble))
         member_report(member, &trouble);
 }
 
@@ -62,7 +53,8 @@ static bool open_state(ferrule_member *member, const ferrule_member_options *opt
                                      ? g_strdup(options->state_directory)
                                      : g_strconcat(member->identity_path, ".state", NULL);
     bool on_disk = !options->keep_no_state && options->handlers.on_message;
-    if (!ledger_open(&member->book, on_disk ? directory : NULL, options->consumer, error))
+    if (!ledger_open(&member->book, on_disk ? directory : NULL, options->consumer,
+                     options->keep_waiting_frames, error))
         return false;
     if (member->who.kind == IDENTITY_SEND_ONLY) {
         keychain_provision(&member->chain, &member->who);
@@ -90,6 +82,7 @@ ferrule_member *ferrule_member_new(const char *identity_path, const ferrule_memb
         .identity_path = g_canonicalize_filename(identity_path, NULL),
         .handlers = options->handlers,
         .send_key_request = options->send_key_request,
+        .transport = options->transport,
         .hold_ms = (options->hold_seconds ? options->hold_seconds : DEFAULT_HOLD_SECONDS) * 1000LL,
         .started_ms = now_ms,
         .clock = {.wall_ms = now_ms, .steady_ms = now_ms},

@@ -55,7 +55,8 @@ struct ferrule_member {
     char *cache_path;
     crypto_signer signer;
     ferrule_handlers handlers;
-    void (*send_key_request)(void *context, const uint8_t *request, size_t size);
+    void (*send_key_request)(void *transport, const uint8_t *request, size_t size);
+    void *transport;
     int64_t hold_ms;
     int64_t started_ms;
     int64_t next_save_ms;

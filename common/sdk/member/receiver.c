@@ -248,6 +248,8 @@ static void hand_over(ferrule_member *member, const arrival *frame)
         .missed = verdict->fresh ? verdict->missed : 0,
         .late = verdict->out_of_order || (time_ms && member_time(member) - time_ms > LATE_MS),
         .will = header->kind == FRAME_WILL,
+        .max_age_seconds = frame->bound.group->manifest.max_age_seconds,
+        .retained = frame->retained,
         .last_known = !verdict->fresh,
     };
     ferrule_statistics *statistics = &member->statistics;

@@ -2,7 +2,11 @@
 
 #include <sodium.h>
 
-enum { VERSION = 1, NONCE_SIZE = crypto_aead_xchacha20poly1305_ietf_NPUBBYTES };
+enum {
+    VERSION = 1,
+    MAX_FILE_BYTES = 1 << 30,
+    NONCE_SIZE = crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
+};
 
 _Static_assert(WRAP_OVERHEAD == 1 + NONCE_SIZE + crypto_aead_xchacha20poly1305_ietf_ABYTES, "");
 
@@ -35,4 +39,29 @@ secret_bytes *wrap_open(const wrap_key *key, const char *purpose, bytes wrapped)
             (const uint8_t *)purpose, strlen(purpose), nonce, key->secret) != 0)
         return NULL;
     return g_steal_pointer(&plain);
+}
+
+bool wrap_write_file(const char *path, const uint8_t secret[CRYPTO_SECRET_SIZE],
+                     const char *purpose, bytes plain, ferrule_error *error)
+{
+    g_autoptr(GByteArray) wrapped = g_byte_array_new();
+    wrap_key key = wrap_key_derive(secret, purpose);
+    wrap_append(wrapped, &key, purpose, plain);
+    crypto_wipe(&key, sizeof key);
+    return file_write(path, bytes_of_array(wrapped), error);
+}
+
+secret_bytes *wrap_read_file(const char *path, const uint8_t secret[CRYPTO_SECRET_SIZE],
+                             const char *purpose, ferrule_error *error)
+{
+    g_autoptr(secret_bytes) wrapped = file_read(path, MAX_FILE_BYTES, error);
+    if (!wrapped)
+        return NULL;
+    wrap_key key = wrap_key_derive(secret, purpose);
+    secret_bytes *plain = wrap_open(&key, purpose, bytes_of_array(wrapped));
+    crypto_wipe(&key, sizeof key);
+    if (!plain)
+        error_format(error, FERRULE_INVALID, "%s is damaged, or was wrapped under another key",
+                     path);
+    return plain;
 }

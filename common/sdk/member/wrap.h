@@ -3,7 +3,7 @@
 #ifndef SDK_WRAP_H
 #define SDK_WRAP_H
 
-#include "common/sdk/member/buffer.h"
+#include "common/sdk/member/file.h"
 
 enum { WRAP_OVERHEAD = 41 };
 
@@ -18,5 +18,11 @@ void wrap_append(GByteArray *out, const wrap_key *key, const char *purpose, byte
 
 /* NULL if it is damaged, or was wrapped with another key, purpose or version. */
 secret_bytes *wrap_open(const wrap_key *key, const char *purpose, bytes wrapped);
+
+/* A whole file, under a key derived from `secret` for this purpose. */
+MUST_CHECK bool wrap_write_file(const char *path, const uint8_t secret[CRYPTO_SECRET_SIZE],
+                                const char *purpose, bytes plain, ferrule_error *error);
+MUST_CHECK secret_bytes *wrap_read_file(const char *path, const uint8_t secret[CRYPTO_SECRET_SIZE],
+                                        const char *purpose, ferrule_error *error);
 
 #endif

@@ -1,9 +1,8 @@
 /* Joins a member to an MQTT link. One lock guards the member, and handlers run under it. */
-#include <ferrule/ferrule.h>
+#include "common/sdk/mqtt/client.h"
 
 #include "common/sdk/core/topic.h"
 #include "common/sdk/member/member.h"
-#include "common/sdk/mqtt/link.h"
 
 enum { DEFAULT_TIMEOUT_MS = 10 * 1000, POLL_MS = 50 };
 
@@ -18,7 +17,6 @@ typedef struct {
 struct ferrule_client {
     ferrule_member *member;
     mqtt_link *link;
-    ferrule_handlers handlers;
     uint32_t timeout_ms;
     char *reply_topic;
     bool connected; /* ferrule_connect has returned, so trouble has nowhere to go but the handler */
@@ -171,7 +169,8 @@ static void on_link_trouble(void *context, const ferrule_error *trouble)
 {
     ferrule_client *client = context;
     g_autoptr(turn) held = take_turn(client);
-    member_report(client->member, trouble);
+    if (client->connected)
+        member_report(client->member, trouble);
 }
 
 /* What the member calls. */
@@ -180,26 +179,6 @@ static void send_key_request(void *context, const uint8_t *request, size_t size)
 {
     mqtt_link_publish(((ferrule_client *)context)->link, TOPIC_KEY_REQUEST, (bytes){request, size},
                       MQTT_URGENT);
-}
-
-static void pass_message(void *context, const ferrule_message *message)
-{
-    const ferrule_handlers *handlers = &((ferrule_client *)context)->handlers;
-    handlers->on_message(handlers->context, message);
-}
-
-static void pass_refusal(void *context, const char *topic, ferrule_reason reason)
-{
-    const ferrule_handlers *handlers = &((ferrule_client *)context)->handlers;
-    if (handlers->on_refusal)
-        handlers->on_refusal(handlers->context, topic, reason);
-}
-
-static void pass_trouble(void *context, const ferrule_error *trouble)
-{
-    const ferrule_client *client = context;
-    if (client->handlers.on_trouble && client->connected)
-        client->handlers.on_trouble(client->handlers.context, trouble);
 }
 
 static bool check_flags(int flags, int allowed, ferrule_error *error)
@@ -214,11 +193,12 @@ static bool make_member(ferrule_client *client, const char *identity_path,
     if (options->persistent && !options->client_id)
         return error_set(error, FERRULE_INVALID, "a persistent session needs a client id");
     const ferrule_member_options member = {
-        .handlers = {options->handlers.on_message ? pass_message : NULL, pass_refusal, pass_trouble,
-                     client},
+        .handlers = options->handlers,
         .send_key_request = send_key_request,
+        .transport = client,
         .state_directory = options->state_directory,
         .consumer = options->client_id,
+        .keep_waiting_frames = options->persistent,
     };
     client->member = ferrule_member_new(identity_path, &member, clock_wall_ms(), error);
     return client->member != NULL;
@@ -295,7 +275,6 @@ ferrule_client *ferrule_connect(const char *identity_path, const ferrule_options
     error = error ? error : &ignored;
 
     ferrule_client *client = g_new0(ferrule_client, 1);
-    client->handlers = options->handlers;
     client->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
     client->frame = g_byte_array_new();
     g_mutex_init(&client->lock);
@@ -369,7 +348,7 @@ bool ferrule_flush(ferrule_client *client, ferrule_error *error)
 
 static bool check_subscription(ferrule_client *client, const char *filter, ferrule_error *error)
 {
-    if (!client->handlers.on_message)
+    if (!client->member->handlers.on_message)
         return error_set(error, FERRULE_INVALID, "to subscribe, connect with handlers.on_message");
     if (!topic_filter_is_valid(filter))
         return error_set(error, FERRULE_INVALID,
@@ -380,13 +359,34 @@ static bool check_subscription(ferrule_client *client, const char *filter, ferru
     return member_may_subscribe(client->member, filter, error);
 }
 
+bool client_subscribe(ferrule_client *client, const char *filter, int flags, ferrule_error *error)
+{
+    if (!check_outside_handler(client, error) || !check_subscription(client, filter, error))
+        return false;
+    mqtt_link_subscribe(client->link, filter, flags);
+    return mqtt_link_await_ready(client->link, client->timeout_ms, error);
+}
+
 bool ferrule_subscribe(ferrule_client *client, const char *filter, int qos, ferrule_error *error)
 {
-    if (!check_outside_handler(client, error) || !check_flags(qos, MQTT_QOS_MASK, error) ||
-        !check_subscription(client, filter, error))
-        return false;
-    mqtt_link_subscribe(client->link, filter, qos);
-    return mqtt_link_await_ready(client->link, client->timeout_ms, error);
+    return check_flags(qos, MQTT_QOS_MASK, error) && client_subscribe(client, filter, qos, error);
+}
+
+mqtt_link *client_link(const ferrule_client *client)
+{
+    return client->link;
+}
+
+uint32_t client_max_age(ferrule_client *client, const char *filter)
+{
+    g_autoptr(turn) held = take_turn(client);
+    const GPtrArray *groups = client->member->chain.groups;
+    for (guint i = 0; i < groups->len; i++) {
+        const grant_manifest *manifest = &((keychain_group *)groups->pdata[i])->manifest;
+        if (manifest->max_age_seconds && grant_manifest_overlaps(manifest, filter))
+            return manifest->max_age_seconds;
+    }
+    return 0;
 }
 
 void ferrule_stop_delivery(ferrule_client *client)

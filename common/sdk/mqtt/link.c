@@ -50,7 +50,8 @@ struct mqtt_link {
     GCond work;     /* wakes the link's thread */
     GCond progress; /* wakes those who await */
     link_state state;
-    bool paused, closing, has_connected, just_connected, will_is_new;
+    int pauses;
+    bool closing, has_connected, just_connected, will_is_new;
     int64_t retry_at_ms, retry_ms;
     ferrule_error trouble; /* why it is not connected */
     bool trouble_is_new;
@@ -351,6 +352,7 @@ static bool send_a_subscription(mqtt_link *link)
         options.context = wanted;
         options.subscribeOptions.noLocal = (wanted->flags & MQTT_NO_ECHO) != 0;
         options.subscribeOptions.retainAsPublished = (wanted->flags & MQTT_KEEP_RETAIN) != 0;
+        options.subscribeOptions.retainHandling = (wanted->flags & MQTT_KEEP_RETAIN) != 0;
         SET_CALLBACKS(link, options, on_subscribed, on_not_subscribed);
         wanted->state = SENT;
         g_mutex_unlock(&link->lock);
@@ -408,11 +410,11 @@ static bool take_a_step(mqtt_link *link, int64_t now_ms)
 {
     if (link->trouble_is_new) {
         report_trouble(link);
-    } else if (link->state == OFFLINE && !link->paused && now_ms >= link->retry_at_ms) {
+    } else if (link->state == OFFLINE && !link->pauses && now_ms >= link->retry_at_ms) {
         begin_connecting(link);
     } else if (link->state != ONLINE) {
         return false;
-    } else if (link->paused || link->will_is_new) {
+    } else if (link->pauses || link->will_is_new) {
         begin_leaving(link);
     } else if (send_a_subscription(link)) {
         return true;
@@ -489,7 +491,7 @@ void mqtt_link_start(mqtt_link *link)
     link->thread = g_thread_new("mqtt-link", run, link);
 }
 
-void mqtt_link_free(mqtt_link *link)
+void mqtt_link_close(mqtt_link *link)
 {
     if (!link)
         return;
@@ -498,9 +500,16 @@ void mqtt_link_free(mqtt_link *link)
     wake_all(link);
     g_mutex_unlock(&link->lock);
     if (link->thread)
-        g_thread_join(link->thread);
+        g_thread_join(g_steal_pointer(&link->thread));
     if (link->paho)
         MQTTAsync_destroy(&link->paho);
+}
+
+void mqtt_link_free(mqtt_link *link)
+{
+    if (!link)
+        return;
+    mqtt_link_close(link);
     free_all(&link->urgent);
     free_all(&link->waiting);
     free_all(&link->in_flight);
@@ -549,7 +558,7 @@ void mqtt_link_set_will(mqtt_link *link, const char *topic, bytes payload, int f
 void mqtt_link_pause(mqtt_link *link, bool paused)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&link->lock);
-    link->paused = paused;
+    link->pauses += paused ? 1 : -1;
     g_cond_signal(&link->work);
 }
 
@@ -573,12 +582,13 @@ size_t mqtt_link_queued_bytes(mqtt_link *link)
     return link->queued_bytes;
 }
 
-static bool explain_wait(const mqtt_link *link, ferrule_error *error)
+static ferrule_error why_not_ready(const mqtt_link *link)
 {
-    if (link->trouble.status != FERRULE_OK)
-        return error_set(error, link->trouble.status, "%s", link->trouble.message);
-    return error_set(error, FERRULE_UNREACHABLE, "the broker at %s is not answering",
+    ferrule_error reason = link->trouble;
+    if (reason.status == FERRULE_OK)
+        error_format(&reason, FERRULE_UNREACHABLE, "the broker at %s is not answering",
                      link->endpoint.url);
+    return reason;
 }
 
 /* A first connection that fails is reported at once; later ones may be a broker restarting. */
@@ -591,7 +601,7 @@ bool mqtt_link_await_ready(mqtt_link *link, uint32_t timeout_ms, ferrule_error *
         bool hopeless =
             status != FERRULE_OK && (status != FERRULE_UNREACHABLE || !link->has_connected);
         if (hopeless || !wait_until(link, &link->progress, deadline_ms))
-            return explain_wait(link, error);
+            return error_set(error, why_not_ready(link).status, "%s", why_not_ready(link).message);
     }
     return true;
 }
@@ -605,7 +615,7 @@ static bool await_queue_within(mqtt_link *link, size_t limit, uint32_t timeout_m
         while (link->settled == settled && wait_until(link, &link->progress, deadline_ms))
             continue;
         if (link->settled == settled)
-            return explain_wait(link, error);
+            return error_set(error, FERRULE_UNREACHABLE, "%s", why_not_ready(link).message);
     }
     return true;
 }

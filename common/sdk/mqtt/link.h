@@ -35,14 +35,18 @@ typedef struct mqtt_link mqtt_link;
 /* Subscribe, then start. */
 MUST_CHECK mqtt_link *mqtt_link_new(const mqtt_link_options *options, ferrule_error *error);
 void mqtt_link_start(mqtt_link *link);
+
+/* Disconnects for good. After it no handler runs, and the other calls do nothing. */
+void mqtt_link_close(mqtt_link *link);
 void mqtt_link_free(mqtt_link *link);
 
 enum {
     MQTT_QOS_MASK = 3,
     MQTT_RETAIN = 4,
-    MQTT_URGENT = 8,       /* publish: ahead of the queue, and only if connected now */
-    MQTT_NO_ECHO = 16,     /* subscribe: not this link's own messages (MQTT 5) */
-    MQTT_KEEP_RETAIN = 32, /* subscribe: the retain flag as it was published (MQTT 5) */
+    MQTT_URGENT = 8,   /* publish: ahead of the queue, and only if connected now */
+    MQTT_NO_ECHO = 16, /* subscribe: not this link's own messages (MQTT 5) */
+    MQTT_KEEP_RETAIN =
+        32, /* subscribe: the retain flag as published; old ones only once (MQTT 5) */
 };
 
 void mqtt_link_subscribe(mqtt_link *link, const char *filter, int flags);
@@ -53,7 +57,8 @@ void mqtt_link_publish(mqtt_link *link, const char *topic, bytes payload, int fl
 /* Reconnects, without the old will firing, to lodge this one. */
 void mqtt_link_set_will(mqtt_link *link, const char *topic, bytes payload, int flags);
 
-/* While paused the link is disconnected, and the broker queues for a persistent session. */
+/* While paused the link is disconnected, and the broker queues for a persistent session. Pauses add
+ * up: each is undone by one call with false. */
 void mqtt_link_pause(mqtt_link *link, bool paused);
 
 /* Connected, with every subscription confirmed. */

@@ -40,7 +40,9 @@ typedef struct {
 
     bool mqtt_3_1_1; /* instead of MQTT 5 */
     const char *client_id;
-    bool persistent; /* the broker queues for `client_id` between runs */
+    /* The broker queues for `client_id` between runs, and handlers may hear of what it queued
+     * before ferrule_connect returns. */
+    bool persistent;
 
     /* Sealed, and sealed again whenever the key changes. */
     const char *will_topic;
@@ -68,8 +70,8 @@ FERRULE_API FERRULE_MUST_CHECK bool ferrule_flush(ferrule_client *client, ferrul
 FERRULE_API FERRULE_MUST_CHECK bool ferrule_subscribe(ferrule_client *client, const char *filter,
                                                       int qos, ferrule_error *error);
 
-/* From a handler or anywhere: deliver no more. What is still arriving is kept for this consumer's
- * next run. */
+/* From a handler or anywhere: deliver no more. In a persistent session, what is still arriving is
+ * kept for the next run. */
 FERRULE_API void ferrule_stop_delivery(ferrule_client *client);
 
 FERRULE_API ferrule_statistics ferrule_get_statistics(ferrule_client *client);

@@ -17,8 +17,9 @@ typedef struct ferrule_member ferrule_member;
 typedef struct {
     ferrule_handlers handlers;
 
-    /* Required: deliver this to keyd. Loss is tolerated. Gets `handlers.context`. */
-    void (*send_key_request)(void *context, const uint8_t *request, size_t size);
+    /* Required: deliver this to keyd. Loss is tolerated. */
+    void (*send_key_request)(void *transport, const uint8_t *request, size_t size);
+    void *transport;
 
     /* Keys, wrapped, and the record of frames already seen are kept in this folder, so that a
      * restart neither needs keyd nor accepts a replay. Default: the identity's path + ".state". */
@@ -26,6 +27,8 @@ typedef struct {
     /* Names this reader's record. Default: the first that no running process is using. */
     const char *consumer;
     bool keep_no_state;
+    /* Frames still waiting for a key when this consumer stops are delivered when it next runs. */
+    bool keep_waiting_frames;
 
     /* How long a frame may wait for keyd to supply its key. Default: two minutes. */
     uint32_t hold_seconds;

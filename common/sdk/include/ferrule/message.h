@@ -30,10 +30,12 @@ typedef struct {
         uint32_t counter;
     } id;            /* the same each time this frame is delivered, and for no other frame */
     int64_t time_ms; /* when it was sealed, since 1970; 0 if the sender has no clock */
+    uint32_t max_age_seconds; /* not 0 if the group is one of commands */
     uint32_t generation;
     uint32_t missed; /* frames from this sender on this topic that should have come just before */
     bool late;       /* it arrived out of order, or more than ten seconds after it was sealed */
     bool will;       /* the sender's last will */
+    bool retained;   /* as the broker says, which proves nothing */
     bool last_known; /* a retained frame that was delivered before: state, not news */
 } ferrule_message;
 

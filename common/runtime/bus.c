@@ -1,0 +1,269 @@
+#include "common/runtime/bus.h"
+
+#include "common/runtime/log.h"
+
+enum { WAIT_MS = 3000, PING_MS = 2000, RECONNECT_MS = 200, LISTENER_BYTES = 16 << 20 };
+
+static const char *check_url(const char *url)
+{
+    bool known = g_str_has_prefix(url, "nats://") || g_str_has_prefix(url, "tls://");
+    return known && !strchr(url, '@') ? NULL
+                                      : "nats://HOST:PORT or tls://HOST:PORT, without credentials";
+}
+
+const config_field bus_config_fields[] = {
+    CONFIG_FIELD(bus_config, url, CONFIG_TEXTS, .check = check_url),
+    CONFIG_FIELD(bus_config, username, CONFIG_TEXT, .check = config_check_name),
+    CONFIG_FIELD(bus_config, password, CONFIG_TEXT, ),
+    CONFIG_FIELD(bus_config, ca_file, CONFIG_PATH, ),
+    CONFIG_FIELD(bus_config, replicas, CONFIG_NUMBER, .fallback = "1", .least = 1, .most = 5),
+    {0},
+};
+
+struct bus {
+    natsConnection *connection;
+    jsCtx *jetstream;
+    char *url;
+    char *inbox_prefix;
+    uint32_t replicas;
+    _Atomic uint64_t epoch;
+    _Atomic bool closing;
+    int64_t next_complaint_ms;
+};
+
+struct bus_listener {
+    natsSubscription *subscription;
+    mailbox *box;
+    bus_handler handle;
+    void *context;
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(natsOptions, natsOptions_Destroy)
+
+void bus_explain(natsStatus status, const char *doing, const char *subject, ferrule_error *error)
+{
+    /* The last error reads "(file.c:123): what the server said". */
+    natsStatus last;
+    const char *detail = nats_GetLastError(&last);
+    detail = detail && last == status ? strstr(detail, "): ") : NULL;
+    error_format(error, FERRULE_UNREACHABLE, "cannot %s %s on NATS: %s", doing, subject,
+                 detail ? detail + 3 : natsStatus_GetText(status));
+}
+
+static void on_connected(natsConnection *connection G_GNUC_UNUSED, void *context)
+{
+    ((bus *)context)->epoch++;
+}
+
+static void on_disconnected(natsConnection *connection G_GNUC_UNUSED, void *context)
+{
+    bus *link = context;
+    if (!link->closing)
+        log_warning("lost the connection to NATS; reconnecting", "url", link->url);
+}
+
+static void on_error(natsConnection *connection, natsSubscription *subscription G_GNUC_UNUSED,
+                     natsStatus status, void *context)
+{
+    const char *detail = NULL;
+    natsConnection_GetLastError(connection, &detail);
+    if (log_is_due(&((bus *)context)->next_complaint_ms))
+        log_warning("NATS reports an error", "error",
+                    detail && *detail ? detail : natsStatus_GetText(status));
+}
+
+static natsStatus choose_options(bus *link, const bus_config *config, bus_patience patience,
+                                 natsOptions *options)
+{
+    bool tls = config->ca_file || g_str_has_prefix(config->url[0], "tls://");
+    const natsStatus results[] = {
+        natsOptions_SetServers(options, (const char **)config->url,
+                               (int)g_strv_length(config->url)),
+        natsOptions_SetUserInfo(options, config->username, config->password),
+        natsOptions_SetName(options, g_get_prgname()),
+        tls ? natsOptions_SetSecure(options, true) : NATS_OK,
+        config->ca_file ? natsOptions_LoadCATrustedCertificates(options, config->ca_file) : NATS_OK,
+        natsOptions_SetCustomInboxPrefix(options, link->inbox_prefix),
+        natsOptions_SetIgnoreDiscoveredServers(options, true),
+        natsOptions_SetMaxReconnect(options, -1),
+        natsOptions_SetReconnectWait(options, RECONNECT_MS),
+        natsOptions_SetPingInterval(options, PING_MS), /* a frozen server is left in seconds */
+        natsOptions_SetWriteDeadline(options, WAIT_MS),
+        natsOptions_SetFailRequestsOnDisconnect(options, true),
+        natsOptions_SetSendAsap(options, true), /* otherwise each write lingers a millisecond */
+        natsOptions_UseGlobalMessageDelivery(options, true),
+        natsOptions_SetReconnectedCB(options, on_connected, link),
+        natsOptions_SetErrorHandler(options, on_error, link),
+        patience == BUS_NOW ? NATS_OK
+                            : natsOptions_SetDisconnectedCB(options, on_disconnected, link),
+        natsOptions_SetRetryOnFailedConnect(options, patience != BUS_NOW, on_connected, link),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(results); i++)
+        if (results[i] != NATS_OK)
+            return results[i];
+    return NATS_OK;
+}
+
+bus *bus_connect(const bus_config *config, bus_patience patience, ferrule_error *error)
+{
+    if (!config->url[0]) {
+        error_format(error, FERRULE_INVALID,
+                     "bus.url is missing; add it, as in nats://127.0.0.1:4222");
+        return NULL;
+    }
+    g_autoptr(bus) link = g_new0(bus, 1);
+    link->url = g_strjoinv(", ", config->url);
+    link->inbox_prefix = g_strconcat("_INBOX.", config->username ? config->username : "any", NULL);
+    link->replicas = config->replicas;
+
+    g_autoptr(natsOptions) options = NULL;
+    if (natsOptions_Create(&options) != NATS_OK ||
+        choose_options(link, config, patience, options) != NATS_OK) {
+        error_format(error, FERRULE_INVALID, "the settings under \"bus\" are unusable: %s",
+                     nats_GetLastError(NULL));
+        return NULL;
+    }
+    natsStatus status = natsConnection_Connect(&link->connection, options);
+    if (status == NATS_OK || status == NATS_NOT_YET_CONNECTED)
+        status = natsConnection_JetStream(&link->jetstream, link->connection,
+                                          &(jsOptions){.Wait = WAIT_MS});
+    if (status == NATS_OK)
+        return g_steal_pointer(&link);
+    if (status == NATS_CONNECTION_AUTH_FAILED)
+        error_format(error, FERRULE_DENIED, "NATS at %s refused the username and password",
+                     link->url);
+    else
+        error_format(error, FERRULE_UNREACHABLE, "cannot reach NATS at %s (%s); run: ferrule up",
+                     link->url, natsStatus_GetText(status));
+    return NULL;
+}
+
+void bus_free(bus *link)
+{
+    if (!link)
+        return;
+    link->closing = true;
+    jsCtx_Destroy(link->jetstream);
+    natsConnection_Destroy(link->connection);
+    /* If the library's threads have not ended, a callback may yet look at the link. */
+    if (nats_CloseAndWait(WAIT_MS) == NATS_TIMEOUT)
+        return;
+    g_free(link->inbox_prefix);
+    g_free(link->url);
+    g_free(link);
+}
+
+bool bus_is_connected(bus *link, ferrule_error *error)
+{
+    if (natsConnection_IsClosed(link->connection)) /* the library gives up on a wrong password */
+        return error_set(error, FERRULE_DENIED,
+                         "NATS at %s refused this client; check bus.username and bus.password",
+                         link->url);
+    return natsConnection_Status(link->connection) == NATS_CONN_STATUS_CONNECTED ||
+           error_set(error, FERRULE_UNREACHABLE, "not connected to NATS at %s", link->url);
+}
+
+uint64_t bus_epoch(bus *link)
+{
+    return link->epoch;
+}
+
+char *bus_new_inbox(bus *link)
+{
+    g_autofree char *unique = g_uuid_string_random();
+    return g_strconcat(link->inbox_prefix, ".", unique, NULL);
+}
+
+/* While disconnected the library would buffer, and send what is stale by then. */
+bool bus_publish_bytes(bus *link, const char *subject, const char *reply, bytes data)
+{
+    natsConnection *connection = link->connection;
+    return bus_is_connected(link, NULL) &&
+           (reply ? natsConnection_PublishRequest(connection, subject, reply, data.data,
+                                                  (int)data.size)
+                  : natsConnection_Publish(connection, subject, data.data, (int)data.size)) ==
+               NATS_OK;
+}
+
+bool bus_publish(bus *link, const char *subject, const char *reply, const void *message)
+{
+    g_autoptr(GByteArray) packed = message_pack(message);
+    return subject && bus_publish_bytes(link, subject, reply, bytes_of_array(packed));
+}
+
+natsMsg *bus_request(bus *link, const char *subject, bytes data, int64_t timeout_ms,
+                     ferrule_error *error)
+{
+    natsMsg *reply = NULL;
+    if (!bus_is_connected(link, error))
+        return NULL;
+    natsStatus status = natsConnection_Request(&reply, link->connection, subject, data.data,
+                                               (int)data.size, timeout_ms);
+    if (status != NATS_OK)
+        bus_explain(status, "get an answer from", subject, error);
+    if (status == NATS_MAX_PAYLOAD && error)
+        error->status = FERRULE_INVALID;
+    return reply;
+}
+
+static void on_message(natsConnection *connection G_GNUC_UNUSED,
+                       natsSubscription *subscription G_GNUC_UNUSED, natsMsg *message, void *box)
+{
+    mailbox_post(box, message, bus_data(message).size);
+}
+
+static void handle_message(void *context, void *message)
+{
+    bus_listener *listener = context;
+    listener->handle(listener->context, message);
+}
+
+static void discard_message(void *message)
+{
+    natsMsg_Destroy(message);
+}
+
+bus_listener *bus_listen(bus *link, uv_loop_t *loop, const char *subject, const char *queue,
+                         bus_handler handle, void *context, ferrule_error *error)
+{
+    bus_listener *listener = g_new(bus_listener, 1);
+    *listener = (bus_listener){.handle = handle, .context = context};
+    mailbox *box = listener->box =
+        mailbox_new(loop, LISTENER_BYTES, handle_message, discard_message, listener);
+    natsSubscription **subscription = &listener->subscription;
+    natsStatus status =
+        queue ? natsConnection_QueueSubscribe(subscription, link->connection, subject, queue,
+                                              on_message, box)
+              : natsConnection_Subscribe(subscription, link->connection, subject, on_message, box);
+    if (status != NATS_OK) {
+        bus_explain(status, "subscribe to", subject, error);
+        bus_listener_free(listener);
+        return NULL;
+    }
+    natsSubscription_SetOnCompleteCB(*subscription, mailbox_release, mailbox_hold(box));
+    return listener;
+}
+
+void bus_listener_free(bus_listener *listener)
+{
+    if (!listener)
+        return;
+    natsSubscription_Destroy(listener->subscription);
+    mailbox_close(listener->box);
+    g_free(listener);
+}
+
+natsConnection *bus_connection(bus *link)
+{
+    return link->connection;
+}
+
+jsCtx *bus_jetstream(bus *link)
+{
+    return link->jetstream;
+}
+
+uint32_t bus_replicas(const bus *link)
+{
+    return link->replicas;
+}

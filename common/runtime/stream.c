@@ -1,0 +1,137 @@
+/* The JSON API is called directly, since libnats 3.4 cannot ask for the next message on a subject.
+ */
+#include "common/runtime/stream.h"
+
+enum { WAIT_MS = 3000, DUPLICATE_WINDOW_SECONDS = 30 };
+
+#define NANOSECONDS(seconds) ((json_int_t)(seconds)*1000000000)
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(jsPubAck, jsPubAck_Destroy)
+
+json_t *stream_call(bus *link, const char *operation, const char *name, json_t *request,
+                    jsErrCode *code, ferrule_error *error)
+{
+    g_autoptr(json_t) taken = request;
+    g_autofree char *subject = g_strconcat("$JS.API.", operation, ".", name, NULL);
+    g_autofree char *text = taken ? json_dumps(taken, JSON_COMPACT) : g_strdup("");
+    g_autoptr(natsMsg) reply = bus_request(link, subject, bytes_of_text(text), WAIT_MS, error);
+    *code = 0;
+    if (!reply)
+        return NULL;
+    g_autoptr(json_t) answer = json_loadb(natsMsg_GetData(reply), bus_data(reply).size, 0, NULL);
+    const json_t *failure = json_object_get(answer, "error");
+    if (answer && !failure)
+        return g_steal_pointer(&answer);
+    const char *description = json_string_value(json_object_get(failure, "description"));
+    *code = (jsErrCode)json_integer_value(json_object_get(failure, "err_code"));
+    error_format(error, FERRULE_UNREACHABLE, "NATS refused %s %s: %s", operation, name,
+                 description ? description : "its answer is not JSON");
+    return NULL;
+}
+
+static uint64_t number_at(const json_t *object, const char *section, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(json_object_get(object, section), key));
+}
+
+bool stream_measure(bus *link, const char *name, stream_extent *extent, ferrule_error *error)
+{
+    jsErrCode code;
+    g_autoptr(json_t) info = stream_call(link, "STREAM.INFO", name, NULL, &code, error);
+    *extent = (stream_extent){
+        .exists = info != NULL,
+        .first = number_at(info, "state", "first_seq"),
+        .last = number_at(info, "state", "last_seq"),
+        .messages = number_at(info, "state", "messages"),
+        .bytes = number_at(info, "state", "bytes"),
+        .max_bytes = (int64_t)number_at(info, "config", "max_bytes"),
+        .replicas = (uint32_t)number_at(info, "config", "num_replicas"),
+    };
+    const char *description =
+        json_string_value(json_object_get(json_object_get(info, "config"), "description"));
+    g_strlcpy(extent->description, description ? description : "", sizeof extent->description);
+    return info || code == JSStreamNotFoundErr;
+}
+
+bool stream_ensure(bus *link, const stream_plan *plan, ferrule_error *error)
+{
+    stream_extent extent;
+    if (!stream_measure(link, plan->name, &extent, error))
+        return false;
+    if (extent.exists)
+        return true;
+    json_t *config = json_pack(
+        "{ss ss* s[s] ss sI sI sI si ss si}", "name", plan->name, "description", plan->description,
+        "subjects", plan->subject, "storage", "file", "max_bytes",
+        (json_int_t)plan->max_megabytes << 20, "max_age", NANOSECONDS(plan->max_age_seconds),
+        "duplicate_window", NANOSECONDS(DUPLICATE_WINDOW_SECONDS), "max_msgs_per_subject",
+        plan->latest_only ? 1 : -1, "discard", plan->refuse_when_full ? "new" : "old",
+        "num_replicas", (int)bus_replicas(link));
+    jsErrCode code;
+    g_autoptr(json_t) made = stream_call(link, "STREAM.CREATE", plan->name, config, &code, error);
+    return made || code == JSStreamNameExistErr;
+}
+
+stream_outcome stream_append(bus *link, const char *subject, bytes data, uint64_t *last,
+                             ferrule_error *error)
+{
+    if (!bus_is_connected(link, error))
+        return STREAM_FAILED;
+    jsPubOptions options = {.ExpectNoMessage = *last == 0,
+                            .ExpectLastSubjectSeq = *last == STREAM_ANY ? 0 : *last};
+    g_autoptr(jsPubAck) receipt = NULL;
+    jsErrCode code = 0;
+    natsStatus status = js_Publish(&receipt, bus_jetstream(link), subject, data.data,
+                                   (int)data.size, &options, &code);
+    if (status == NATS_OK) {
+        *last = receipt->Sequence;
+        return STREAM_STORED;
+    }
+    bus_explain(status, "store a message in", subject, error);
+    /* A newer cluster has a second code, for a conflict with a write that is still in flight. */
+    enum { CONFLICT_IN_FLIGHT = 10164 };
+    return code == JSStreamWrongLastSequenceErr || (int)code == CONFLICT_IN_FLIGHT ? STREAM_CONFLICT
+                                                                                   : STREAM_FAILED;
+}
+
+static bool get_message(bus *link, const char *name, json_t *request, uint64_t *sequence,
+                        GByteArray **message, ferrule_error *error)
+{
+    jsErrCode code;
+    g_autoptr(json_t) answer = stream_call(link, "STREAM.MSG.GET", name, request, &code, error);
+    *message = NULL;
+    if (!answer)
+        return code == JSNoMessageFoundErr;
+    const char *text =
+        json_string_value(json_object_get(json_object_get(answer, "message"), "data"));
+    gsize size;
+    uint8_t *data = g_base64_decode(text ? text : "", &size);
+    *message = g_byte_array_new_take(data, size);
+    *sequence = number_at(answer, "message", "seq");
+    return true;
+}
+
+bool stream_get_next(bus *link, const char *name, const char *subject, uint64_t *sequence,
+                     GByteArray **message, ferrule_error *error)
+{
+    json_t *request =
+        json_pack("{sI ss}", "seq", (json_int_t)*sequence + 1, "next_by_subj", subject);
+    return get_message(link, name, request, sequence, message, error);
+}
+
+bool stream_get_last(bus *link, const char *name, const char *subject, uint64_t *sequence,
+                     GByteArray **message, ferrule_error *error)
+{
+    *sequence = 0;
+    return get_message(link, name, json_pack("{ss}", "last_by_subj", subject), sequence, message,
+                       error);
+}
+
+bool stream_purge(bus *link, const char *name, const char *subject, uint64_t before,
+                  ferrule_error *error)
+{
+    jsErrCode code;
+    json_t *request = json_pack("{ss* sI}", "filter", subject, "seq", (json_int_t)before);
+    g_autoptr(json_t) answer = stream_call(link, "STREAM.PURGE", name, request, &code, error);
+    return answer != NULL;
+}

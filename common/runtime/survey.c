@@ -1,0 +1,55 @@
+#include "common/runtime/survey.h"
+
+#include "common/sdk/member/clock.h"
+
+enum { WAIT_MS = 1500, STRAGGLER_MS = 30 };
+
+const pb_service_status *survey_find(const GPtrArray *answers, const char *service)
+{
+    for (guint i = 0; i < answers->len; i++)
+        if (strcmp(((pb_service_status *)answers->pdata[i])->service, service) == 0)
+            return answers->pdata[i];
+    return NULL;
+}
+
+int64_t survey_figure(const pb_service_status *status, const char *prefix)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < status->n_figures; i++)
+        if (g_str_has_prefix(status->figures[i]->name, prefix))
+            sum += status->figures[i]->value;
+    return sum;
+}
+
+static bool has_all(const GPtrArray *answers, const char *const *awaited)
+{
+    while (*awaited && survey_find(answers, *awaited))
+        awaited++;
+    return !*awaited;
+}
+
+GPtrArray *survey_services(bus *link, const char *const *awaited, ferrule_error *error)
+{
+    g_autofree char *inbox = bus_new_inbox(link);
+    g_autoptr(natsSubscription) replies = NULL;
+    if (!bus_is_connected(link, error))
+        return NULL;
+    natsStatus status = natsConnection_SubscribeSync(&replies, bus_connection(link), inbox);
+    if (status != NATS_OK) {
+        bus_explain(status, "subscribe to", inbox, error);
+        return NULL;
+    }
+    bus_publish_bytes(link, SUBJECT_STATUS, inbox, (bytes){0});
+
+    GPtrArray *answers = g_ptr_array_new_with_free_func(message_free);
+    for (int64_t deadline_ms = clock_steady_ms() + WAIT_MS;;) {
+        int64_t wait_ms = MIN(deadline_ms - clock_steady_ms(),
+                              has_all(answers, awaited) ? STRAGGLER_MS : WAIT_MS);
+        g_autoptr(natsMsg) reply = NULL;
+        if (wait_ms <= 0 || natsSubscription_NextMsg(&reply, replies, wait_ms) != NATS_OK)
+            return answers;
+        pb_service_status *answer = pb_service_status_unpack(bus_data(reply));
+        if (answer)
+            g_ptr_array_add(answers, answer);
+    }
+}

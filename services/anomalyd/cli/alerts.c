@@ -1,0 +1,235 @@
+#include "services/anomalyd/cli/alerts.h"
+
+#include "common/io/report/grid.h"
+#include "common/runtime/command.h"
+#include "common/runtime/loop.h"
+#include "common/runtime/times.h"
+#include "common/sdk/core/topic.h"
+#include "services/anomalyd/cli/alert_book.h"
+
+enum { MAX_MUTE_SECONDS = 90 * 24 * 60 * 60 };
+
+typedef struct {
+    const command_line *line;
+    alert_book *book;
+    gboolean follow, only_open;
+    bool live;
+} listing;
+
+static const char *state_of(const listing *view, const pb_incident *incident)
+{
+    if (incident->closed_ms)
+        return "closed";
+    if (alert_book_acknowledger(view->book, incident))
+        return "acknowledged";
+    return alert_book_muted_until(view->book, incident, clock_wall_ms()) ? "muted" : "open";
+}
+
+static void print_json(const listing *view, const pb_incident *incident)
+{
+    json_t *object = message_to_json(incident);
+    json_object_set_new(object, "state", json_string(state_of(view, incident)));
+    json_object_set_new(object, "acknowledged_by",
+                        json_string(alert_book_acknowledger(view->book, incident)));
+    command_print_json(object);
+}
+
+static void on_event(void *context, const alert *changed)
+{
+    const listing *view = context;
+    const pb_incident *incident = changed->incident;
+    if (!view->live)
+        return;
+    if (view->line->json)
+        print_json(view, incident);
+    else
+        command_say(
+            "%s  %s  %s  %s  %s %s  %s", incident->id,
+            times_format_short(incident->closed_ms ? incident->closed_ms : incident->opened_ms)
+                .text,
+            state_of(view, incident), incident->kind, incident->topic, incident->field,
+            incident->reason);
+    fflush(stdout);
+}
+
+/* Returns how many are open, and neither acknowledged nor muted. */
+static size_t print_all(const listing *view)
+{
+    const GPtrArray *alerts = alert_book_alerts(view->book);
+    g_autoptr(grid) table = grid_new("id|opened|state|kind|topic|field|reason");
+    size_t unattended = 0;
+    for (guint i = 0; i < alerts->len; i++) {
+        const pb_incident *incident = ((alert *)alerts->pdata[i])->incident;
+        unattended += strcmp(state_of(view, incident), "open") == 0;
+        if (view->only_open && incident->closed_ms)
+            continue;
+        if (view->line->json)
+            print_json(view, incident);
+        else
+            grid_add_row(table, incident->id, times_format_short(incident->opened_ms).text,
+                         state_of(view, incident), incident->kind, incident->topic, incident->field,
+                         incident->reason, NULL);
+    }
+    if (grid_rows(table) > 1)
+        grid_print(table, stdout);
+    else if (!view->line->json)
+        fputs("no alerts\n", stderr);
+    fflush(stdout);
+    return unattended;
+}
+
+static int list_command(int argc, char **argv)
+{
+    g_auto(command_line) line = {0};
+    listing view = {.line = &line};
+    const GOptionEntry options[] = {
+        {"follow", 'f', 0, G_OPTION_ARG_NONE, &view.follow,
+         "Go on to print each alert as it opens or closes", NULL},
+        {"open", 0, 0, G_OPTION_ARG_NONE, &view.only_open, "Leave out those that have closed",
+         NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    const command_syntax syntax = {
+        "ferrule alerts", NULL,
+        "Lists alerts. Exits with 1 if any is open, and neither acknowledged nor muted.\n"
+        "See also: ferrule alerts ack|mute|unmute|forward --help",
+        "ferrule alerts --follow", options};
+    ferrule_error error;
+    g_autoptr(admin_session) session = command_parse(&syntax, argc, argv, &line, &error)
+                                           ? admin_open(line.directory, &error)
+                                           : NULL;
+    if (!session)
+        return command_fail(&error);
+    g_autoptr(event_loop) loop = event_loop_new();
+    g_autoptr(alert_book) book = view.book =
+        alert_book_new(session, &loop->uv, &(alert_book_options){on_event, &view});
+    if (!alert_book_catch_up(book, &error))
+        return command_fail(&error);
+    size_t unattended = print_all(&view);
+    view.live = view.follow;
+    if (view.follow)
+        event_loop_run(loop);
+    return unattended && !view.follow ? EXIT_FINDINGS : EXIT_FINE;
+}
+
+/* The id that `prefix` starts, or NULL. */
+static char *find_id(admin_session *session, const char *prefix, ferrule_error *error)
+{
+    g_autoptr(event_loop) loop = event_loop_new();
+    g_autoptr(alert_book) book = alert_book_new(session, &loop->uv, &(alert_book_options){0});
+    if (!alert_book_catch_up(book, error))
+        return NULL;
+    const GPtrArray *alerts = alert_book_alerts(book);
+    const char *found = NULL;
+    size_t count = 0;
+    for (guint i = 0; i < alerts->len; i++) {
+        const char *id = ((alert *)alerts->pdata[i])->incident->id;
+        if (g_str_has_prefix(id, prefix) && count++ == 0)
+            found = id;
+    }
+    if (count != 1)
+        error_format(error, FERRULE_INVALID,
+                     "%zu alerts have an id that starts \"%.40s\"; run: ferrule alerts", count,
+                     prefix);
+    return count == 1 ? g_strdup(found) : NULL;
+}
+
+static int ack_command(int argc, char **argv)
+{
+    g_autofree char *note = NULL;
+    const GOptionEntry options[] = {
+        {"note", 0, 0, G_OPTION_ARG_STRING, &note, "For the audit log", "TEXT"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const command_syntax syntax = {
+        "ferrule alerts ack", "ID",
+        "Says that someone is dealing with an alert. The start of its id will do.",
+        "ferrule alerts ack 3fa9c2 --note \"probe replaced\"", options};
+    g_auto(command_line) line = {0};
+    ferrule_error error;
+    g_autoptr(admin_session) session = command_parse(&syntax, argc, argv, &line, &error)
+                                           ? admin_open(line.directory, &error)
+                                           : NULL;
+    g_autofree char *id = session ? find_id(session, line.operands[0], &error) : NULL;
+    pb_permit order = pb_permit_empty();
+    order.action = PERMIT_ACK;
+    order.object = id;
+    order.detail = note ? note : "";
+    if (!id || !alert_book_give_order(session, &order, &error))
+        return command_fail(&error);
+    command_report(&line, json_pack("{ss}", "acknowledged", id), "acknowledged %s", id);
+    return EXIT_FINE;
+}
+
+static bool set_mute(const command_line *line, uint32_t seconds, ferrule_error *error)
+{
+    pb_permit order = pb_permit_empty();
+    order.action = PERMIT_MUTE;
+    order.object = line->operands[0];
+    order.until_ms = seconds ? clock_wall_ms() + seconds * INT64_C(1000) : 0;
+    if (!topic_filter_is_valid(order.object))
+        return error_set(error, FERRULE_INVALID, "\"%.100s\" is not a topic or a topic filter",
+                         order.object);
+    if (seconds > MAX_MUTE_SECONDS)
+        return error_set(error, FERRULE_INVALID, "a mute lasts %s at most",
+                         times_format_duration(MAX_MUTE_SECONDS).text);
+    g_autoptr(admin_session) session = admin_open(line->directory, error);
+    if (!session || !alert_book_give_order(session, &order, error))
+        return false;
+    command_report(
+        line, json_pack("{ss sI}", "filter", order.object, "until_ms", (json_int_t)order.until_ms),
+        "%s is %s%s", order.object, seconds ? "muted until " : "no longer muted",
+        seconds ? times_format_short(order.until_ms).text : "");
+    return true;
+}
+
+static int mute_command(int argc, char **argv)
+{
+    g_autofree char *duration = NULL;
+    const GOptionEntry options[] = {
+        {"for", 0, 0, G_OPTION_ARG_STRING, &duration, "How long (default: 1h)", "DURATION"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const command_syntax syntax = {"ferrule alerts mute", "FILTER",
+                                   "Keeps alerts on these topics from being forwarded, for a time.",
+                                   "ferrule alerts mute 'line1/oven/#' --for 4h", options};
+    g_auto(command_line) line = {0};
+    ferrule_error error;
+    uint32_t seconds;
+    return command_parse(&syntax, argc, argv, &line, &error) &&
+                   times_parse_duration("--for", duration ? duration : "1h", &seconds, &error) &&
+                   set_mute(&line, seconds, &error)
+               ? EXIT_FINE
+               : command_fail(&error);
+}
+
+static int unmute_command(int argc, char **argv)
+{
+    const command_syntax syntax = {"ferrule alerts unmute", "FILTER",
+                                   "Ends the mute that was given with this very filter.",
+                                   "ferrule alerts unmute 'line1/oven/#'", NULL};
+    g_auto(command_line) line = {0};
+    ferrule_error error;
+    return command_parse(&syntax, argc, argv, &line, &error) && set_mute(&line, 0, &error)
+               ? EXIT_FINE
+               : command_fail(&error);
+}
+
+static int forward_command(int argc G_GNUC_UNUSED, char **argv)
+{
+    return command_exec("ferrule-forward", argv);
+}
+
+int alerts_command(int argc, char **argv)
+{
+    static const command commands[] = {
+        {"list", "List alerts", list_command},
+        {"ack", "Acknowledge one", ack_command},
+        {"mute", "Mute topics for a time", mute_command},
+        {"unmute", "End a mute", unmute_command},
+        {"forward", "Send alerts to a webhook, Alertmanager or syslog", forward_command},
+        {0},
+    };
+    return command_names_one(argc, argv) ? command_dispatch("ferrule alerts", commands, argc, argv)
+                                         : list_command(argc, argv);
+}

@@ -1,0 +1,21 @@
+#ifndef ANOMALYD_CONFIG_H
+#define ANOMALYD_CONFIG_H
+
+#include "common/runtime/service.h"
+
+typedef struct {
+    service_config service;
+    char *identity;
+    char *checkpoint_key;
+    char *anchor; /* the deployment's anchor key in hex, by which permits are checked */
+    char **plain;
+    uint32_t learn_readings;
+    uint32_t max_series;
+    uint32_t checkpoint_interval;
+    uint32_t checkpoint_megabytes;
+    uint32_t lease;
+} anomalyd_config;
+
+extern const config_field anomalyd_config_fields[];
+
+#endif

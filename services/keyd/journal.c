@@ -1,0 +1,145 @@
+#include "services/keyd/journal.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/sdk/member/file.h"
+
+#define PREFIX "ferrule-journal/1 "
+
+enum { MAX_BYTES = 1 << 30, CEILING_STEP = 1024 };
+
+static GHashTable *set_new(void)
+{
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+}
+
+static GBytes *key_of(const pb_revocation *revocation)
+{
+    return g_byte_array_free_to_bytes(message_pack(revocation));
+}
+
+static void note_line(journal *book, const pb_journal_line *line)
+{
+    if (line->begun_ms && (!book->begun_ms || line->begun_ms < book->begun_ms))
+        book->begun_ms = line->begun_ms;
+    if (line->revocation)
+        g_hash_table_add(book->revocations, key_of(line->revocation));
+    book->number_ceiling = MAX(book->number_ceiling, line->number_ceiling);
+}
+
+static bool read_line(journal *book, char *text)
+{
+    if (!g_str_has_prefix(text, PREFIX) || strlen(text) < strlen(PREFIX) + 4)
+        return false;
+    gsize size;
+    const uint8_t *data = g_base64_decode_inplace(text + strlen(PREFIX), &size);
+    g_autoptr(pb_signed) envelope = pb_signed_unpack((bytes){data, size});
+    const deployment_keys *keys = &book->ring->public_keys;
+    g_autoptr(pb_journal_line) line =
+        message_verify(envelope, &ferrule__v1__journal_line__descriptor, keys->id, keys->anchor);
+    if (line)
+        note_line(book, line);
+    return line != NULL;
+}
+
+journal *journal_open(const char *path, const keyring *ring, ferrule_error *error)
+{
+    g_autoptr(journal) book = g_new(journal, 1);
+    *book = (journal){.path = g_strdup(path), .ring = ring, .revocations = set_new()};
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return g_steal_pointer(&book);
+    g_autoptr(secret_bytes) content = file_read(path, MAX_BYTES, error);
+    if (!content)
+        return NULL;
+    /* A bad line may have been a revocation, so the journal vouches only for what follows the next
+     * beginning, which journal_update writes once it has made the file whole again. */
+    for (char *line = (char *)content->data, *end = line + content->len, *newline; line < end;
+         line = newline + 1) {
+        if (!(newline = memchr(line, '\n', (size_t)(end - line))))
+            break; /* a crash cut this short, before it was acknowledged */
+        *newline = '\0';
+        if (*g_strchomp(line) && !read_line(book, line))
+            book->begun_ms = 0;
+    }
+    return g_steal_pointer(&book);
+}
+
+void journal_free(journal *book)
+{
+    if (!book)
+        return;
+    g_hash_table_unref(book->revocations);
+    g_free(book->path);
+    g_free(book);
+}
+
+static bool append_lines(journal *book, const GArray *lines, ferrule_error *error)
+{
+    g_autoptr(GString) text = g_string_new("\n"); /* ends a line that a crash cut short */
+    for (guint i = 0; i < lines->len; i++) {
+        g_autoptr(pb_signed) envelope =
+            message_sign(&g_array_index(lines, pb_journal_line, i), book->ring->public_keys.id,
+                         &book->ring->anchor);
+        g_autoptr(GByteArray) packed = message_pack(envelope);
+        g_autofree char *encoded = g_base64_encode(packed->data, packed->len);
+        g_string_append_printf(text, PREFIX "%s\n", encoded);
+    }
+    g_auto(file_descriptor) folder = file_lock_parent(book->path, error);
+    if (folder < 0)
+        return false;
+    g_auto(file_descriptor) file =
+        open(book->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    errno = ENOSPC; /* which is what a short write means */
+    if (file < 0 || write(file, text->str, text->len) != (ssize_t)text->len || fsync(file) != 0 ||
+        fsync(folder) != 0)
+        return file_fail(error, "write the journal", book->path);
+    for (guint i = 0; i < lines->len; i++)
+        note_line(book, &g_array_index(lines, pb_journal_line, i));
+    return true;
+}
+
+bool journal_update(journal *book, const roster *state, int64_t now_ms, ferrule_error *error)
+{
+    g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(pb_journal_line));
+    for (guint i = book->checked; i < state->revocations.kept; i++) {
+        pb_journal_line line = pb_journal_line_empty();
+        line.revocation = state->revocations.items->pdata[i];
+        g_autoptr(GBytes) key = key_of(line.revocation);
+        if (!g_hash_table_contains(book->revocations, key))
+            g_array_append_val(lines, line);
+    }
+    pb_journal_line mark = pb_journal_line_empty();
+    mark.begun_ms = book->begun_ms ? 0 : now_ms;
+    if (state->deployment->highest_number > book->number_ceiling)
+        mark.number_ceiling = state->deployment->highest_number + CEILING_STEP;
+    if (mark.begun_ms || mark.number_ceiling)
+        g_array_append_val(lines, mark);
+    if (lines->len && !append_lines(book, lines, error))
+        return false;
+    book->checked = state->revocations.kept;
+    return true;
+}
+
+static int by_time(const void *one, const void *other)
+{
+    int64_t first = (*(pb_revocation *const *)one)->time_ms,
+            second = (*(pb_revocation *const *)other)->time_ms;
+    return (first > second) - (first < second);
+}
+
+GPtrArray *journal_find_missing(const journal *book, const roster *state)
+{
+    g_autoptr(GHashTable) present = set_new();
+    for (guint i = 0; i < state->revocations.items->len; i++)
+        g_hash_table_add(present, key_of(state->revocations.items->pdata[i]));
+    GPtrArray *missing = g_ptr_array_new_with_free_func(message_free);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, book->revocations);
+    for (void *key; g_hash_table_iter_next(&all, &key, NULL);)
+        if (!g_hash_table_contains(present, key))
+            g_ptr_array_add(missing, pb_revocation_unpack((bytes){g_bytes_get_data(key, NULL),
+                                                                  g_bytes_get_size(key)}));
+    g_ptr_array_sort(missing, by_time);
+    return missing;
+}

@@ -1,0 +1,175 @@
+#include "services/smqtt-bridge/config.h"
+
+#include "common/sdk/core/topic.h"
+#include "common/sdk/member/file.h"
+
+static const char *const protocols[] = {"5", "3.1.1", NULL};
+
+#define CONNECTION_FIELDS                                                                          \
+    CONFIG_FIELD(connection_config, url, CONFIG_TEXT, .required = true),                           \
+        CONFIG_FIELD(connection_config, username, CONFIG_TEXT, ),                                  \
+        CONFIG_FIELD(connection_config, password, CONFIG_TEXT, ),                                  \
+        CONFIG_FIELD(connection_config, ca_file, CONFIG_PATH, ),                                   \
+        CONFIG_FIELD(connection_config, certificate_file, CONFIG_PATH, ),                          \
+        CONFIG_FIELD(connection_config, key_file, CONFIG_PATH, ),                                  \
+        CONFIG_FIELD(connection_config, client_id, CONFIG_TEXT, ),                                 \
+        CONFIG_FIELD(connection_config, protocol, CONFIG_CHOICE, .fallback = "5",                  \
+                     .choices = protocols)
+
+static const char *check_broker_name(const char *name)
+{
+    return config_check_name(name) || strchr(name, '.') ? "a name of letters, digits, '-' and '_'"
+                                                        : NULL;
+}
+
+static const config_field connection_fields[] = {CONNECTION_FIELDS, {0}};
+
+static const config_field broker_fields[] = {
+    CONFIG_FIELD(broker_config, name, CONFIG_TEXT, .required = true, .check = check_broker_name),
+    CONNECTION_FIELDS,
+    CONFIG_FIELD(broker_config, topics, CONFIG_TEXTS, .fallback = "#",
+                 .check = config_check_filter),
+    CONFIG_FIELD(broker_config, plain, CONFIG_TEXTS, .check = config_check_filter),
+    {0},
+};
+
+static const config_field cascade_fields[] = {
+    CONFIG_FIELD(cascade_config, from, CONFIG_TEXT, .required = true),
+    CONFIG_FIELD(cascade_config, to, CONFIG_TEXT, .required = true),
+    CONFIG_FIELD(cascade_config, topics, CONFIG_TEXTS, .required = true,
+                 .check = config_check_filter),
+    {0},
+};
+
+static const config_field adaptor_fields[] = {
+    CONFIG_FIELD(adaptor_config, name, CONFIG_TEXT, .required = true, .check = check_broker_name),
+    CONFIG_FIELD(adaptor_config, identity, CONFIG_PATH, .required = true),
+    CONFIG_FIELD(adaptor_config, local, CONFIG_SECTION, .fields = connection_fields),
+    CONFIG_FIELD(adaptor_config, seal, CONFIG_TEXTS, .check = config_check_filter),
+    CONFIG_FIELD(adaptor_config, open, CONFIG_TEXTS, .check = config_check_filter),
+    CONFIG_FIELD(adaptor_config, devices, CONFIG_PATHS, ),
+    {0},
+};
+
+const config_field bridge_config_fields[] = {
+    SERVICE_CONFIG_FIELDS,
+    CONFIG_FIELD(bridge_config, state_folder, CONFIG_PATH, .required = true),
+    CONFIG_FIELD(bridge_config, spool_megabytes, CONFIG_NUMBER, .fallback = "256", .least = 8,
+                 .most = 1 << 20),
+    CONFIG_FIELD(bridge_config, telemetry, CONFIG_SECTION, .fields = telemetry_config_fields),
+    CONFIG_FIELD(bridge_config, brokers, CONFIG_LIST, .fields = broker_fields,
+                 .size = sizeof(broker_config)),
+    CONFIG_FIELD(bridge_config, cascades, CONFIG_LIST, .fields = cascade_fields,
+                 .size = sizeof(cascade_config)),
+    CONFIG_FIELD(bridge_config, adaptors, CONFIG_LIST, .fields = adaptor_fields,
+                 .size = sizeof(adaptor_config)),
+    {0},
+};
+
+int bridge_config_find_broker(const bridge_config *config, const char *name)
+{
+    for (guint i = 0; i < config->brokers->len; i++)
+        if (strcmp(((broker_config *)config->brokers->pdata[i])->name, name) == 0)
+            return (int)i;
+    return -1;
+}
+
+static bool filters_overlap(char *const *some, char *const *others)
+{
+    for (; *some; some++)
+        for (char *const *other = others; *other; other++)
+            if (topic_filters_overlap(*some, *other))
+                return true;
+    return false;
+}
+
+static bool check_cascade(const bridge_config *config, guint index, ferrule_error *error)
+{
+    const cascade_config *cascade = config->cascades->pdata[index];
+    int from = bridge_config_find_broker(config, cascade->from),
+        to = bridge_config_find_broker(config, cascade->to);
+    if (from < 0 || to < 0 || from == to)
+        return error_set(error, FERRULE_INVALID,
+                         "cascades[%u]: from and to must name two of the brokers", index);
+    if (!filters_overlap(cascade->topics, ((broker_config *)config->brokers->pdata[from])->topics))
+        return error_set(
+            error, FERRULE_INVALID,
+            "cascades[%u].topics has nothing in common with brokers[%d].topics; widen that", index,
+            from);
+    for (guint i = 0; i < index; i++) {
+        const cascade_config *other = config->cascades->pdata[i];
+        if (strcmp(other->from, cascade->from) == 0 && strcmp(other->to, cascade->to) == 0)
+            return error_set(error, FERRULE_INVALID,
+                             "cascades[%u] has the same ends as cascades[%u]; join their topics",
+                             index, i);
+    }
+    return true;
+}
+
+static bool check_adaptor(const bridge_config *config, guint index, ferrule_error *error)
+{
+    const adaptor_config *adaptor = config->adaptors->pdata[index];
+    for (guint i = 0; i < index; i++)
+        if (strcmp(((adaptor_config *)config->adaptors->pdata[i])->name, adaptor->name) == 0)
+            return error_set(error, FERRULE_INVALID,
+                             "adaptors[%u].name is used twice; choose another", index);
+    if (!*adaptor->seal && !*adaptor->open && !*adaptor->devices)
+        return error_set(error, FERRULE_INVALID,
+                         "adaptors[%u] has nothing to do; give it seal, open or devices", index);
+    if (adaptor->local.protocol == PROTOCOL_3_1_1 && filters_overlap(adaptor->seal, adaptor->open))
+        return error_set(error, FERRULE_INVALID,
+                         "adaptors[%u]: seal and open overlap, which would loop under MQTT 3.1.1; "
+                         "separate them, or use protocol 5",
+                         index);
+    return true;
+}
+
+bool bridge_config_check(const void *data, ferrule_error *error)
+{
+    const bridge_config *config = data;
+    if (config->brokers->len + config->adaptors->len == 0)
+        return error_set(error, FERRULE_INVALID,
+                         "there is nothing to bridge; add brokers or adaptors");
+    for (guint i = 0; i < config->brokers->len; i++)
+        if (bridge_config_find_broker(config, ((broker_config *)config->brokers->pdata[i])->name) !=
+            (int)i)
+            return error_set(error, FERRULE_INVALID,
+                             "brokers[%u].name is used twice; choose another", i);
+    for (guint i = 0; i < config->cascades->len; i++)
+        if (!check_cascade(config, i, error))
+            return false;
+    for (guint i = 0; i < config->adaptors->len; i++)
+        if (!check_adaptor(config, i, error))
+            return false;
+    return true;
+}
+
+mqtt_link_options connection_options(const connection_config *connection)
+{
+    return (mqtt_link_options){
+        .url = connection->url,
+        .username = connection->username,
+        .password = connection->password,
+        .ca_file = connection->ca_file,
+        .certificate_file = connection->certificate_file,
+        .key_file = connection->key_file,
+        .mqtt_3_1_1 = connection->protocol == PROTOCOL_3_1_1,
+    };
+}
+
+char *bridge_state_path(const bridge_config *config, const char *name, const char *suffix)
+{
+    return g_strconcat(config->state_folder, "/", name, suffix, NULL);
+}
+
+char *connection_client_id(const bridge_config *config, const connection_config *connection,
+                           const char *name, ferrule_error *error)
+{
+    if (connection && connection->client_id)
+        return g_strdup(connection->client_id);
+    uint64_t random;
+    g_autofree char *path = bridge_state_path(config, name, ".client-id");
+    if (!file_keep_random(path, &random, sizeof random, error))
+        return NULL;
+    return g_strdup_printf("ferrule%016" G_GINT64_MODIFIER "x", GUINT64_FROM_BE(random));
+}
