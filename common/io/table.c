@@ -127,6 +127,8 @@ static bool survey(table *input, ferrule_error *error)
                          input->path);
     find_header(input);
     table_classify_columns(input);
+    if (input->time && input->ahead.length > 1 && count_data_cells(input->ahead.head->data) == 0)
+        g_free(g_queue_pop_head(&input->ahead)); /* a row of units below the header */
     while (more && table_date_order_open(input, g_queue_peek_tail(&input->ahead)))
         if (!read_ahead(input, &more, error))
             return false;

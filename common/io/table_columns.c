@@ -12,7 +12,9 @@ typedef struct {
 
 static bool has_digit(const char *text)
 {
-    return strpbrk(text, "0123456789") != NULL;
+    while (*text && !g_unichar_isdigit(g_utf8_get_char(text)))
+        text = g_utf8_next_char(text);
+    return *text != '\0';
 }
 
 static census take_census(const table *input, size_t column)

@@ -105,6 +105,17 @@ static void a_slow_creep_is_one_drift(void **state)
     rig_expect(bench, "+:drift");
 }
 
+static void bursts_do_not_leave_an_incident_open(void **state)
+{
+    g_autoptr(rig) bench = rig_new((monitor_options){0});
+    for (int index = 0; index < 4000; index++) {
+        bool bursts = index % 500 > 400 && random_below(&bench->random, 5) == 0;
+        rig_hold(bench, bursts ? 5000 : 20, 1);
+        if (index % 500 == 300)
+            assert_int_equal(monitor_get_totals(bench->watcher).open_incidents, 0);
+    }
+}
+
 static void a_wild_first_reading_poisons_nothing(void **state)
 {
     g_autoptr(rig) bench = rig_new((monitor_options){0});
@@ -178,6 +189,7 @@ int main(void)
         cmocka_unit_test(a_repeated_fault_is_caught_each_time),
         cmocka_unit_test(a_shift_within_the_noise_is_noticed),
         cmocka_unit_test(a_slow_creep_is_one_drift),
+        cmocka_unit_test(bursts_do_not_leave_an_incident_open),
         cmocka_unit_test(a_wild_first_reading_poisons_nothing),
         cmocka_unit_test(one_step_after_a_long_constant_run_is_fine),
         cmocka_unit_test(a_leap_after_a_long_constant_run_is_not),

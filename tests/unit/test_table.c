@@ -61,6 +61,7 @@ static void saved_forms_give_the_clean_result(void **state)
         ",time,t\n0,1578873600,1.5\n1,1578873600,2\n",
         "# logger 2\nts,t\n1578873600000,1.5\nts,t\n# restart\n1578873600000,2\n",
         "date,time,site,t\n2020-01-13,00:00,A1,1.5\n2020-01-13,12:00 AM,A1,2\n",
+        "time,t\n,\u00b0C\n2020-01-13,1.5\n2020-01-13,2\n",
         "date,t\n43843,1.5\n43843,2\n",
     };
     for (size_t index = 0; index < G_N_ELEMENTS(forms); index++)

@@ -16,8 +16,8 @@ void displacement_start(displacement *shift, level *track, const profile *signal
     if (displacement_is_active(shift) || !cause_moves_level(cause))
         return;
     double ahead = profile_ahead(signal), step = profile_step(signal, 0);
-    if (cause == CAUSE_RAMP && square(ahead - profile_mean(signal, -64, -57)) < square(step / 2))
-        return; /* the drift was seen only as it fell back */
+    if (square(ahead - profile_median(signal, PROFILE_HISTORY)) < square(step / 3))
+        return; /* this is the fall back from a drift or a burst that went unnoticed */
     shift->origin = origin_of(track, signal, cause);
     shift->size = shift->first_size = ahead - shift->origin;
     shift->sudden = cause == CAUSE_JUMP;
@@ -58,7 +58,7 @@ static bool could_have_wandered(const displacement *shift, const level *track,
     const double *changes = signal->usual.change_squared;
     double spans = shift->age / PROFILE_LONG_SPAN;
     double per_span = MAX(changes[SPAN_LONG] - 2 * changes[SPAN_STEP], changes[SPAN_STEP] / 500);
-    double growth = shift->sudden > 0 || level_is_kept(signal) ? spans : square(spans);
+    double growth = shift->sudden > 0 || level_is_kept(signal) ? spans : square(2 * spans);
     return spans >= 1 && square(track->smooth - shift->origin) <= square(3) * per_span * growth;
 }
 

@@ -8,9 +8,11 @@ static bool names_better(const episode *current, fault_cause cause)
     fault_kind was = cause_kind(current->cause), now = cause_kind(cause);
     if (was == FAULT_PATTERN)
         return now != FAULT_PATTERN;
-    if (now == FAULT_NOISE) /* an outlier or a spike would be over by now */
-        return (was == FAULT_OUTLIER || was == FAULT_SPIKE) && current->age > 2 * PROFILE_LOOKAHEAD;
-    return now == FAULT_STUCK || (cause == CAUSE_RAMP && current->cause == CAUSE_LEVEL_SHIFT);
+    if (now == FAULT_STUCK || (cause == CAUSE_RAMP && current->cause == CAUSE_LEVEL_SHIFT))
+        return true;
+    /* An outlier or a spike would be over by now. */
+    return (was == FAULT_OUTLIER || was == FAULT_SPIKE) && current->age > 2 * PROFILE_LOOKAHEAD &&
+           (now == FAULT_NOISE || cause_moves_level(cause));
 }
 
 episode *episode_record(episode slots[EPISODE_SLOTS], finding found, int64_t time_ms)
@@ -38,7 +40,9 @@ void episode_age(episode *current)
         current->cause = CAUSE_NONE;
 }
 
-bool episode_is_ripe(const episode *current)
+bool episode_is_ripe(const episode *current, int64_t time_ms)
 {
-    return cause_kind(current->cause) != FAULT_PATTERN || current->age >= EPISODE_RIPENING;
+    const double longest_wait_ms = 10 * 60000;
+    return cause_kind(current->cause) != FAULT_PATTERN || current->age >= EPISODE_RIPENING ||
+           (double)time_ms - (double)current->began_ms > longest_wait_ms;
 }

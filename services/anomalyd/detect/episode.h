@@ -35,8 +35,8 @@ episode *episode_record(episode slots[EPISODE_SLOTS], finding found, int64_t tim
 /* One reading has passed. */
 void episode_age(episode *current);
 
-/* Whether it may be announced. A mere novelty is held back briefly, because it is often
- * the first sign of a fault that has a better name. */
-bool episode_is_ripe(const episode *current);
+/* Whether it may be announced. A mere novelty is held back for a few readings or minutes, because
+ * it is often the first sign of a fault that has a better name. */
+bool episode_is_ripe(const episode *current, int64_t time_ms);
 
 #endif

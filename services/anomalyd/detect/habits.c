@@ -2,44 +2,60 @@
 
 #include <string.h>
 
+enum { SHORTEST_STUCK = 10 };
+
 static const double fading = 1 - 1.0 / (10 * PROFILE_MEMORY);
 
+/* Somewhat beyond the longest healthy run, and further while few have been seen. */
 static double run_limit(const runs *held, const profile *signal)
 {
     double inexperience = 300 / (signal->usual.learnt + 100);
-    return 10 + held->longest * (1.3 + inexperience);
+    return SHORTEST_STUCK + held->longest * (1.3 + inexperience);
+}
+
+static bool is_near(const profile *signal, double value, double other)
+{
+    return fabs(value - other) <= (signal->usual.highest - signal->usual.lowest) / 100;
 }
 
 static bool is_extreme(const profile *signal, double value)
 {
-    return value <= signal->usual.lowest || value >= signal->usual.highest;
+    return is_near(signal, MAX(value, signal->usual.lowest), signal->usual.lowest) ||
+           is_near(signal, MIN(value, signal->usual.highest), signal->usual.highest);
+}
+
+static bool idles_at(const runs *held, const profile *signal, double value)
+{
+    return is_near(signal, value, held->rest[value > signal->usual.mean]) &&
+           is_extreme(signal, value);
 }
 
 static void end_run(runs *held, const profile *signal, bool learning)
 {
     double value = profile_at(signal, -1);
     bool healthy = learning || held->length <= run_limit(held, signal);
-    if (is_extreme(signal, value) &&
-        (value == held->rest || held->length > 3 * run_limit(held, signal)))
-        held->rest = value;
+    if (idles_at(held, signal, value) ||
+        (is_extreme(signal, value) && held->length > 3 * run_limit(held, signal)))
+        held->rest[value > signal->usual.mean] = value;
     else if (healthy)
         held->longest = MAX(held->longest, held->length);
     else /* give way slowly, in case such runs turn out to be a habit */
         held->longest *= 1.01;
-    held->length = 0;
 }
 
 finding runs_judge(runs *held, const profile *signal, bool learning)
 {
     double value = profile_at(signal, 0);
     held->longest *= fading;
-    if (value != profile_at(signal, -1) && held->length > 0)
-        end_run(held, signal, learning);
-    if (++held->length < 10)
+    if (value != profile_at(signal, -1)) {
+        if (held->length > MIN(held->longest, SHORTEST_STUCK))
+            end_run(held, signal, learning);
+        held->length = 0;
+    }
+    if (++held->length < SHORTEST_STUCK)
         return (finding){0};
-    bool idles = value == held->rest && is_extreme(signal, value);
     bool is_setting = signal->usual.moving < 0.03 || signal->usual.between == 0;
-    if (idles || is_setting || held->length <= run_limit(held, signal))
+    if (idles_at(held, signal, value) || is_setting || held->length <= run_limit(held, signal))
         return (finding){0};
     return (finding){CAUSE_STUCK, 0.9};
 }

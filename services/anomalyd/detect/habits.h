@@ -8,7 +8,7 @@
 typedef struct {
     double length;  /* of the current run of equal readings */
     double longest; /* healthy run, fading */
-    double rest;    /* an extreme at which the series has idled: darkness, or a closed valve */
+    double rest[2]; /* a low and a high extreme at which it has idled: darkness, saturation */
 } runs;
 
 /* Takes in the judged reading, and says whether the series is stuck. */

@@ -109,7 +109,8 @@ void incidents_follow(device *source, device_context *context, field *target, in
         incident *event = target->holds[index];
         if (!current->cause && event) {
             incidents_release(source, context, target, index, current->ending, time_ms);
-        } else if (current->cause && !event && episode_is_ripe(current)) {
+        } else if (current->cause && !event &&
+                   episode_is_ripe(current, series_judged(stream)->time_ms)) {
             hold(source, context, target, index,
                  (incident){.cause = current->cause,
                             .reading = stream->signal.count - SERIES_PENDING - current->age,

@@ -23,7 +23,11 @@ void level_learn(level *track, const profile *signal, bool trusted)
         strayed = MIN(strayed, 9 * track->variance + square(profile_grain(signal) / 4));
     follow(&track->variance, strayed, CLAMP(track->count, 1, PROFILE_MEMORY));
     track->weight = CLAMP(track->weight + 1, 1, BASELINE_MEMORY);
-    follow(&track->baseline, profile_at(signal, -BASELINE_DELAY), track->weight);
+    double pull = profile_at(signal, -BASELINE_DELAY) - track->baseline;
+    double most = square(4) * MAX(track->variance, profile_change_squared(signal, SPAN_STEP));
+    if (square(pull) > most) /* or a burst would leave the quiet level looking displaced */
+        pull = copysign(sqrt(most), pull);
+    track->baseline += pull / track->weight;
 }
 
 bool level_is_kept(const profile *signal)
@@ -41,12 +45,13 @@ double level_limit_squared(const level *track, const profile *signal)
     return signal->usual.moving < 0.15 ? MAX(limit, square(1.5 * profile_grain(signal))) : limit;
 }
 
-/* The newest readings must agree, or a passing lump would count. */
+/* The newest readings must agree, and so must the median, or a passing burst would count. */
 static bool has_left(const level *track, const profile *signal, double centre, double limit)
 {
     double distance = track->smooth - centre;
     double newest = profile_mean(signal, PROFILE_LOOKAHEAD - 1, PROFILE_LOOKAHEAD) - centre;
-    return square(distance) > limit && newest * distance > limit;
+    return square(distance) > limit && newest * distance > limit &&
+           (profile_median(signal, 2 * SMOOTHING - 1) - centre) * distance > 0.7 * square(distance);
 }
 
 /* Fits a step and a ramp by least squares, starting at each recent reading, and compares the best.

@@ -50,7 +50,7 @@ static void code_series(codec *record, series *stream)
         CODEC_FIELD(record, next->novel.cause, CAUSE_MODEL);
         CODEC_DOUBLES(record, next->novel.score);
     }
-    CODEC_FIELD(record, stream->settling, UINT16_MAX);
+    CODEC_FIELD(record, stream->settling, SERIES_SETTLING);
     CODEC_FIELD(record, stream->model_votes, UINT16_MAX);
     CODEC_DOUBLES(record, stream->timing);
     CODEC_DOUBLES(record, stream->held);

@@ -78,7 +78,7 @@ static double view_excess(const novelty_view *view, double grain)
     if (size < 0.7 * limit)
         return no_excess;
     double deviations = size / (view->deviation + grain);
-    return log(size / limit) + 0.1 * log(MIN(deviations, 50));
+    return log(size / limit) + 0.1 * log(MIN(deviations, 10));
 }
 
 static void view_learn(novelty_view *view, double rate)
@@ -152,6 +152,8 @@ finding novelty_judge(novelty *past, const profile *signal, int64_t time_ms)
     const bool proven[SOURCE_COUNT] = {true, past->slot_visits[day_slot] >= 2,
                                        past->slot_visits[week_slot] >= 2, true};
 
+    double share_of_noise = profile_steadiness(signal) < 0.2 ? 0.7 : 1; /* less, in a wanderer */
+
     finding found = {0};
     double highest = no_excess, strongest = alarming_excess;
     grain *= 1.1 - signal->usual.moving; /* it matters as far as the series is seen to rest */
@@ -169,7 +171,7 @@ finding novelty_judge(novelty *past, const profile *signal, int64_t time_ms)
         highest = MAX(highest, excess);
         if (excess > strongest && proven[source] &&
             fabs(view->value - view->centre) >
-                source_table[source].beyond_chance * view->deviation) {
+                source_table[source].beyond_chance * share_of_noise * view->deviation) {
             strongest = excess;
             found.cause = source_table[source].cause;
         }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "services/anomalyd/lab/features.h"
+
 /* Once a few readings are known, no single one counts for more than this many deviations. */
 static const double influence_limit = 6;
 static const double record_fading = 1 - 1.0 / (2 * PROFILE_MEMORY);
@@ -12,6 +14,17 @@ double profile_mean(const profile *signal, int first, int last)
     for (int position = first; position <= last; position++)
         sum += profile_at(signal, position);
     return sum / (last - first + 1);
+}
+
+double profile_median(const profile *signal, int count)
+{
+    double newest = profile_at(signal, PROFILE_LOOKAHEAD);
+    float recent[PROFILE_HISTORY], sorted[PROFILE_HISTORY];
+    for (int age = 0; age < count; age++)
+        recent[age] =
+            (float)CLAMP(profile_at(signal, PROFILE_LOOKAHEAD - age) - newest, -1e38, 1e38);
+    features_sort(recent, (size_t)count, sorted);
+    return newest + ((double)sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
 }
 
 bool profile_is_switching(const profile *signal)
@@ -111,7 +124,8 @@ void profile_learn(profile *signal, bool trusted)
     profile_statistics *usual = &signal->usual;
     double value = profile_at(signal, 0), size = fabs(profile_step(signal, 0));
     count_step(signal, size);
-    follow(&usual->recent_energy, square(size), 8);
+    double loudest = square(20) * (usual->change_squared[SPAN_STEP] + square(usual->resolution));
+    follow(&usual->recent_energy, MIN(square(size), loudest), 8);
     if (!trusted) {
         usual->trusted_run = 0;
         return;

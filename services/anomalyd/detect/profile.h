@@ -68,6 +68,9 @@ static inline double profile_step(const profile *signal, int position)
 /* The mean of the readings from `first` to `last`. */
 double profile_mean(const profile *signal, int first, int last);
 
+/* The median of `count` readings, up to the newest. */
+double profile_median(const profile *signal, int count);
+
 static inline double profile_ahead(const profile *signal)
 {
     return profile_mean(signal, 1, PROFILE_LOOKAHEAD);

@@ -8,20 +8,15 @@ enum {
     MODEL_STRIDE = 5,
 };
 
-/* After an accepted change: for how many readings nothing is judged, the level is still looked for,
- * and the slower detectors keep quiet. */
-enum { BLIND = 8, LEVELLING = 30, SETTLING = 40 };
+/* After an accepted change: for how many readings nothing is judged, and the new level is measured.
+ */
+enum { BLIND = 8, LEVELLING = 30 };
 
 static const double least_probability = 0.9;
 
-static const pending_reading *judged(const series *stream)
-{
-    return &stream->pending[stream->signal.count % SERIES_PENDING];
-}
-
 static bool is_within(const series *stream, uint32_t readings_of_accepting)
 {
-    return stream->settling > SETTLING - readings_of_accepting;
+    return stream->settling > SERIES_SETTLING - readings_of_accepting;
 }
 
 static bool has_named_fault(series *stream)
@@ -33,9 +28,9 @@ static bool has_named_fault(series *stream)
 static void accept_change(series *stream, double value)
 {
     level_accept(&stream->track, &stream->signal, value);
-    stream->settling = SETTLING;
+    stream->settling = SERIES_SETTLING;
     episode *current = episode_latched(stream->episodes);
-    if (current && !episode_is_ripe(current))
+    if (current && !episode_is_ripe(current, series_judged(stream)->time_ms))
         *current = (episode){0}; /* the change's first sign was taken for a novelty */
 }
 
@@ -45,7 +40,7 @@ static finding judge_shape(const series *stream, const series_settings *settings
     if (!shape_is_notable(signal) || profile_is_switching(signal))
         return (finding){0};
     float features[SHAPE_FEATURES];
-    shape_describe(signal, judged(stream)->wait, features);
+    shape_describe(signal, series_judged(stream)->wait, features);
     double probability = engine_fault_probability(settings->engine, features);
     if (probability < least_probability)
         return (finding){0};
@@ -85,7 +80,7 @@ static bool is_explained(series *stream, fault_cause cause)
     if (displacement_is_undone(&stream->shift, &stream->track, signal, cause))
         return true;
     double change = profile_at(signal, PROFILE_LOOKAHEAD) - profile_mean(signal, -12, -9);
-    if (!timetable_expects(&stream->known, judged(stream)->time_ms, change))
+    if (!timetable_expects(&stream->known, series_judged(stream)->time_ms, change))
         return false;
     stream->shift.standing = change;
     return true;
@@ -96,7 +91,9 @@ static finding judge_gauge(series *stream, series_settings *settings)
 {
     bool at_rest = stream->settling == 0 && !displacement_is_active(&stream->shift);
     finding found = judge_shape(stream, settings);
-    if (!found.cause && at_rest && !has_named_fault(stream))
+    const episode *current = episode_latched(stream->episodes);
+    if (!found.cause && at_rest &&
+        !(current && (current->cause == CAUSE_NOISE || current->cause == CAUSE_STUCK)))
         found = level_judge(&stream->track, &stream->signal);
     if (found.cause && is_explained(stream, found.cause)) {
         accept_change(stream, profile_at(&stream->signal, PROFILE_LOOKAHEAD));
@@ -104,7 +101,7 @@ static finding judge_gauge(series *stream, series_settings *settings)
     }
     if (!found.cause)
         found = judge_with_model(stream, settings);
-    return !found.cause && at_rest ? judged(stream)->novel : found;
+    return !found.cause && at_rest ? series_judged(stream)->novel : found;
 }
 
 static void follow_displacement(series *stream, episode *current)
@@ -133,7 +130,7 @@ static void follow_episode(series *stream, episode *current)
 
 void series_report(series *stream, finding found)
 {
-    episode *current = episode_record(stream->episodes, found, judged(stream)->time_ms);
+    episode *current = episode_record(stream->episodes, found, series_judged(stream)->time_ms);
     if (displacement_is_active(&stream->shift) ||
         cause_kind(current->cause) != cause_kind(found.cause))
         return;
@@ -149,7 +146,9 @@ static void learn(series *stream, fault_cause found)
     bool displaced = displacement_is_active(&stream->shift);
     level_learn(&stream->track, signal, trusted && !displaced);
     if (is_within(stream, LEVELLING) && !displaced)
-        level_accept(&stream->track, signal, profile_mean(signal, -2, PROFILE_LOOKAHEAD));
+        level_accept(
+            &stream->track, signal,
+            profile_median(signal, SERIES_PENDING + SERIES_SETTLING - (int)stream->settling));
     profile_learn(signal, trusted && !is_within(stream, BLIND));
     stream->settling -= stream->settling > 0;
 }
@@ -163,7 +162,7 @@ static void judge(series *stream, series_settings *settings)
             follow_episode(stream, &stream->episodes[index]);
 
     finding found = runs_judge(&stream->held, signal, learning);
-    finding of_counter = counter_judge(&stream->meter, signal, judged(stream)->wait);
+    finding of_counter = counter_judge(&stream->meter, signal, series_judged(stream)->wait);
     if (counter_is_one(&stream->meter))
         found = of_counter;
     else if (!found.cause && !learning && !is_within(stream, BLIND))

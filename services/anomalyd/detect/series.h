@@ -10,7 +10,7 @@
 #include "services/anomalyd/detect/pace.h"
 #include "services/anomalyd/lab/model.h"
 
-enum { SERIES_PENDING = PROFILE_LOOKAHEAD + 1 };
+enum { SERIES_PENDING = PROFILE_LOOKAHEAD + 1, SERIES_SETTLING = 40 };
 
 /* A reading that waits for its successors. */
 typedef struct {
@@ -42,6 +42,11 @@ typedef struct {
     novelty past;
     timetable known;
 } series;
+
+static inline const pending_reading *series_judged(const series *stream)
+{
+    return &stream->pending[stream->signal.count % SERIES_PENDING];
+}
 
 /* Returns the reading's novelty score. */
 double series_add(series *stream, series_settings *settings, int64_t time_ms, double value);

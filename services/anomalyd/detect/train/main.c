@@ -34,7 +34,7 @@ static double choose_intensity(fault_kind kind, const signal_scale *scale, rando
         return random_scale(random, 3, 12);
     case FAULT_OUTLIER:
     case FAULT_SPIKE:
-        return random_scale(random, 7, 50);
+        return random_scale(random, 7, random_below(random, 4) ? 40 : 1000);
     default:
         return random_scale(random, MAX(0.6, 7 / steps_per_spread), MAX(5, 50 / steps_per_spread));
     }
@@ -81,14 +81,16 @@ static size_t add_fault(trial *run, size_t start, random_source *random)
 static void make_trial(trial *run, random_source *random)
 {
     signal_generate(random, &run->signal);
-    run->scale = signal_scale_measure(run->signal.readings, SIGNAL_LENGTH);
+    signal_scale scale = signal_scale_measure(run->signal.readings, SIGNAL_LENGTH);
+    double finest = scale.step > 0 ? scale.resolution / 2 : 1; /* for one that hardly moves */
+    run->scale =
+        (signal_scale){MAX(scale.spread, finest), MAX(scale.step, finest), scale.resolution};
     for (size_t index = 0; index < SIGNAL_LENGTH; index++) {
         run->truth[index] = HEALTHY;
         run->missed[index] = false;
     }
     size_t spacing = (size_t)random_scale(random, 100, 1200);
-    for (size_t start = 20 + random_below(random, spacing);
-         start < SIGNAL_LENGTH - 200 && run->scale.step > 0;
+    for (size_t start = 20 + random_below(random, spacing); start < SIGNAL_LENGTH - 200;
          start += 60 + random_below(random, spacing))
         start = add_fault(run, start, random);
 }

@@ -73,7 +73,7 @@ static void add_disturbances(random_source *random, double *process)
 /* A machine that is on or off, or a tank that fills and is emptied at once. */
 static void add_switching(random_source *random, double *process)
 {
-    double height = random_scale(random, 5, 200), spell = random_scale(random, 8, 150);
+    double height = random_scale(random, 5, 200), spell = random_scale(random, 8, 80);
     double jitter = random_uniform(random, 0, 0.7), left = spell, level = 0;
     bool sawtooth = chance(random, 0.2), on = false;
     for (size_t index = 0; index < LENGTH; index++) {
@@ -90,7 +90,7 @@ static void add_switching(random_source *random, double *process)
 /* Traffic and load: frequent bursts, of which a few are far larger than the rest. */
 static void add_bursts(random_source *random, const double *activity, double *process)
 {
-    double rate = random_scale(random, 0.008, 0.3), size = random_scale(random, 1, 60);
+    double rate = random_scale(random, 0.02, 0.3), size = random_scale(random, 1, 60);
     double tail = random_uniform(random, 0.6, 1.6), kept = random_uniform(random, -0.5, 0.8);
     double lasting = random_uniform(random, -0.5, 0.85), level = 0, load = 0;
     for (size_t index = 0; index < LENGTH; index++) {
@@ -116,7 +116,7 @@ static void add_noise(random_source *random, const double *activity, double *pro
 
 static void sample(random_source *random, const double *process, generated_signal *out)
 {
-    double resolution = chance(random, 0.5) ? random_scale(random, 0.3, 5) : 1e-3;
+    double resolution = chance(random, 0.5) ? random_scale(random, 0.3, 12) : 1e-3;
     double loss = chance(random, 0.3) ? random_uniform(random, 0.1, 0.4) : 0;
     size_t taken = 0;
     for (size_t index = 0; index < SIGNAL_LENGTH; index++) {
@@ -139,7 +139,7 @@ void signal_generate(random_source *random, generated_signal *out)
         add_bursts(random, activity, process);
     } else if (family < 0.21) {
         add_switching(random, process);
-    } else {
+    } else if (family < 0.88) { /* the rest are noise about a fixed level */
         if (chance(random, 0.7))
             add_cycle(random, process);
         if (chance(random, 0.7))
