@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Hashable
 from pathlib import Path
 
 from river import anomaly
@@ -46,7 +47,7 @@ def measure_ours(payloads: Path, series: int, rounds: int) -> dict[str, int]:
 
 def measure_peer(payloads: list[str], low: float, high: float) -> float:
     """With river's default trees, and the signal's range given so that it needs no scaler."""
-    limits = {"temperature": (low, high)}
+    limits: dict[Hashable, tuple[float, float]] = {"temperature": (low, high)}
     models = [anomaly.HalfSpaceTrees(limits=limits, seed=seed) for seed in range(PEER_SERIES)]
 
     def feed(rounds: range) -> None:
@@ -83,7 +84,9 @@ def main() -> None:
         rate = figures["rate"]
         print(f"Ferrule, {series:,} series: {rate:,}, which is {rate / peer:.0f} times as many")
     largest = ours[max(LOADS)]
-    print(f"Bytes a series: {largest['resident_bytes']:,} resident, {largest['saved_bytes']:,} saved")
+    print(
+        f"Bytes a series: {largest['resident_bytes']:,} resident, {largest['saved_bytes']:,} saved"
+    )
     if arguments.json:
         slowest = min(figures["rate"] for figures in ours.values())
         result = {

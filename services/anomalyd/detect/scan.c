@@ -29,6 +29,8 @@ typedef struct {
     monitor *watcher;
     scan_column *columns;
     double *row;
+    int64_t previous_ms;
+    size_t backward_rows, first_backward_line;
     scan_result result;
 } scan;
 
@@ -131,20 +133,6 @@ static bool choose_columns(scan *run, ferrule_error *error)
     return true;
 }
 
-static bool load_model(scan *run, ferrule_error *error)
-{
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(GMappedFile) file = g_mapped_file_new(run->options.model, FALSE, &failure);
-    if (!file)
-        return error_set(error, FERRULE_INVALID, "%s; check --model", failure->message);
-    run->model = lab_model_load((const uint8_t *)g_mapped_file_get_contents(file),
-                                g_mapped_file_get_length(file), error);
-    if (!run->model)
-        return error_set(error, error->status, "%s: %s", run->options.model, error->message);
-    monitor_use_model(run->watcher, run->model);
-    return true;
-}
-
 static bool start_monitor(scan *run, ferrule_error *error)
 {
     guint64 learn = 0;
@@ -156,7 +144,11 @@ static bool start_monitor(scan *run, ferrule_error *error)
     monitor_options options = {
         .learn_readings = (uint32_t)learn, .on_incident = on_incident, .context = run};
     run->watcher = monitor_new(&options, error);
-    return run->watcher && (!run->options.model || load_model(run, error));
+    if (!run->watcher || !run->options.model)
+        return run->watcher != NULL;
+    run->model = lab_model_read(run->options.model, error);
+    monitor_use_model(run->watcher, run->model);
+    return run->model != NULL;
 }
 
 static bool prepare(scan *run, ferrule_error *error)
@@ -210,6 +202,9 @@ static bool scan_row(scan *run, ferrule_error *error)
     int64_t time_ms = (int64_t)++result->rows * 1000;
     if (result->has_time && !table_time(run->input, &time_ms, error))
         return false;
+    if (result->rows > 1 && time_ms < run->previous_ms && run->backward_rows++ == 0)
+        run->first_backward_line = table_line(run->input);
+    run->previous_ms = time_ms;
     for (size_t index = 0; index < result->columns; index++) {
         scan_column *column = &run->columns[index];
         if (!table_number(run->input, column->position, &run->row[index], error))
@@ -250,6 +245,11 @@ static bool summarise(const scan *run, ferrule_error *error)
         fprintf(stderr, "; %" G_GUINT64_FORMAT " had too few readings to be judged",
                 totals.learning);
     fputc('\n', stderr);
+    if (run->backward_rows > 0)
+        fprintf(stderr,
+                "%zu rows go back in time, first at line %zu; they were judged in the file's "
+                "order, so sort it oldest first\n",
+                run->backward_rows, run->first_backward_line);
     return true;
 }
 

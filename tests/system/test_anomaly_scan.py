@@ -1,0 +1,151 @@
+"""`ferrule anomaly scan`, as a user runs it."""
+
+import csv
+import io
+import json
+import math
+import os
+import random
+import subprocess
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is absent")
+
+
+def anomaly(*arguments, text=None):
+    program = Path(os.environ["FERRULE_BIN"]) / "ferrule-anomaly"
+    return subprocess.run(
+        [program, *map(str, arguments)], input=text, capture_output=True, text=True, check=False
+    )
+
+
+def incidents(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def boiler(rows=900, outlier_at=None, name="temperature"):
+    generator = random.Random(1)
+    lines = [f"time,{name},pressure"]
+    for row in range(rows):
+        time = datetime(2024, 1, 1) + timedelta(minutes=row)
+        temperature = 60 + math.sin(row / 30) + generator.gauss(0, 0.05) + 5 * (row == outlier_at)
+        lines.append(f"{time},{temperature:.2f},{2 + generator.gauss(0, 0.01):.3f}")
+    return "\n".join(lines) + "\n"
+
+
+def test_a_healthy_file_exits_with_0():
+    done = anomaly("scan", "-", text=boiler())
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "0 incidents in 900 rows of 2 series" in done.stderr
+
+
+def test_a_fault_is_reported_at_its_line():
+    done = anomaly("scan", "-", "--json", text=boiler(outlier_at=600))
+    assert done.returncode == 1
+    [found] = incidents(done)
+    assert (found["line"], found["field"], found["kind"]) == (602, "temperature", "outlier")
+    assert found["opened_ms"] == 1704067200000 + 600 * 60000
+    assert not found["open"]
+
+
+def test_a_spreadsheet_export_gives_the_same_incidents():
+    plain = boiler(outlier_at=600)
+    exported = "\ufeff" + plain.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
+    assert anomaly("scan", "-", text=exported).stdout == anomaly("scan", "-", text=plain).stdout
+
+
+def test_scores_cover_every_row_and_do_not_look_ahead():
+    whole = anomaly("scan", "-", "--scores", text=boiler(outlier_at=600)).stdout
+    start = anomaly("scan", "-", "--scores", text=boiler(603, outlier_at=600)).stdout
+    assert whole.startswith(start)
+    rows = list(csv.DictReader(io.StringIO(whole)))
+    assert len(rows) == 900
+    assert next(row for row in range(900) if float(rows[row]["score"]) > 0.8) == 600
+    alarms = [row for row in range(900) if rows[row]["alarm"] == "1"]
+    assert alarms == list(range(605, alarms[-1] + 1))
+    assert 20 <= len(alarms) <= 30
+
+
+def test_rows_out_of_order_are_pointed_out():
+    header, *rows = boiler().splitlines()
+    done = anomaly("scan", "-", text="\n".join([header, *reversed(rows)]))
+    assert "899 rows go back in time, first at line 3" in done.stderr
+
+
+def test_an_ignored_column_is_not_judged():
+    done = anomaly("scan", "-", "--ignore", "temperature", text=boiler(outlier_at=600))
+    assert done.returncode == 0
+
+
+def test_a_trained_model_adds_a_fault_too_weak_for_the_default(tmp_path):
+    model = tmp_path / "pressure.model"
+    options = ["--column", "pressure", "--by-kind", "--faults", "outlier:4", "--out", model]
+    assert anomaly("train", "-", *options, text=boiler(3000)).returncode == 0
+    lines = [line.split(",") for line in boiler().splitlines()]
+    lines[601][2] = "2.052"
+    text = "\n".join(f"{time},{pressure}" for time, _, pressure in lines)
+    assert incidents(anomaly("scan", "-", "--json", text=text)) == []
+    found = incidents(anomaly("scan", "-", "--json", "--model", model, text=text))
+    assert "outlier" in [each["kind"] for each in found if 590 <= each["line"] <= 620]
+
+
+def test_the_report_plots_each_series_and_keeps_names_as_text(tmp_path):
+    page = tmp_path / "report.html"
+    text = boiler(outlier_at=600, name="<script>\x1b[31m")
+    done = anomaly("scan", "-", "--report", page, text=text)
+    html = page.read_text()
+    assert html.count("<svg") == 2
+    assert "One reading lay far" in html
+    assert "<script>" not in html
+    assert "\x1b" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text", "message"),
+    [
+        ([], boiler(100), "none was judged"),
+        ([], "name,site\npump,hall\n", "0 columns of numbers"),
+        ([], boiler() + "2024-01-02 00:00:00,6o.1,2\n", "line 902, column temperature"),
+        (["--learn", "many"], boiler(), "--learn takes a number"),
+        (["--ignore", "flow"], boiler(), 'no column "flow"'),
+        (["--model", __file__], boiler(), Path(__file__).name),
+    ],
+    ids=["short", "no numbers", "bad cell", "bad learn", "bad column", "bad model"],
+)
+def test_bad_input_is_named(arguments, text, message):
+    done = anomaly("scan", "-", *arguments, text=text)
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "summary"),
+    [
+        ("occupancy/datatest.txt", "2665 rows of 6 series"),
+        ("occupancy/datatest2.txt", "9752 rows of 6 series"),
+        ("intel/raw/Node01.txt", "43047 rows of 6 series"),
+        ("intel/clean/Node01_clean.csv", "13139 rows of 4 series"),
+        ("skab/data/anomaly-free/anomaly-free.csv", "9405 rows of 8 series"),
+        ("nab/data/realTraffic/speed_7578.csv", "1127 rows of 1 series"),
+    ],
+)
+def test_public_tables_are_read(name, summary):
+    assert summary in anomaly("scan", DATA / name).stderr
+
+
+@needs_data
+def test_an_offset_in_a_fast_replay_of_real_data_is_found():
+    header, *rows = csv.reader((DATA / "occupancy/datatest2.txt").read_text().splitlines())
+    lines = [",".join(["ts ms", *header[1:]])]
+    for index, row in enumerate(rows):
+        temperature = float(row[2]) + 3 * (5000 <= index < 5060)
+        lines.append(",".join([str(1704067200000 + index // 5), str(temperature), *row[3:]]))
+    found = incidents(anomaly("scan", "-", "--json", text="\n".join(lines)))
+    assert [(each["field"], each["kind"]) for each in found if 5000 <= each["line"] < 5200] == [
+        ("Temperature", "offset")
+    ]
