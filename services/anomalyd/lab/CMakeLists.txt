@@ -14,3 +14,9 @@ ferrule_library(lab_commands
 
 ferrule_test(faults LINK lab_faults)
 ferrule_test(features LINK lab_faults)
+ferrule_test(context LINK lab_model)
+ferrule_test(sheet LINK lab_training)
+foreach(module lab_model train windows)
+  ferrule_test(${module} SOURCES ${PROJECT_SOURCE_DIR}/tests/unit/lab_rig.c LINK lab_training)
+endforeach()
+ferrule_fuzzer(lab_model SOURCES ${PROJECT_SOURCE_DIR}/tests/unit/lab_rig.c LINK lab_model)

@@ -72,7 +72,7 @@ static bool parse(comparison *job, int argc, char **argv, ferrule_error *error)
     };
     const command_syntax syntax = {
         "ferrule anomaly compare", "FILE",
-        "Train every family of model on fault-free readings, and compare them. It takes about a "
+        "Train every family of model on fault-free readings, and compare them. It takes under a "
         "minute a sensor.",
         "ferrule anomaly compare room.csv --column CO2 --test next-week.csv --report lab.html",
         options};

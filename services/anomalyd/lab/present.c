@@ -111,6 +111,19 @@ static void plot_intensities(report *page, const named_sheet *sheets, size_t cou
                                         .compact = true});
 }
 
+static void add_needed(grid *cells, const score_sheet *sheet, fault_kind kind)
+{
+    double needed = sheet_needed_intensity(sheet, kind);
+    if (isnan(needed)) {
+        grid_add(cells, "-");
+    } else if (isinf(needed)) {
+        size_t beyond = cells_place(&sheet->list, &(fault_cell){kind, INFINITY});
+        grid_add(cells, ">%g", sheet->list.cells[beyond - 1].intensity);
+    } else {
+        grid_add(cells, "%g", needed);
+    }
+}
+
 void present_intensities(const audience *out, const char *note, const named_sheet *sheets,
                          size_t count)
 {
@@ -119,13 +132,8 @@ void present_intensities(const audience *out, const char *note, const named_shee
         grid_add_column(cells, fault_kind_name(kind));
     for (size_t index = 0; index < count; index++) {
         grid_add(cells, "%s", sheets[index].name);
-        for (fault_kind kind = 0; kind <= FAULT_SPIKE; kind++) {
-            double needed = sheet_needed_intensity(sheets[index].sheet, kind);
-            if (isfinite(needed))
-                grid_add(cells, "%g", needed);
-            else
-                grid_add(cells, isnan(needed) ? "-" : "none");
-        }
+        for (fault_kind kind = 0; kind <= FAULT_SPIKE; kind++)
+            add_needed(cells, sheets[index].sheet, kind);
     }
     present_table(out, "The least intensity for 95% accuracy", note, cells);
     for (fault_kind kind = 0; kind <= FAULT_SPIKE; kind++)

@@ -49,7 +49,10 @@ json_t *present_json_number(double value);
 /* Measures, classes and counts. */
 json_t *present_json_confusion(const confusion *matrix);
 
-/* The binary measures, "by_kind" if the sheet has kinds, "cells" and "needed_intensity". */
+/* "cells" and "needed_intensity". */
+json_t *present_json_cells(const score_sheet *sheet);
+
+/* The same, with the binary measures of all cells together, and "by_kind" if it has kinds. */
 json_t *present_json_sheet(const score_sheet *sheet);
 
 json_t *present_json_importance(input_set inputs, const float *shares);

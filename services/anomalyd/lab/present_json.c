@@ -54,21 +54,26 @@ static json_t *cells_to_json(const score_sheet *sheet)
     return cells;
 }
 
-json_t *present_json_sheet(const score_sheet *sheet)
+json_t *present_json_cells(const score_sheet *sheet)
 {
-    g_autoptr(confusion) binary = sheet_total(sheet, BINARY_CLASSES, false);
-    json_t *result = present_json_confusion(binary), *needed = json_object();
-    if (sheet->classes == KIND_CLASSES) {
-        g_autoptr(confusion) kinds = sheet_total(sheet, KIND_CLASSES, false);
-        json_object_set_new(result, "by_kind", present_json_confusion(kinds));
-    }
+    json_t *needed = json_object();
     for (fault_kind kind = 0; kind <= FAULT_SPIKE; kind++) {
         double intensity = sheet_needed_intensity(sheet, kind);
         if (!isnan(intensity))
             json_object_set_new(needed, fault_kind_name(kind), present_json_number(intensity));
     }
-    json_object_set_new(result, "cells", cells_to_json(sheet));
-    json_object_set_new(result, "needed_intensity", needed);
+    return json_pack("{so so}", "cells", cells_to_json(sheet), "needed_intensity", needed);
+}
+
+json_t *present_json_sheet(const score_sheet *sheet)
+{
+    g_autoptr(confusion) binary = sheet_total(sheet, BINARY_CLASSES, false);
+    json_t *result = present_json_confusion(binary);
+    if (sheet->classes == KIND_CLASSES) {
+        g_autoptr(confusion) kinds = sheet_total(sheet, KIND_CLASSES, false);
+        json_object_set_new(result, "by_kind", present_json_confusion(kinds));
+    }
+    json_object_update_new(result, present_json_cells(sheet));
     return result;
 }
 

@@ -242,7 +242,9 @@ json_t *study_entrant_json(const study *work, const study_entrant *entrant)
                   input_set_names[entrant->inputs], "strong_cells", present_json_confusion(strong));
     for (study_task task = 0; task < TASK_COUNT; task++) {
         g_autoptr(score_sheet) pooled = study_pool(work, entrant, GROUND_HOME, task);
-        json_object_set_new(result, keys[task], present_json_sheet(pooled));
+        json_object_set_new(result, keys[task],
+                            task == TASK_CELLS ? present_json_cells(pooled)
+                                               : present_json_sheet(pooled));
     }
     for (size_t index = 0; index < work->sensor_count; index++)
         json_array_append_new(sensors, sensor_json(&work->sensors[index], entrant, index));
