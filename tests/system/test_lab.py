@@ -91,7 +91,7 @@ def test_trained_model_scores_well_on_other_readings(family, sensor, tmp_path):
     options = ["--family", family, "--by-kind", "--faults", "offset:3,spike:16", *QUICK]
     anomaly("train", sensor, "--column", "level", "--out", model, *options)
     other = write_sensor(tmp_path / "other.csv", 2, rows=300)
-    [score] = results("eval", other, "--column", "level", "--model", model, "--report", page)
+    [score] = results("eval", other, "--model", model, "--report", page)
     assert score["family"] == family
     assert score["by_kind"]["accuracy"] > 0.9
     assert [cell["kind"] for cell in score["cells"]] == ["offset", "spike"]
@@ -125,7 +125,7 @@ def test_compare_covers_every_family_and_keeps_names_as_text(tmp_path):
     assert all("moved" in entry["sensors"][0] for entry in entries)
     html = page.read_text()
     assert "&lt;b&gt;level" in html
-    assert not any(part in html for part in ("<b>", "<script", "http", "src="))
+    assert not any(part in html for part in ("<b>", "<script", "://", "src="))
 
 
 @pytest.mark.parametrize(
@@ -152,6 +152,12 @@ def test_bad_usage_names_the_fix(arguments, words, sensor):
     assert words in done.stderr
     assert not done.stdout
     assert sensor.read_bytes() == before
+
+
+def test_row_of_totals_is_not_taken_for_a_reading(sensor, tmp_path):
+    sensor.write_text(sensor.read_text() + "Total,18000,22000\n")
+    done = anomaly("train", sensor, "--column", "level", "--out", tmp_path / "model", status=2)
+    assert "line 902" in done.stderr
 
 
 def test_damaged_model_is_refused(model, sensor):

@@ -10,7 +10,8 @@ double *rig_signal(size_t count, uint64_t seed)
     random_source random = {seed};
     double *readings = g_new(double, count);
     for (size_t index = 0; index < count; index++)
-        readings[index] = round(2000 + 200 * sin(index / 150.0) + 3 * random_normal(&random)) / 100;
+        readings[index] =
+            round(2000 + 200 * sin((double)index / 150) + 3 * random_normal(&random)) / 100;
     return readings;
 }
 
@@ -36,6 +37,7 @@ GByteArray *rig_model_file(void)
     g_autoptr(lab_model) model = g_new(lab_model, 1);
     *model = (lab_model){
         .family = FAMILY_AUTO,
+        .sensor = "CO2",
         .code = {INPUTS_WINDOW, 20, 1, 0.1F, 0.01F},
         .cells = {1, {{FAULT_DRIFT, 0.3}}},
         .classes = KIND_CLASSES,

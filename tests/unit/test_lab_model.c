@@ -21,6 +21,7 @@ static void loaded_model_saves_the_same_bytes(void **state)
     g_autoptr(GByteArray) file = rig_model_file();
     g_autoptr(lab_model) model = lab_model_load(file->data, file->len, NULL);
     assert_string_equal(lab_model_family(model), "auto");
+    assert_string_equal(lab_model_sensor(model), "CO2");
     assert_int_equal(lab_model_span(model), LAB_WINDOW);
     assert_true(model->cells.cells[0].intensity == 0.3);
     g_autoptr(GByteArray) again = model_save(model);

@@ -14,7 +14,7 @@ static const char head[] =
     "table{border-collapse:collapse;font-size:14px;font-variant-numeric:tabular-nums}\n"
     "th,td{padding:.25em .7em;border-bottom:1px solid #e4e8ec;text-align:left}\n"
     "th{background:#f3f5f7}.number,.heat td,.heat tr:first-child th{text-align:right}\n"
-    ".heat{font-size:12px}.heat th,.heat td{padding:.4em .45em}\n"
+    "td.number{white-space:nowrap}.heat{font-size:12px}.heat th,.heat td{padding:.4em .45em}\n"
     "figure{margin:1em 0;break-inside:avoid}figcaption{font-weight:600}\n"
     ".compact{display:inline-block;vertical-align:top;width:470px;max-width:100%;"
     "overflow-x:auto}\n"

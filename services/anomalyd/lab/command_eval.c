@@ -35,7 +35,8 @@ static bool parse(evaluation *job, int argc, char **argv, ferrule_error *error)
     g_autofree char *model_path = NULL, *faults = NULL;
     const GOptionEntry options[] = {
         {"model", 0, 0, G_OPTION_ARG_FILENAME, &model_path, "From ferrule anomaly train", "MODEL"},
-        OPTION_COLUMN(&job->column),
+        {"column", 0, 0, G_OPTION_ARG_STRING, &job->column,
+         "The sensor's column (default: the one that the model was trained on)", "NAME"},
         {"faults", 0, 0, G_OPTION_ARG_STRING, &faults,
          FAULTS_HELP " (default: those that the model learnt)", "CELLS"},
         {"labels", 0, 0, G_OPTION_ARG_STRING, &job->label_column,
@@ -46,8 +47,7 @@ static bool parse(evaluation *job, int argc, char **argv, ferrule_error *error)
     };
     const command_syntax syntax = {
         "ferrule anomaly eval", "FILE", "Score a trained model on readings that it has not seen.",
-        "ferrule anomaly eval next-week.csv --column CO2 --model co2.model --report co2.html",
-        options};
+        "ferrule anomaly eval next-week.csv --model co2.model --report co2.html", options};
     if (!command_parse(&syntax, argc, argv, &job->line, error))
         return false;
     if (!model_path)
@@ -59,6 +59,8 @@ static bool parse(evaluation *job, int argc, char **argv, ferrule_error *error)
     if (!job->model)
         return false;
     job->cells = job->model->cells;
+    if (!job->column && *lab_model_sensor(job->model))
+        job->column = g_strdup(lab_model_sensor(job->model));
     return (!faults || option_faults(faults, &job->cells, error)) &&
            option_output(job->report_path, job->line.operands[0], error) &&
            option_output(job->report_path, model_path, error);

@@ -170,7 +170,7 @@ static size_t fill_holes(injection *job, const signal_scale *scale)
             continue;
         size_t offset = g_array_index(job->holes, gsize, hole++);
         g_string_append_len(filled, job->copy->str + copied, (gssize)(offset - copied));
-        g_string_append_printf(filled, "%.15g", faulty[index]);
+        g_string_append_printf(filled, "%.12g", faulty[index]);
         changed += faulty[index] != clean[index];
         copied = offset;
     }

@@ -77,6 +77,8 @@ static lab_model *train_from_file(training *job, ferrule_error *error)
     lab_model *model = train_model(&job->plan, sensor_stretch(readings), error);
     if (!model)
         error_format(error, error->status, "%s: %s", path, error->message);
+    else if (job->column)
+        g_strlcpy(model->sensor, job->column, sizeof model->sensor);
     return model;
 }
 

@@ -51,7 +51,7 @@ static step_summary summarise(const float *steps, size_t count)
         total += steps[index];
         size += fabsf(steps[index]);
         peak = MAX(peak, fabsf(steps[index]));
-        still += steps[index] == 0;
+        still += (float)(steps[index] == 0);
     }
     return (step_summary){total * share, size * share, peak, still * share};
 }

@@ -30,6 +30,11 @@ const char *lab_model_family(const lab_model *model)
     return model_family_names[model->family];
 }
 
+const char *lab_model_sensor(const lab_model *model)
+{
+    return model->sensor;
+}
+
 size_t lab_model_span(const lab_model *model)
 {
     return encoding_span(&model->code);

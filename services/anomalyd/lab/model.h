@@ -21,6 +21,10 @@ void lab_model_free(lab_model *model);
 /* "xgboost", "cnn", "lstm", "tcn" or "auto". */
 const char *lab_model_family(const lab_model *model);
 
+/* The column that it was trained on, or "" if none was named. A model knows that one sensor's scale
+ * and habits, and raises false alarms on a different quantity. */
+const char *lab_model_sensor(const lab_model *model);
+
 /* How many consecutive readings make one input: the window and the context before it. At most 128.
  */
 size_t lab_model_span(const lab_model *model);

@@ -1,5 +1,6 @@
-/* A model file is "FRLMODEL", 32-bit fields (see model_save), and the SHA-256 of all that. The
- * version also covers the encodings: changing a feature changes what stored models mean. */
+/* A model file is "FRLMODEL", 32-bit fields (see model_save), the sensor's name, and the SHA-256 of
+ * all that. The version also covers the encodings: changing a feature changes what stored models
+ * mean. */
 #include <math.h>
 #include <string.h>
 
@@ -51,6 +52,7 @@ GByteArray *model_save(const lab_model *model)
     }
     if (model->stacker)
         network_save(model->stacker, out);
+    g_byte_array_append(out, (const uint8_t *)model->sensor, (guint)strlen(model->sensor));
     model_seal(out);
     return out;
 }
@@ -102,7 +104,10 @@ static bool read_model(stored_reader *reader, lab_model *model)
         if (!network_takes(model->stacker, model->member_count * model->classes, model->classes))
             return false;
     }
-    return reader->left == 0 && model->code.spread > 0 && model->code.step > 0;
+    if (reader->left >= sizeof model->sensor)
+        return false;
+    memcpy(model->sensor, reader->at, reader->left);
+    return model->code.spread > 0 && model->code.step > 0;
 }
 
 static bool read_file(const uint8_t *data, size_t size, lab_model *model, ferrule_error *error)
@@ -141,7 +146,7 @@ lab_model *lab_model_read(const char *path, ferrule_error *error)
     g_autoptr(GByteArray) file = file_read(path, LAB_MODEL_MAX_BYTES, error);
     if (!file)
         return NULL;
-    ferrule_error cause;
+    ferrule_error cause = {0};
     lab_model *model = lab_model_load(file->data, file->len, &cause);
     if (!model)
         error_format(error, cause.status, "%s: %s", path, cause.message);

@@ -35,6 +35,7 @@ typedef struct {
 
 struct lab_model {
     model_family family;
+    char sensor[256];
     encoding code;
     cell_list cells; /* the faults that it was trained on */
     size_t classes;
