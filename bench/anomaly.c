@@ -1,9 +1,10 @@
 /* The C side of bench/anomaly.py: feeds payloads, one a line in a file, to many series. */
 #include <glib.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "services/anomalyd/detect/monitor.h"
 
@@ -23,11 +24,12 @@ static void feed(const workload *work, size_t series, size_t round)
                  (const uint8_t *)payload, strlen(payload));
 }
 
-static double peak_resident_bytes(void)
+static double resident_bytes(void)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return (double)usage.ru_maxrss * 1024;
+    g_autofree char *pages = NULL; /* "size resident shared ..." */
+    if (!g_file_get_contents("/proc/self/statm", &pages, NULL, NULL))
+        return NAN;
+    return g_ascii_strtod(strchr(pages, ' '), NULL) * (double)sysconf(_SC_PAGESIZE);
 }
 
 static bool count_bytes(void *total, const uint8_t *record G_GNUC_UNUSED, size_t size)
@@ -38,7 +40,7 @@ static bool count_bytes(void *total, const uint8_t *record G_GNUC_UNUSED, size_t
 
 static bool measure(const workload *work, size_t series_count, size_t rounds)
 {
-    double bytes_before = peak_resident_bytes();
+    double bytes_before = resident_bytes();
     for (size_t series = 0; series < series_count; series++)
         for (size_t round = 0; round < WARM_UP; round++)
             feed(work, series, round);
@@ -57,7 +59,7 @@ static bool measure(const workload *work, size_t series_count, size_t rounds)
         return false;
     printf("{\"rate\": %.0f, \"resident_bytes\": %.0f, \"saved_bytes\": %zu}\n",
            (double)(series_count * rounds) / seconds,
-           (peak_resident_bytes() - bytes_before) / (double)series_count, saved / series_count);
+           (resident_bytes() - bytes_before) / (double)series_count, saved / series_count);
     return true;
 }
 

@@ -33,7 +33,9 @@ static bool idles_at(const runs *held, const profile *signal, double value)
 static void end_run(runs *held, const profile *signal, bool learning)
 {
     double value = profile_at(signal, -1);
-    bool healthy = learning || held->length <= run_limit(held, signal);
+    /* A sensor that rests most of the time, and moved on by itself, was only resting longer. */
+    bool healthy =
+        learning || held->length <= run_limit(held, signal) || signal->usual.moving < 0.25;
     if (idles_at(held, signal, value) ||
         (is_extreme(signal, value) && held->length > 3 * run_limit(held, signal)))
         held->rest[value > signal->usual.mean] = value;
