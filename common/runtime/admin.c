@@ -27,6 +27,14 @@ static const config_field fields[] = {
     {0},
 };
 
+void admin_credential_draw_key(admin_credential *credential)
+{
+    uint8_t seed[CRYPTO_SECRET_SIZE];
+    crypto_random(seed, sizeof seed);
+    crypto_signer_from_seed(&credential->signer, seed);
+    crypto_wipe(seed, sizeof seed);
+}
+
 bool admin_credential_load(const char *path, admin_credential *credential, ferrule_error *error)
 {
     g_autoptr(json_t) file = json_document_load(path, CREDENTIAL_FORMAT, error);
@@ -90,6 +98,23 @@ void admin_close(admin_session *session)
     config_clear(fields, &session->config);
     crypto_wipe(session, sizeof *session);
     g_free(session);
+}
+
+typedef struct {
+    admin_action act;
+    void *context;
+} admin_job;
+
+static bool open_and_act(command_line *line, void *context, ferrule_error *error)
+{
+    const admin_job *job = context;
+    g_autoptr(admin_session) session = admin_open(line->directory, error);
+    return session && job->act(session, line, job->context, error);
+}
+
+int admin_run(const command_syntax *syntax, int argc, char **argv, admin_action act, void *context)
+{
+    return command_run(syntax, argc, argv, open_and_act, &(admin_job){act, context});
 }
 
 pb_change *admin_add_change(pb_admin_command *order, Ferrule__V1__Change__KindCase kind)

@@ -5,6 +5,7 @@
 #include <ferrule/v1/admin.pb-c.h>
 
 #include "common/runtime/bus.h"
+#include "common/runtime/command.h"
 
 MESSAGE_TYPE(AddMember, add_member)
 MESSAGE_TYPE(AdminCommand, admin_command)
@@ -41,6 +42,7 @@ typedef struct {
     crypto_signer signer;
 } admin_credential;
 
+void admin_credential_draw_key(admin_credential *credential);
 MUST_CHECK bool admin_credential_load(const char *path, admin_credential *credential,
                                       ferrule_error *error);
 MUST_CHECK bool admin_credential_save(const char *path, const char *name,
@@ -73,6 +75,11 @@ MUST_CHECK admin_session *admin_open_offline(const char *directory, ferrule_erro
 MUST_CHECK admin_session *admin_open(const char *directory, ferrule_error *error);
 void admin_close(admin_session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(admin_session, admin_close)
+
+/* command_run, for a command that needs the deployment. */
+typedef bool (*admin_action)(admin_session *session, command_line *line, void *context,
+                             ferrule_error *error);
+int admin_run(const command_syntax *syntax, int argc, char **argv, admin_action act, void *context);
 
 /* Adds an empty change of that kind to an owning command, for the caller to fill in. */
 pb_change *admin_add_change(pb_admin_command *order, Ferrule__V1__Change__KindCase kind);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/sdk/member/file.h"
+
 static void list_commands(FILE *out, const char *prefix, const command *commands)
 {
     fprintf(out, "Usage: %s COMMAND [OPTION...]\n\n", prefix);
@@ -128,6 +130,45 @@ void command_line_clear(command_line *line)
 {
     g_clear_pointer(&line->directory, g_free);
     g_clear_pointer(&line->operands, g_strfreev);
+}
+
+static void free_options(const GOptionEntry *options)
+{
+    for (const GOptionEntry *option = options; option && option->long_name; option++) {
+        if (option->arg == G_OPTION_ARG_STRING || option->arg == G_OPTION_ARG_FILENAME)
+            g_clear_pointer((char **)option->arg_data, g_free);
+        if (option->arg == G_OPTION_ARG_STRING_ARRAY || option->arg == G_OPTION_ARG_FILENAME_ARRAY)
+            g_clear_pointer((char ***)option->arg_data, g_strfreev);
+    }
+}
+
+int command_run(const command_syntax *syntax, int argc, char **argv, command_action act,
+                void *context)
+{
+    g_auto(command_line) line = {0};
+    ferrule_error error;
+    bool done =
+        command_parse(syntax, argc, argv, &line, &error) &&
+        (crypto_start() || error_set(&error, FERRULE_SYSTEM, "libsodium could not start")) &&
+        act(&line, context, &error) &&
+        (fflush(stdout) == 0 || file_fail(&error, "write", "the output"));
+    free_options(syntax->options);
+    if (!done)
+        return command_fail(&error);
+    return line.findings ? EXIT_FINDINGS : EXIT_FINE;
+}
+
+bool command_read_secret(const char *path, const char *variable, char **secret,
+                         ferrule_error *error)
+{
+    g_autoptr(secret_bytes) content = path ? file_read(path, 4096, error) : NULL;
+    if (content) {
+        *secret = g_strndup((const char *)content->data, content->len);
+        (*secret)[strcspn(*secret, "\r\n")] = '\0';
+    } else {
+        *secret = path ? NULL : g_strdup(g_getenv(variable));
+    }
+    return content || !path;
 }
 
 int command_fail(const ferrule_error *error)

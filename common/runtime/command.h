@@ -41,6 +41,7 @@ typedef struct {
     gboolean json;
     char *directory; /* --dir, else FERRULE_DIR, else the user's data folder */
     char **operands;
+    bool findings; /* a command sets this to end with EXIT_FINDINGS */
 } command_line;
 
 /* Prints help and exits on --help. Clear `line` whether or not this succeeds. */
@@ -48,6 +49,17 @@ MUST_CHECK bool command_parse(const command_syntax *syntax, int argc, char **arg
                               command_line *line, ferrule_error *error);
 void command_line_clear(command_line *line);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(command_line, command_line_clear)
+
+/* Parses, acts, and turns the outcome into an exit status. `context` is where the options went;
+ * their strings are freed afterwards. */
+typedef bool (*command_action)(command_line *line, void *context, ferrule_error *error);
+int command_run(const command_syntax *syntax, int argc, char **argv, command_action act,
+                void *context);
+
+/* A secret from a file's first line; else from the variable, if that is set; else NULL, with no
+ * error. Secrets on a command line would show in the list of processes. */
+MUST_CHECK bool command_read_secret(const char *path, const char *variable, char **secret,
+                                    ferrule_error *error);
 
 /* Prints the error on stderr and returns the exit status that goes with it. */
 int command_fail(const ferrule_error *error);

@@ -74,7 +74,7 @@ static char *variable_for(const reading *reader, const char *path)
     return g_strdelimit(g_ascii_strup(name->str, -1), ".[", '_');
 }
 
-static bool read_choice(const char *const *choices, const char *where, const char *text,
+bool config_read_choice(const char *const *choices, const char *where, const char *text,
                         uint32_t *position, ferrule_error *error)
 {
     for (*position = 1; choices[*position - 1]; ++*position)
@@ -87,8 +87,8 @@ static bool read_choice(const char *const *choices, const char *where, const cha
 static bool read_flag(const char *where, const char *text, bool *flag, ferrule_error *error)
 {
     uint32_t position;
-    if (!read_choice((const char *[]){"true", "false", "yes", "no", "on", "off", NULL}, where, text,
-                     &position, error))
+    if (!config_read_choice((const char *[]){"true", "false", "yes", "no", "on", "off", NULL},
+                            where, text, &position, error))
         return false;
     *flag = position % 2;
     return true;
@@ -123,7 +123,7 @@ static bool read_scalar(const reading *reader, const config_field *field, const 
     case CONFIG_FLAG:
         return read_flag(where, text, target, reader->error);
     case CONFIG_CHOICE:
-        return read_choice(field->choices, where, text, target, reader->error);
+        return config_read_choice(field->choices, where, text, target, reader->error);
     case CONFIG_PATHS:
     case CONFIG_PATH: {
         g_autofree char *file =

@@ -54,6 +54,11 @@ MUST_CHECK bool config_load(config_source source, void *target, ferrule_error *e
 MUST_CHECK bool config_parse(config_source source, bytes text, void *target, ferrule_error *error);
 void config_clear(const config_field *fields, void *target);
 
+/* Finds `text` among `choices`, in either case, and counts from 1. `where` names it in the error.
+ */
+MUST_CHECK bool config_read_choice(const char *const *choices, const char *where, const char *text,
+                                   uint32_t *position, ferrule_error *error);
+
 const char *config_check_name(const char *value);
 const char *config_check_filter(const char *value);
 

@@ -43,6 +43,11 @@ times_text times_format_duration(uint64_t seconds)
     return out;
 }
 
+times_text times_format_period(uint32_t seconds)
+{
+    return seconds ? times_format_duration(seconds) : (times_text){"never"};
+}
+
 bool times_parse_duration(const char *what, const char *text, uint32_t *seconds,
                           ferrule_error *error)
 {

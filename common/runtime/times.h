@@ -19,6 +19,9 @@ times_text times_format_short(int64_t time_ms);
 /* In the largest unit that is exact: 90s, 10m, 30d. */
 times_text times_format_duration(uint64_t seconds);
 
+/* The same; "never" for 0. */
+times_text times_format_period(uint32_t seconds);
+
 /* Seconds, or a whole number with s, m, h or d. `what` names it in the error. */
 MUST_CHECK bool times_parse_duration(const char *what, const char *text, uint32_t *seconds,
                                      ferrule_error *error);

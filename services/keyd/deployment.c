@@ -95,11 +95,10 @@ bool policy_rotate_master_key(const policy *rules, ferrule_error *error)
     if (next == 0)
         return false;
     if (next <= current && !rules->manages_keyring)
-        return error_set(
-            error, FERRULE_INVALID,
-            "%s has no newer master key; run `ferrule rotate master --prepare KEYRING` "
-            "and give every replica that file first",
-            rules->ring->path);
+        return error_set(error, FERRULE_INVALID,
+                         "%s has no newer master key; run `ferrule rotate prepare KEYRING` "
+                         "and give every replica that file first",
+                         rules->ring->path);
     if (next <= current && !rules->dry_run &&
         (!keyring_add_master(rules->ring, error) ||
          !(next = keyring_newest_master(rules->ring, error))))
@@ -109,11 +108,6 @@ bool policy_rotate_master_key(const policy *rules, ferrule_error *error)
     deployment->master_key_ms = rules->now_ms;
     policy_record(rules, "master-key.rotate", "", NULL);
     return true;
-}
-
-static times_text every(uint32_t seconds)
-{
-    return seconds ? times_format_duration(seconds) : (times_text){"never"};
 }
 
 bool policy_set_schedule(const policy *rules, const pb_schedule *wanted, ferrule_error *error)
@@ -130,9 +124,10 @@ bool policy_set_schedule(const policy *rules, const pb_schedule *wanted, ferrule
     pb_deployment *deployment = roster_edit_deployment(rules->state);
     message_free(deployment->schedule);
     deployment->schedule = message_copy(wanted);
-    g_autofree char *detail =
-        g_strdup_printf("members %s, signing %s, master %s", every(wanted->member_seconds).text,
-                        every(wanted->signing_seconds).text, every(wanted->master_seconds).text);
+    g_autofree char *detail = g_strdup_printf("members %s, signing %s, master %s",
+                                              times_format_period(wanted->member_seconds).text,
+                                              times_format_period(wanted->signing_seconds).text,
+                                              times_format_period(wanted->master_seconds).text);
     policy_record(rules, "schedule.set", "", detail);
     return true;
 }

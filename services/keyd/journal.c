@@ -74,9 +74,38 @@ void journal_free(journal *book)
     g_free(book);
 }
 
+/* First drops a line that a crash cut short, which would otherwise run into the next. */
+static bool append(const char *path, bytes text, ferrule_error *error)
+{
+    g_auto(file_descriptor) folder = file_lock_parent(path, error);
+    if (folder < 0)
+        return false;
+    g_auto(file_descriptor) file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    off_t end = file < 0 ? -1 : lseek(file, 0, SEEK_END);
+    for (char last; end > 0 && pread(file, &last, 1, end - 1) == 1 && last != '\n';)
+        end--;
+    if (end < 0 || ftruncate(file, end) != 0)
+        return file_fail(error, "write the journal", path);
+    errno = ENOSPC; /* which is what a short write means */
+    return (pwrite(file, text.data, text.size, end) == (ssize_t)text.size && fsync(file) == 0 &&
+            fsync(folder) == 0) ||
+           file_fail(error, "write the journal", path);
+}
+
+bool journal_absorb(const char *path, const char *copy, ferrule_error *error)
+{
+    g_autoptr(secret_bytes) content = file_read(copy, MAX_BYTES, error);
+    return content && append(path, bytes_of_array(content), error);
+}
+
+bool journal_reaches(const journal *book, int64_t time_ms)
+{
+    return book->begun_ms && book->begun_ms <= time_ms;
+}
+
 static bool append_lines(journal *book, const GArray *lines, ferrule_error *error)
 {
-    g_autoptr(GString) text = g_string_new("\n"); /* ends a line that a crash cut short */
+    g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < lines->len; i++) {
         g_autoptr(pb_signed) envelope =
             message_sign(&g_array_index(lines, pb_journal_line, i), book->ring->public_keys.id,
@@ -85,15 +114,8 @@ static bool append_lines(journal *book, const GArray *lines, ferrule_error *erro
         g_autofree char *encoded = g_base64_encode(packed->data, packed->len);
         g_string_append_printf(text, PREFIX "%s\n", encoded);
     }
-    g_auto(file_descriptor) folder = file_lock_parent(book->path, error);
-    if (folder < 0)
+    if (!append(book->path, (bytes){(uint8_t *)text->str, text->len}, error))
         return false;
-    g_auto(file_descriptor) file =
-        open(book->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    errno = ENOSPC; /* which is what a short write means */
-    if (file < 0 || write(file, text->str, text->len) != (ssize_t)text->len || fsync(file) != 0 ||
-        fsync(folder) != 0)
-        return file_fail(error, "write the journal", book->path);
     for (guint i = 0; i < lines->len; i++)
         note_line(book, &g_array_index(lines, pb_journal_line, i));
     return true;

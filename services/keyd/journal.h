@@ -25,6 +25,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(journal, journal_free)
 MUST_CHECK bool journal_update(journal *book, const roster *state, int64_t now_ms,
                                ferrule_error *error);
 
+/* Whether it has every revocation made since that time. */
+bool journal_reaches(const journal *book, int64_t time_ms);
+
+/* Appends another copy of the journal to the one at `path`. */
+MUST_CHECK bool journal_absorb(const char *path, const char *copy, ferrule_error *error);
+
 /* The revocations that the roster lacks, oldest first. Returns pb_revocation. */
 GPtrArray *journal_find_missing(const journal *book, const roster *state);
 

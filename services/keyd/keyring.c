@@ -120,13 +120,10 @@ bool keyring_create(const char *path, const char *administrator_path, ferrule_er
     append_master(ring);
 
     admin_credential first = {.deployment = ring->public_keys};
-    uint8_t seed[CRYPTO_SECRET_SIZE];
-    crypto_random(seed, sizeof seed);
-    crypto_signer_from_seed(&first.signer, seed);
+    admin_credential_draw_key(&first);
     memcpy(ring->first_administrator, first.signer.public_key, CRYPTO_PUBLIC_SIZE);
     bool saved =
         admin_credential_save(administrator_path, "admin", &first, error) && save(ring, error);
-    crypto_wipe(seed, sizeof seed);
     crypto_wipe(&first, sizeof first);
     return saved;
 }

@@ -141,7 +141,7 @@ static bool restore(replica *copy, pb_restore_order *order, ferrule_error *error
               policy_restore(&rules, order, copy->book->number_ceiling, &audit_end, error)))
         return false;
     enforce_journal(copy, &rules);
-    bool vouched_for = copy->book->begun_ms && copy->book->begun_ms <= order->backup_ms;
+    bool vouched_for = journal_reaches(copy->book, order->backup_ms);
     rules.state->deployment->unconfirmed |= !vouched_for;
     log_warning("restoring from a backup", "journal",
                 vouched_for ? "applied" : "does not reach back to the backup");

@@ -85,6 +85,7 @@ ferrule_member *ferrule_member_new(const char *identity_path, const ferrule_memb
         .transport = options->transport,
         .hold_ms = (options->hold_seconds ? options->hold_seconds : DEFAULT_HOLD_SECONDS) * 1000LL,
         .started_ms = now_ms,
+        .max_deliveries = UINT64_MAX,
         .clock = {.wall_ms = now_ms, .steady_ms = now_ms},
         .book = {.table_file = -1, .held_file = -1},
     };

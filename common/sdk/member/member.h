@@ -64,7 +64,7 @@ struct ferrule_member {
     uint64_t synced_deliveries;
     bool cache_is_stale;
     bool held_frames_are_new; /* read from disk, and not yet tried */
-    bool paused;
+    uint64_t max_deliveries;
 
     member_clock clock;
     keychain chain;

@@ -323,6 +323,11 @@ static int64_t appeal(ferrule_member *member, const arrival *frame, ferrule_reas
     return deadline_ms;
 }
 
+static bool has_had_enough(const ferrule_member *member)
+{
+    return member->statistics.delivered >= member->max_deliveries;
+}
+
 static void note_wait(const ferrule_member *member, held_frame *held, const arrival *frame,
                       ferrule_reason reason, int64_t deadline_ms)
 {
@@ -342,7 +347,7 @@ void ferrule_member_receive(ferrule_member *member, int64_t now_ms, const char *
     frame.topic = topic;
     frame.wire = (bytes){wire, size};
     frame.retained = retained;
-    if (member->paused) {
+    if (has_had_enough(member)) {
         if (topic_is_valid(topic) && frame_parse(frame.wire, &frame.view) == FERRULE_ACCEPTED)
             ledger_hold(&member->book, topic, frame.wire, retained);
         return;
@@ -396,7 +401,8 @@ void receiver_retry_held(ferrule_member *member, const join_request *answered)
 {
     bool all = member->held_frames_are_new;
     member->held_frames_are_new = false;
-    for (GList *link = member->book.held.head, *next; link && !member->paused; link = next) {
+    for (GList *link = member->book.held.head, *next; link && !has_had_enough(member);
+         link = next) {
         held_frame *held = link->data;
         next = link->next;
         if ((all || (answered && speaks_to(answered, held))) && !retry(member, held))
@@ -408,7 +414,8 @@ void receiver_expire_held(ferrule_member *member)
 {
     if (member->held_frames_are_new)
         receiver_retry_held(member, NULL);
-    for (GList *link = member->book.held.head, *next; link && !member->paused; link = next) {
+    for (GList *link = member->book.held.head, *next; link && !has_had_enough(member);
+         link = next) {
         held_frame *held = link->data;
         next = link->next;
         if (held->deadline_ms <= member->clock.steady_ms) {

@@ -201,6 +201,8 @@ static bool make_member(ferrule_client *client, const char *identity_path,
         .keep_waiting_frames = options->persistent,
     };
     client->member = ferrule_member_new(identity_path, &member, clock_wall_ms(), error);
+    if (client->member && options->max_messages)
+        client->member->max_deliveries = options->max_messages;
     return client->member != NULL;
 }
 
@@ -387,13 +389,6 @@ uint32_t client_max_age(ferrule_client *client, const char *filter)
             return manifest->max_age_seconds;
     }
     return 0;
-}
-
-void ferrule_stop_delivery(ferrule_client *client)
-{
-    g_autoptr(turn) held = take_turn(client);
-    client->member->paused = true;
-    mqtt_link_pause(client->link, true);
 }
 
 ferrule_statistics ferrule_get_statistics(ferrule_client *client)

@@ -78,10 +78,26 @@ static size_t print_all(const listing *view)
     return unattended;
 }
 
+static bool list(admin_session *session, command_line *line, void *context, ferrule_error *error)
+{
+    listing *view = context;
+    g_autoptr(event_loop) loop = event_loop_new();
+    g_autoptr(alert_book) book =
+        alert_book_new(session, &loop->uv, &(alert_book_options){on_event, view});
+    view->line = line;
+    view->book = book;
+    if (!alert_book_catch_up(book, error))
+        return false;
+    line->findings = print_all(view) > 0 && !view->follow;
+    view->live = view->follow;
+    if (view->follow)
+        event_loop_run(loop);
+    return true;
+}
+
 static int list_command(int argc, char **argv)
 {
-    g_auto(command_line) line = {0};
-    listing view = {.line = &line};
+    listing view = {0};
     const GOptionEntry options[] = {
         {"follow", 'f', 0, G_OPTION_ARG_NONE, &view.follow,
          "Go on to print each alert as it opens or closes", NULL},
@@ -94,22 +110,7 @@ static int list_command(int argc, char **argv)
         "Lists alerts. Exits with 1 if any is open, and neither acknowledged nor muted.\n"
         "See also: ferrule alerts ack|mute|unmute|forward --help",
         "ferrule alerts --follow", options};
-    ferrule_error error;
-    g_autoptr(admin_session) session = command_parse(&syntax, argc, argv, &line, &error)
-                                           ? admin_open(line.directory, &error)
-                                           : NULL;
-    if (!session)
-        return command_fail(&error);
-    g_autoptr(event_loop) loop = event_loop_new();
-    g_autoptr(alert_book) book = view.book =
-        alert_book_new(session, &loop->uv, &(alert_book_options){on_event, &view});
-    if (!alert_book_catch_up(book, &error))
-        return command_fail(&error);
-    size_t unattended = print_all(&view);
-    view.live = view.follow;
-    if (view.follow)
-        event_loop_run(loop);
-    return unattended && !view.follow ? EXIT_FINDINGS : EXIT_FINE;
+    return admin_run(&syntax, argc, argv, list, &view);
 }
 
 /* The id that `prefix` starts, or NULL. */
@@ -134,9 +135,24 @@ static char *find_id(admin_session *session, const char *prefix, ferrule_error *
     return count == 1 ? g_strdup(found) : NULL;
 }
 
+static bool acknowledge(admin_session *session, command_line *line, void *context,
+                        ferrule_error *error)
+{
+    char *note = *(char **)context;
+    g_autofree char *id = find_id(session, line->operands[0], error);
+    pb_permit order = pb_permit_empty();
+    order.action = PERMIT_ACK;
+    order.object = id;
+    order.detail = note ? note : "";
+    if (!id || !alert_book_give_order(session, &order, error))
+        return false;
+    command_report(line, json_pack("{ss}", "acknowledged", id), "acknowledged %s", id);
+    return true;
+}
+
 static int ack_command(int argc, char **argv)
 {
-    g_autofree char *note = NULL;
+    char *note = NULL;
     const GOptionEntry options[] = {
         {"note", 0, 0, G_OPTION_ARG_STRING, &note, "For the audit log", "TEXT"},
         G_OPTION_ENTRY_NULL,
@@ -145,24 +161,17 @@ static int ack_command(int argc, char **argv)
         "ferrule alerts ack", "ID",
         "Says that someone is dealing with an alert. The start of its id will do.",
         "ferrule alerts ack 3fa9c2 --note \"probe replaced\"", options};
-    g_auto(command_line) line = {0};
-    ferrule_error error;
-    g_autoptr(admin_session) session = command_parse(&syntax, argc, argv, &line, &error)
-                                           ? admin_open(line.directory, &error)
-                                           : NULL;
-    g_autofree char *id = session ? find_id(session, line.operands[0], &error) : NULL;
-    pb_permit order = pb_permit_empty();
-    order.action = PERMIT_ACK;
-    order.object = id;
-    order.detail = note ? note : "";
-    if (!id || !alert_book_give_order(session, &order, &error))
-        return command_fail(&error);
-    command_report(&line, json_pack("{ss}", "acknowledged", id), "acknowledged %s", id);
-    return EXIT_FINE;
+    return admin_run(&syntax, argc, argv, acknowledge, &note);
 }
 
-static bool set_mute(const command_line *line, uint32_t seconds, ferrule_error *error)
+/* With no context, it ends the mute. */
+static bool set_mute(admin_session *session, command_line *line, void *context,
+                     ferrule_error *error)
 {
+    char **duration = context;
+    uint32_t seconds = 0;
+    if (duration && !times_parse_duration("--for", *duration ? *duration : "1h", &seconds, error))
+        return false;
     pb_permit order = pb_permit_empty();
     order.action = PERMIT_MUTE;
     order.object = line->operands[0];
@@ -173,8 +182,7 @@ static bool set_mute(const command_line *line, uint32_t seconds, ferrule_error *
     if (seconds > MAX_MUTE_SECONDS)
         return error_set(error, FERRULE_INVALID, "a mute lasts %s at most",
                          times_format_duration(MAX_MUTE_SECONDS).text);
-    g_autoptr(admin_session) session = admin_open(line->directory, error);
-    if (!session || !alert_book_give_order(session, &order, error))
+    if (!alert_book_give_order(session, &order, error))
         return false;
     command_report(
         line, json_pack("{ss sI}", "filter", order.object, "until_ms", (json_int_t)order.until_ms),
@@ -185,7 +193,7 @@ static bool set_mute(const command_line *line, uint32_t seconds, ferrule_error *
 
 static int mute_command(int argc, char **argv)
 {
-    g_autofree char *duration = NULL;
+    char *duration = NULL;
     const GOptionEntry options[] = {
         {"for", 0, 0, G_OPTION_ARG_STRING, &duration, "How long (default: 1h)", "DURATION"},
         G_OPTION_ENTRY_NULL,
@@ -193,14 +201,7 @@ static int mute_command(int argc, char **argv)
     const command_syntax syntax = {"ferrule alerts mute", "FILTER",
                                    "Keeps alerts on these topics from being forwarded, for a time.",
                                    "ferrule alerts mute 'line1/oven/#' --for 4h", options};
-    g_auto(command_line) line = {0};
-    ferrule_error error;
-    uint32_t seconds;
-    return command_parse(&syntax, argc, argv, &line, &error) &&
-                   times_parse_duration("--for", duration ? duration : "1h", &seconds, &error) &&
-                   set_mute(&line, seconds, &error)
-               ? EXIT_FINE
-               : command_fail(&error);
+    return admin_run(&syntax, argc, argv, set_mute, &duration);
 }
 
 static int unmute_command(int argc, char **argv)
@@ -208,11 +209,7 @@ static int unmute_command(int argc, char **argv)
     const command_syntax syntax = {"ferrule alerts unmute", "FILTER",
                                    "Ends the mute that was given with this very filter.",
                                    "ferrule alerts unmute 'line1/oven/#'", NULL};
-    g_auto(command_line) line = {0};
-    ferrule_error error;
-    return command_parse(&syntax, argc, argv, &line, &error) && set_mute(&line, 0, &error)
-               ? EXIT_FINE
-               : command_fail(&error);
+    return admin_run(&syntax, argc, argv, set_mute, NULL);
 }
 
 static int forward_command(int argc G_GNUC_UNUSED, char **argv)

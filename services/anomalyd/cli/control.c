@@ -28,17 +28,17 @@ static bool send_in_line(bus *link, const pb_signed *permit, const char *topic,
     return partitions != 0;
 }
 
-static bool relearn(const command_line *line, const char *field, ferrule_error *error)
+static bool relearn(admin_session *session, command_line *line, void *context, ferrule_error *error)
 {
+    char *field = *(char **)context;
     pb_permit order = pb_permit_empty();
     order.action = PERMIT_RELEARN;
     order.object = line->operands[0];
-    order.detail = field ? (char *)field : "";
+    order.detail = field ? field : "";
     if (!topic_is_valid(order.object))
         return error_set(error, FERRULE_INVALID,
                          "\"%.100s\" is not one topic; name it without wildcards", order.object);
-    g_autoptr(admin_session) session = admin_open(line->directory, error);
-    g_autoptr(pb_signed) permit = session ? admin_get_permit(session, &order, error) : NULL;
+    g_autoptr(pb_signed) permit = admin_get_permit(session, &order, error);
     if (!permit || !send_in_line(session->link, permit, order.object, error))
         return false;
     command_report(line, json_pack("{ss ss*}", "relearning", order.object, "field", field),
@@ -48,7 +48,7 @@ static bool relearn(const command_line *line, const char *field, ferrule_error *
 
 int relearn_command(int argc, char **argv)
 {
-    g_autofree char *field = NULL;
+    char *field = NULL;
     const GOptionEntry options[] = {
         {"field", 0, 0, G_OPTION_ARG_STRING, &field, "Only this field of the payload", "NAME"},
         G_OPTION_ENTRY_NULL,
@@ -57,11 +57,7 @@ int relearn_command(int argc, char **argv)
         "ferrule anomaly relearn", "TOPIC",
         "Accepts a recalibrated sensor: closes its incidents, and learns it again.",
         "ferrule anomaly relearn line1/oven --field temperature", options};
-    g_auto(command_line) line = {0};
-    ferrule_error error;
-    return command_parse(&syntax, argc, argv, &line, &error) && relearn(&line, field, &error)
-               ? EXIT_FINE
-               : command_fail(&error);
+    return admin_run(&syntax, argc, argv, relearn, &field);
 }
 
 /* The digests, the one in use first. */
@@ -141,22 +137,19 @@ static bool roll_back(admin_session *session, const command_line *line G_GNUC_UN
 typedef bool (*model_action)(admin_session *session, const command_line *line, GPtrArray *history,
                              ferrule_error *error);
 
-static int run(const command_syntax *syntax, model_action act, int argc, char **argv)
+static bool change_and_show(admin_session *session, command_line *line, void *context,
+                            ferrule_error *error)
 {
-    g_auto(command_line) line = {0};
-    ferrule_error error;
-    g_autoptr(admin_session) session = command_parse(syntax, argc, argv, &line, &error)
-                                           ? admin_open(line.directory, &error)
-                                           : NULL;
-    g_autoptr(GPtrArray) history = session ? read_history(session, &error) : NULL;
-    if (!history || (act && !act(session, &line, history, &error)))
-        return command_fail(&error);
+    model_action act = *(model_action *)context;
+    g_autoptr(GPtrArray) history = read_history(session, error);
+    if (!history || (act && !act(session, line, history, error)))
+        return false;
     const char *in_use = history->len ? history->pdata[0] : NULL;
-    command_report(&line,
+    command_report(line,
                    json_pack("{ss? si}", "model", in_use, "earlier", MAX((int)history->len - 1, 0)),
                    "anomalyd uses the default detector%s%.12s", in_use ? " and model " : " alone",
                    in_use ? in_use : "");
-    return EXIT_FINE;
+    return true;
 }
 
 static int load_command(int argc, char **argv)
@@ -164,7 +157,7 @@ static int load_command(int argc, char **argv)
     const command_syntax syntax = {"ferrule anomaly model load", "FILE",
                                    "Adds a trained model's verdicts to the running anomalyd.",
                                    "ferrule anomaly model load oven.model", NULL};
-    return run(&syntax, load, argc, argv);
+    return admin_run(&syntax, argc, argv, change_and_show, &(model_action){load});
 }
 
 static int rollback_command(int argc, char **argv)
@@ -172,7 +165,7 @@ static int rollback_command(int argc, char **argv)
     const command_syntax syntax = {"ferrule anomaly model rollback", NULL,
                                    "Goes back to the model before, or to none.",
                                    "ferrule anomaly model rollback", NULL};
-    return run(&syntax, roll_back, argc, argv);
+    return admin_run(&syntax, argc, argv, change_and_show, &(model_action){roll_back});
 }
 
 static int show_command(int argc, char **argv)
@@ -180,7 +173,7 @@ static int show_command(int argc, char **argv)
     const command_syntax syntax = {"ferrule anomaly model show", NULL,
                                    "Names the model in use, by the SHA-256 of its file.",
                                    "ferrule anomaly model show", NULL};
-    return run(&syntax, NULL, argc, argv);
+    return admin_run(&syntax, argc, argv, change_and_show, &(model_action){NULL});
 }
 
 int model_command(int argc, char **argv)

@@ -23,7 +23,7 @@ ferrule_library(anomaly_detect
   LINK anomaly_payload anomaly_shape lab_model)
 
 ferrule_program(ferrule-anomaly SOURCES main.c scan.c scan_output.c
-                LINK anomaly_detect io_report lab_commands runtime_command)
+                LINK anomaly_detect anomalyd_control io_report lab_commands runtime_command)
 ferrule_program(bench-anomaly SOURCES ${PROJECT_SOURCE_DIR}/bench/anomaly.c LINK anomaly_detect)
 
 ferrule_test(codec LINK anomaly_detect)

@@ -1,4 +1,5 @@
 #include "common/runtime/command.h"
+#include "services/anomalyd/cli/control.h"
 #include "services/anomalyd/detect/scan.h"
 #include "services/anomalyd/lab/commands.h"
 
@@ -10,6 +11,8 @@ int main(int argc, char **argv)
         {"train", "Train a fault classifier on one sensor's readings", lab_train_command},
         {"eval", "Score a trained model", lab_eval_command},
         {"compare", "Train and compare all five families of model", lab_compare_command},
+        {"relearn", "Have anomalyd accept a recalibrated sensor", relearn_command},
+        {"model", "Load a trained model into anomalyd, or roll it back", model_command},
         {0},
     };
     return command_dispatch("ferrule anomaly", commands, argc, argv);

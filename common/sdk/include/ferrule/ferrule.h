@@ -50,6 +50,10 @@ typedef struct {
     size_t will_size;
     int will_flags;
 
+    /* Deliver this many messages and no more; 0 for no limit. In a persistent session, those that
+     * follow are kept for the next run. */
+    uint64_t max_messages;
+
     const char *state_directory; /* default: the identity's path + ".state" */
     uint32_t timeout_ms;         /* for any call that waits; default: ten seconds */
 } ferrule_options;
@@ -69,10 +73,6 @@ FERRULE_API FERRULE_MUST_CHECK bool ferrule_flush(ferrule_client *client, ferrul
 /* The filter may span groups. Messages go to `handlers.on_message`. */
 FERRULE_API FERRULE_MUST_CHECK bool ferrule_subscribe(ferrule_client *client, const char *filter,
                                                       int qos, ferrule_error *error);
-
-/* From a handler or anywhere: deliver no more. In a persistent session, what is still arriving is
- * kept for the next run. */
-FERRULE_API void ferrule_stop_delivery(ferrule_client *client);
 
 FERRULE_API ferrule_statistics ferrule_get_statistics(ferrule_client *client);
 

@@ -1,0 +1,103 @@
+#!/usr/bin/env bash
+# Installs what is missing on Debian 12, builds Ferrule into build/bin, and then:
+#   build  stops there
+#   demo   runs `ferrule demo`
+#   tools  also installs what the tests and benchmarks need
+#   test   runs the linters, and every test under AddressSanitizer and UndefinedBehaviorSanitizer
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+build_packages=(
+    build-essential cmake ninja-build pkg-config protobuf-compiler protobuf-c-compiler
+    libcmocka-dev libcsv-dev libcurl4-openssl-dev libglib2.0-dev libjansson-dev libmicrohttpd-dev
+    libnats-dev libopenblas-serial-dev libpaho-mqtt-dev libprotobuf-c-dev libsodium-dev libssl-dev
+    libuv1-dev libxgboost-dev libyaml-dev zlib1g-dev mosquitto nats-server
+)
+test_packages=(
+    clang clang-format clang-tidy libclang-rt-dev shellcheck ca-certificates git openssl strace
+    mosquitto-clients prometheus-alertmanager python3-venv
+)
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Debian would start Mosquitto, NATS and Alertmanager as system services. Ferrule runs its own, so
+# the ones that this script brings in are switched off again.
+install_packages() {
+    local missing=() package
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing: ${missing[*]}" >&2
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    [[ -d /run/systemd/system ]] || return 0
+    for package in "${missing[@]}"; do
+        case $package in
+        mosquitto | nats-server | prometheus-alertmanager) as_root systemctl disable --now "$package" ;;
+        esac
+    done
+}
+
+install_python_tools() {
+    cmp -s deploy/requirements.txt build/venv/requirements.txt && return 0
+    /usr/bin/python3 -m venv build/venv
+    build/venv/bin/pip install -q -r deploy/requirements.txt
+    cp deploy/requirements.txt build/venv/
+}
+
+# A cluster needs nats-server 2.10.23 or later. Debian 13's runs here too; it is fetched from the
+# mirror that apt already uses, and unpacked, not installed.
+unpack_cluster_server() {
+    local folder=$PWD/build/nats-cluster mirror
+    [[ -x $folder/usr/sbin/nats-server ]] && return 0
+    mkdir -p "$folder/lists/partial"
+    as_root apt-get update -qq
+    # shellcheck disable=SC2016 # apt expands it
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" \
+        >"$folder/sources.list"
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$folder/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+        -o APT::Sandbox::User="$(id -un)")
+    "${apt[@]}" update
+    (cd "$folder" && "${apt[@]}" download nats-server && dpkg-deb -x nats-server_*.deb .)
+    rm -r "$folder/lists" "$folder"/*.deb
+}
+
+build() {
+    install_packages "${build_packages[@]}"
+    cmake -S . -B build -G Ninja --log-level=WARNING -DBUILD_TESTING=OFF "$@" >/dev/null
+    ninja -C build
+}
+
+install_tools() {
+    install_packages "${test_packages[@]}"
+    install_python_tools
+    unpack_cluster_server
+}
+
+case ${1:-} in
+build) build ;;
+demo)
+    build
+    exec build/bin/ferrule demo "${@:2}"
+    ;;
+tools)
+    build
+    install_tools
+    ;;
+test)
+    build -DFERRULE_WERROR=ON
+    install_tools
+    exec tests/run
+    ;;
+*)
+    echo "usage: deploy/quickstart.sh build|demo|tools|test" >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,5 @@
+ferrule_library(cli_stack SOURCES site.c site_config.c site_tls.c stack.c supervisor.c
+                LINK keyd_commands)
+ferrule_program(ferrule
+  SOURCES bus_sender.c connection.c demo.c demo_line.c main.c pub.c status.c sub.c up.c
+  LINK anomalyd_alerts cli_stack lab_faults)

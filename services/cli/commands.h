@@ -1,0 +1,11 @@
+/* The subcommands of `ferrule` that belong to no one service. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+int demo_command(int argc, char **argv);
+int pub_command(int argc, char **argv);
+int status_command(int argc, char **argv);
+int sub_command(int argc, char **argv);
+int up_command(int argc, char **argv);
+
+#endif

@@ -1,0 +1,206 @@
+#include "services/cli/site.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/sdk/member/file.h"
+#include "common/sdk/mqtt/endpoint.h"
+#include "services/keyd/keyring.h"
+
+#define FORMAT "ferrule-site/1"
+#define SETTINGS_FILE "secrets/site.json"
+
+char *site_path(const site *home, const char *relative)
+{
+    return g_build_filename(home->directory, relative, NULL);
+}
+
+int site_port(const site *home, int offset)
+{
+    return (int)json_integer_value(json_object_get(home->settings, "port")) + offset;
+}
+
+const char *site_setting(const site *home, const char *key)
+{
+    return json_string_value(json_object_get(home->settings, key));
+}
+
+const char *site_password(const site *home, const char *user)
+{
+    return json_string_value(json_object_get(json_object_get(home->settings, "passwords"), user));
+}
+
+const char *site_public_host(const site *home)
+{
+    const char *address = site_setting(home, "listen");
+    return strcmp(address, "0.0.0.0") == 0 || strcmp(address, "::") == 0 ? g_get_host_name()
+                                                                         : address;
+}
+
+char *site_broker_url(const site *home, bool for_members)
+{
+    if (site_setting(home, "broker"))
+        return g_strdup(site_setting(home, "broker"));
+    bool tls = for_members && site_setting(home, "listen");
+    return g_uri_join(G_URI_FLAGS_NONE, tls ? "mqtts" : "mqtt", NULL,
+                      tls ? site_public_host(home) : "127.0.0.1",
+                      site_port(home, tls ? SITE_BROKER_TLS : SITE_BROKER), "", NULL, NULL);
+}
+
+char *site_find_program(const char *name, ferrule_error *error)
+{
+    g_autofree char *in_sbin = g_build_filename("/usr/sbin", name, NULL);
+    char *path = g_find_program_in_path(name);
+    if (!path && !(path = g_find_program_in_path(in_sbin)))
+        error_format(error, FERRULE_INVALID,
+                     "%s is not installed; run: sudo apt-get install mosquitto nats-server", name);
+    return path;
+}
+
+static void remember(site *home, const char *key, const char *value)
+{
+    if (value && *value)
+        json_object_set_new(home->settings, key, json_string(value));
+    else if (value)
+        json_object_del(home->settings, key);
+}
+
+/* Credentials in the URL are taken out of it, so that they reach no log and no member. */
+static void remember_broker(site *home, const char *url)
+{
+    g_autoptr(GUri) parts = g_uri_parse(url, G_URI_FLAGS_HAS_PASSWORD, NULL);
+    g_autofree char *bare =
+        parts ? g_uri_to_string_partial(parts, G_URI_HIDE_USERINFO) : g_strdup(url);
+    if (g_strcmp0(bare, site_setting(home, "broker")) !=
+        0) { /* one broker's password is not for another */
+        remember(home, "ca_file", "");
+        remember(home, "username", "");
+        remember(home, "password", "");
+    }
+    remember(home, "broker", bare);
+    remember(home, "username", parts ? g_uri_get_user(parts) : NULL);
+    remember(home, "password", parts ? g_uri_get_password(parts) : NULL);
+}
+
+static bool remember_observed(site *home, char **filters, ferrule_error *error)
+{
+    json_t *list = json_array();
+    json_object_set_new(home->settings, "observe", list);
+    for (; *filters; filters++) {
+        if (**filters && config_check_filter(*filters))
+            return error_set(error, FERRULE_INVALID, "--observe is \"%.80s\"; write %s", *filters,
+                             config_check_filter(*filters));
+        if (**filters)
+            json_array_append_new(list, json_string(*filters));
+    }
+    return true;
+}
+
+static bool remember_wishes(site *home, const site_wishes *wishes, ferrule_error *error)
+{
+    g_autofree char *ca_file = wishes->ca_file && *wishes->ca_file
+                                   ? g_canonicalize_filename(wishes->ca_file, NULL)
+                                   : g_strdup(wishes->ca_file);
+    if (wishes->port < 0 || wishes->port > UINT16_MAX - SITE_PORTS)
+        return error_set(error, FERRULE_INVALID, "--port is from 1 to %d", UINT16_MAX - SITE_PORTS);
+    if (wishes->port)
+        json_object_set_new(home->settings, "port", json_integer(wishes->port));
+    if (wishes->broker)
+        remember_broker(home, wishes->broker);
+    remember(home, "ca_file", ca_file);
+    remember(home, "username", wishes->username);
+    remember(home, "password", wishes->password);
+    remember(home, "listen", wishes->listen);
+    return !wishes->observe || remember_observed(home, wishes->observe, error);
+}
+
+static bool check_settings(const site *home, ferrule_error *error)
+{
+    const char *listen = site_setting(home, "listen");
+    const mqtt_link_options broker = {.url = site_setting(home, "broker"),
+                                      .ca_file = site_setting(home, "ca_file")};
+    if (listen && broker.url)
+        return error_set(error, FERRULE_INVALID,
+                         "--listen is for Ferrule's own broker, and --broker replaces that; undo "
+                         "one by giving it ''");
+    if (listen && strspn(listen, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".:-") != strlen(listen))
+        return error_set(error, FERRULE_INVALID, "--listen takes an IP address or a host name");
+    if (!broker.url)
+        return (!broker.ca_file && !site_setting(home, "username")) ||
+               error_set(error, FERRULE_INVALID, "--cafile and --username go with --broker");
+    mqtt_endpoint endpoint;
+    bool usable = mqtt_endpoint_init(&endpoint, &broker, error);
+    mqtt_endpoint_clear(&endpoint);
+    return usable;
+}
+
+static json_t *new_settings(void)
+{
+    static const char *const users[] = {"admin",    "keyd",          "bridge",
+                                        "anomalyd", "broker-bridge", "broker-member"};
+    json_t *passwords = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(users); i++) {
+        uint8_t random[16];
+        crypto_random(random, sizeof random);
+        json_object_set_new(passwords, users[i], json_hex(random, sizeof random));
+    }
+    return json_pack("{ss si so s[]}", "format", FORMAT, "port", SITE_DEFAULT_PORT, "passwords",
+                     passwords, "observe");
+}
+
+static bool make_folders_and_lock(site *home, ferrule_error *error)
+{
+    static const char *const folders[] = {"secrets",        "config", "data/nats",
+                                          "data/mosquitto", "logs",   "run"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        g_autofree char *path = site_path(home, folders[i]);
+        if (!file_make_directory(path, error))
+            return false;
+    }
+    g_autofree char *path = site_path(home, "run/up.lock");
+    if ((home->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
+        return file_fail(error, "open", path);
+    return flock(home->lock, LOCK_EX | LOCK_NB) == 0 ||
+           error_set(
+               error, FERRULE_INVALID,
+               "`ferrule up` is already running in %s; stop it, or name another folder with --dir",
+               home->directory);
+}
+
+/* The settings are saved last, so their presence says that the keys were made. */
+static bool load_or_found(site *home, const site_wishes *wishes, ferrule_error *error)
+{
+    g_autofree char *path = site_path(home, SETTINGS_FILE),
+                    *keyring_path = site_path(home, "secrets/keyring.json");
+    g_autofree char *administrator = site_path(home, "secrets/admin.json");
+    bool is_new = access(path, F_OK) != 0;
+    home->settings = is_new ? new_settings() : json_document_load(path, FORMAT, error);
+    if (!home->settings || !remember_wishes(home, wishes, error) || !check_settings(home, error) ||
+        (is_new && access(keyring_path, F_OK) != 0 &&
+         !keyring_create(keyring_path, administrator, error)))
+        return false;
+    g_autoptr(keyring) ring = keyring_load(keyring_path, error);
+    if (ring)
+        home->keys = ring->public_keys;
+    return ring && json_document_save(path, home->settings, error);
+}
+
+site *site_prepare(const char *directory, const site_wishes *wishes, ferrule_error *error)
+{
+    g_autoptr(site) home = g_new(site, 1);
+    *home = (site){.directory = g_strdup(directory), .lock = -1};
+    bool prepared = make_folders_and_lock(home, error) && load_or_found(home, wishes, error) &&
+                    (!site_setting(home, "listen") ||
+                     site_issue_certificate(home, site_public_host(home), error)) &&
+                    site_write_configuration(home, error);
+    return prepared ? g_steal_pointer(&home) : NULL;
+}
+
+void site_free(site *home)
+{
+    file_close(home->lock);
+    json_decref(home->settings);
+    g_free(home->directory);
+    g_free(home);
+}

@@ -1,0 +1,62 @@
+/* The folder of a deployment on one machine, as `ferrule up` keeps it:
+ *
+ *     secrets/             keys and passwords, made once
+ *     config/              written at each start, except for files that someone has edited
+ *     data/, logs/, run/   NATS's and the broker's stores and the spools; output; process ids
+ *     revocations.journal
+ */
+#ifndef CLI_SITE_H
+#define CLI_SITE_H
+
+#include "common/runtime/admin.h"
+
+/* Ports, counted from the broker's. */
+enum { SITE_BROKER, SITE_NATS, SITE_KEYD, SITE_BRIDGE, SITE_ANOMALYD, SITE_BROKER_TLS, SITE_PORTS };
+enum { SITE_DEFAULT_PORT = 11883 };
+
+/* Each is remembered, and stands until it is given again. "" undoes one. */
+typedef struct {
+    int port;
+    char *broker, *ca_file, *username, *password;
+    char *listen;
+    char **observe;
+} site_wishes;
+
+typedef struct {
+    char *directory;
+    json_t *settings;
+    deployment_keys keys;
+    int lock;
+} site;
+
+/* Sets the folder up on first use, locks it, and writes its configuration. */
+MUST_CHECK site *site_prepare(const char *directory, const site_wishes *wishes,
+                              ferrule_error *error);
+void site_free(site *home);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(site, site_free)
+
+char *site_path(const site *home, const char *relative);
+int site_port(const site *home, int offset);
+
+/* NULL if it is not set. */
+const char *site_setting(const site *home, const char *key);
+
+/* Of a user of NATS or of the broker. */
+const char *site_password(const site *home, const char *user);
+
+/* The broker's URL for Ferrule's own services, or for members. */
+char *site_broker_url(const site *home, bool for_members);
+
+/* site_config.c */
+MUST_CHECK bool site_write_configuration(const site *home, ferrule_error *error);
+
+/* site_tls.c: a certificate for the address, from an authority that is made once. */
+MUST_CHECK bool site_issue_certificate(const site *home, const char *host, ferrule_error *error);
+
+/* The name by which other hosts reach the listener. */
+const char *site_public_host(const site *home);
+
+/* Where Debian puts a program, which may be off an ordinary user's PATH. */
+MUST_CHECK char *site_find_program(const char *name, ferrule_error *error);
+
+#endif

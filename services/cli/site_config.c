@@ -1,0 +1,231 @@
+#include <sys/statvfs.h>
+
+#include "common/sdk/member/file.h"
+#include "services/cli/site.h"
+
+#define BANNER "# Written by `ferrule up`, which leaves it alone once you edit it. "
+
+/* A JSON value is YAML too, and NATS reads it as well. Takes the value. */
+static void append_value(GString *text, const char *key, json_t *taken)
+{
+    g_autoptr(json_t) value = taken;
+    g_autofree char *spelt = value ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
+    if (spelt)
+        g_string_append_printf(text, "%s: %s\n", key, spelt);
+}
+
+static void append_text(GString *text, const char *key, const char *value)
+{
+    append_value(text, key, value ? json_string(value) : NULL);
+}
+
+static void append_bus(GString *text, const site *home, const char *user)
+{
+    g_string_append_printf(text, "bus:\n  url: nats://127.0.0.1:%d\n  username: %s\n",
+                           site_port(home, SITE_NATS), user);
+    append_text(text, "  password", site_password(home, user));
+}
+
+static void append_service(GString *text, const site *home, const char *user, int port)
+{
+    append_bus(text, home, user);
+    g_string_append_printf(text, "http:\n  listen: 127.0.0.1:%d\n", site_port(home, port));
+}
+
+static void append_observed(GString *text, const site *home, const char *key)
+{
+    append_value(text, key, json_incref(json_object_get(home->settings, "observe")));
+}
+
+/* Members are not given the login to a plant's own broker: that one is the bridge's. */
+static void write_client(GString *text, const site *home)
+{
+    g_autofree char *url = site_broker_url(home, true);
+    bool own_broker = !site_setting(home, "broker");
+    append_bus(text, home, "admin");
+    g_string_append(
+        text, "administrator: ../secrets/admin.json\n# What new members are told.\nbroker:\n");
+    append_text(text, "  url", url);
+    append_text(text, "  username", own_broker ? "member" : NULL);
+    append_text(text, "  password", own_broker ? site_password(home, "broker-member") : NULL);
+    append_text(text, "  ca_file",
+                site_setting(home, "listen") ? "../secrets/broker-ca.pem"
+                                             : site_setting(home, "ca_file"));
+}
+
+static void write_keyd(GString *text, const site *home)
+{
+    append_service(text, home, "keyd", SITE_KEYD);
+    g_string_append(text,
+                    "keyring: ../secrets/keyring.json\n"
+                    "manage_keyring: true\n"
+                    "journal: ../revocations.journal\n"
+                    "restore_order: ../restore.order\n"
+                    "# nats-server 2.9 cannot sync each write, so keyd syncs its file system.\n"
+                    "sync_folder: ../data/nats\n");
+}
+
+/* Telemetry gets a quarter of the disk at most, which leaves room for keys. */
+static uint64_t telemetry_megabytes(const site *home)
+{
+    struct statvfs disk = {0};
+    statvfs(home->directory, &disk);
+    return CLAMP(((uint64_t)disk.f_bavail * disk.f_frsize >> 20) / 4 / 64 * 64, 64, 1024);
+}
+
+static void write_bridge(GString *text, const site *home)
+{
+    g_autofree char *url = site_broker_url(home, false);
+    bool own_broker = !site_setting(home, "broker");
+    append_service(text, home, "bridge", SITE_BRIDGE);
+    g_string_append_printf(text,
+                           "state_folder: ../data/bridge\nspool_megabytes: %" G_GUINT64_FORMAT "\n"
+                           "telemetry:\n  max_megabytes: %" G_GUINT64_FORMAT
+                           "\nbrokers:\n  - name: main\n",
+                           telemetry_megabytes(home) / 4, telemetry_megabytes(home));
+    append_text(text, "    url", url);
+    append_text(text, "    username", own_broker ? "bridge" : site_setting(home, "username"));
+    append_text(text, "    password",
+                own_broker ? site_password(home, "broker-bridge") : site_setting(home, "password"));
+    append_text(text, "    ca_file", site_setting(home, "ca_file"));
+    append_observed(text, home, "    plain");
+}
+
+static void write_anomalyd(GString *text, const site *home)
+{
+    append_service(text, home, "anomalyd", SITE_ANOMALYD);
+    g_string_append(
+        text,
+        "identity: ../secrets/anomalyd.identity\ncheckpoint_key: ../secrets/checkpoint.key\n");
+    append_value(text, "anchor", json_hex(home->keys.anchor, sizeof home->keys.anchor));
+    append_observed(text, home, "plain");
+}
+
+/* The servers run in the deployment's folder. */
+static void write_mosquitto(GString *text, const site *home)
+{
+    g_string_append_printf(
+        text,
+        "user %s\nallow_anonymous false\npassword_file run/mosquitto.passwords\n"
+        "persistence true\npersistence_location data/mosquitto/\nautosave_interval 60\n"
+        "# By default it drops all but 1,000 messages for a subscriber that is away.\n"
+        "max_queued_messages 1000000\nmax_queued_bytes 1000000000\nmax_inflight_messages 200\n"
+        "max_packet_size 600000\npersistent_client_expiration 30d\n"
+        "set_tcp_nodelay true\nlog_dest stderr\nlistener %d 127.0.0.1\n",
+        g_get_user_name(), site_port(home, SITE_BROKER));
+    if (site_setting(home, "listen"))
+        g_string_append_printf(
+            text, "listener %d %s\ncertfile secrets/broker.pem\nkeyfile secrets/broker.key\n",
+            site_port(home, SITE_BROKER_TLS), site_setting(home, "listen"));
+}
+
+#define MANAGE(stream) "$JS.API.STREAM.*." stream, "$JS.API.STREAM.MSG.GET." stream
+#define CREATE(stream) "$JS.API.STREAM.CREATE." stream, "$JS.API.STREAM.INFO." stream
+#define FOLLOW(stream)                                                                             \
+    "$JS.API.STREAM.INFO." stream, "$JS.API.CONSUMER.CREATE." stream,                              \
+        "$JS.API.CONSUMER.MSG.NEXT." stream ".*"
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void append_user(GString *text, const site *home, const char *user,
+                        const char *const *publishes, const char *const *subscribes)
+{
+    g_autofree char *publish = g_strjoinv("\",\n        \"", (char **)publishes),
+                    *subscribe = g_strjoinv("\", \"", (char **)subscribes);
+    g_string_append_printf(
+        text,
+        "    {user: %s, password: \"%s\", permissions: {\n      publish: [\n        \"%s\"]\n"
+        "      subscribe: [\"_INBOX.%s.>\", \"%s\"]}}\n",
+        user, site_password(home, user), publish, user, subscribe);
+}
+
+static void write_nats(GString *text, const site *home)
+{
+    g_string_append_printf(
+        text,
+        "listen: 127.0.0.1:%d\nmax_payload: 8MB\n# Each stream has a limit of its own.\n"
+        "jetstream {store_dir: \"data/nats\", max_file_store: 1TB}\nauthorization {\n  users: [\n",
+        site_port(home, SITE_NATS));
+    append_user(text, home, "keyd",
+                LIST(SUBJECT_KEYS, SUBJECT_AUDIT, SUBJECT_KEY_NOTICE, "_INBOX.>",
+                     MANAGE(STREAM_KEYS), MANAGE(STREAM_AUDIT)),
+                LIST(SUBJECT_STATUS, SUBJECT_ADMIN, SUBJECT_KEY_REQUEST, SUBJECT_KEY_ANNOUNCE));
+    append_user(text, home, "bridge",
+                LIST(SUBJECT_KEY_REQUEST, SUBJECT_KEY_ANNOUNCE, SUBJECT_TELEMETRY "*",
+                     "_INBOX.admin.>", CREATE(STREAM_TELEMETRY),
+                     "$JS.API.STREAM.CREATE." STREAM_COMMANDS, FOLLOW(STREAM_COMMANDS)),
+                LIST(SUBJECT_STATUS, SUBJECT_KEY_NOTICE));
+    append_user(text, home, "anomalyd",
+                LIST(SUBJECT_KEY_REQUEST, SUBJECT_ANOMALYD_ALIVE, SUBJECT_INCIDENTS ">",
+                     SUBJECT_LEASES "*", SUBJECT_CHECKPOINTS ">", "_INBOX.admin.>",
+                     FOLLOW(STREAM_TELEMETRY), CREATE(STREAM_INCIDENTS), MANAGE(STREAM_LEASES),
+                     MANAGE(STREAM_CHECKPOINTS), CREATE(STREAM_MODELS),
+                     "$JS.API.STREAM.MSG.GET." STREAM_MODELS),
+                LIST(SUBJECT_STATUS, SUBJECT_KEY_NOTICE, SUBJECT_ANOMALYD_ALIVE));
+    append_user(text, home, "admin",
+                LIST(SUBJECT_ADMIN, SUBJECT_STATUS, SUBJECT_KEY_REQUEST, SUBJECT_COMMANDS "*",
+                     SUBJECT_TELEMETRY "*", SUBJECT_ALERT_ORDERS, SUBJECT_MODELS ">",
+                     "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET." STREAM_AUDIT,
+                     MANAGE(STREAM_MODELS), FOLLOW(STREAM_INCIDENTS),
+                     "$JS.API.STREAM.CREATE." STREAM_ALERT_ORDERS, FOLLOW(STREAM_ALERT_ORDERS)),
+                LIST(SUBJECT_KEY_NOTICE));
+    g_string_append(text, "  ]\n}\n");
+}
+
+/* The first line has a checksum of the rest, by which an edit is known. */
+static char *with_banner(const char *body)
+{
+    g_autofree char *checksum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, body, -1);
+    return g_strdup_printf(BANNER "%.12s\n%s", checksum, body);
+}
+
+static bool has_been_edited(const char *path)
+{
+    g_autofree char *content = NULL;
+    if (!g_file_get_contents(path, &content, NULL, NULL))
+        return false;
+    const char *newline = strchr(content, '\n');
+    g_autofree char *expected = with_banner(newline ? newline + 1 : "");
+    return strcmp(content, expected) != 0;
+}
+
+static bool write_broker_passwords(const site *home, ferrule_error *error)
+{
+    g_autofree char *path = site_path(home, "run/mosquitto.passwords"),
+                    *program = site_find_program("mosquitto_passwd", error);
+    g_autofree char *text =
+        g_strdup_printf("bridge:%s\nmember:%s\n", site_password(home, "broker-bridge"),
+                        site_password(home, "broker-member"));
+    int status;
+    if (!program || !file_write(path, bytes_of_text(text), error))
+        return false;
+    return (g_spawn_sync(NULL, (char *[]){program, "-U", path, NULL}, NULL,
+                         G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, NULL, NULL, &status, NULL) &&
+            status == 0) ||
+           error_set(error, FERRULE_SYSTEM, "%s could not hash the passwords in %s", program, path);
+}
+
+bool site_write_configuration(const site *home, ferrule_error *error)
+{
+    static const struct {
+        const char *path;
+        void (*write)(GString *text, const site *home);
+    } files[] = {
+        {ADMIN_CONFIG_FILE, write_client},          {"config/keyd.yaml", write_keyd},
+        {"config/smqtt-bridge.yaml", write_bridge}, {"config/anomalyd.yaml", write_anomalyd},
+        {"config/mosquitto.conf", write_mosquitto}, {"config/nats.conf", write_nats},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        g_autofree char *path = site_path(home, files[i].path);
+        if (has_been_edited(path)) {
+            fprintf(stderr, "%s has been edited, so it is used as it is, whatever the options\n",
+                    path);
+            continue;
+        }
+        g_autoptr(GString) body = g_string_new(NULL);
+        files[i].write(body, home);
+        g_autofree char *content = with_banner(body->str);
+        if (!file_write(path, bytes_of_text(content), error))
+            return false;
+    }
+    return site_setting(home, "broker") || write_broker_passwords(home, error);
+}

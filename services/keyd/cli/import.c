@@ -1,0 +1,97 @@
+#include "common/io/table.h"
+#include "common/runtime/times.h"
+#include "services/keyd/cli/commands.h"
+#include "services/keyd/cli/plan.h"
+
+enum { NAME, GROUP, PUBLISH, SUBSCRIBE, KIND, UNTIL, COLUMNS };
+
+static const char *const column_names[] = {"name", "group", "publish", "subscribe",
+                                           "kind", "until", NULL};
+
+/* A column that is not understood may be a misspelt "until", so it is not passed over. */
+static bool find_columns(const table *input, int columns[COLUMNS], ferrule_error *error)
+{
+    for (size_t i = 0; i < COLUMNS; i++)
+        columns[i] = table_find(input, column_names[i]);
+    if (columns[NAME] < 0)
+        return error_set(
+            error, FERRULE_INVALID,
+            "no column is headed \"name\"; start the file with: name,group,publish,subscribe");
+    uint32_t known;
+    for (size_t i = 0; i < table_width(input); i++)
+        if (!g_str_has_prefix(table_name(input, i), "column") &&
+            g_ascii_strcasecmp(table_name(input, i), "note") != 0 &&
+            !config_read_choice(column_names, "a column's heading", table_name(input, i), &known,
+                                error))
+            return false;
+    return true;
+}
+
+static bool read_right(const char *column, const char *text, protobuf_c_boolean *right,
+                       ferrule_error *error)
+{
+    static const char *const words[] = {"yes", "no", "true", "false", "1",
+                                        "0",   "y",  "n",    "x",     NULL};
+    uint32_t place = 0;
+    bool read = !*text || config_read_choice(words, column, text, &place, error);
+    *right = place % 2;
+    return read;
+}
+
+static bool read_row(plan *work, const table *input, const int columns[COLUMNS],
+                     ferrule_error *error)
+{
+    const char *cells[COLUMNS];
+    for (size_t i = 0; i < COLUMNS; i++)
+        cells[i] = columns[i] < 0 ? "" : table_text(input, (size_t)columns[i]);
+    uint32_t kind = 0;
+    if ((*cells[KIND] && !config_read_choice(orders_kinds, "kind", cells[KIND], &kind, error)) ||
+        !plan_want_member(work, cells[NAME], kind, error))
+        return false;
+    pb_set_rights wanted = pb_set_rights_empty();
+    if (!read_right("publish", cells[PUBLISH], &wanted.publish, error) ||
+        !read_right("subscribe", cells[SUBSCRIBE], &wanted.subscribe, error) ||
+        (*cells[UNTIL] && !times_parse("until", cells[UNTIL], &wanted.until_ms, error)))
+        return false;
+    if ((*cells[GROUP] != '\0') != (wanted.publish || wanted.subscribe))
+        return error_set(error, FERRULE_INVALID,
+                         "a group needs a yes under publish or subscribe, and those need a group");
+    if (*cells[GROUP]) {
+        wanted.member = (char *)cells[NAME];
+        wanted.group = (char *)cells[GROUP];
+        admin_add_change(work->order, CHANGE(SET_RIGHTS))->set_rights = message_copy(&wanted);
+    }
+    return true;
+}
+
+static bool import(admin_session *session, command_line *line, void *context, ferrule_error *error)
+{
+    const char *path = line->operands[0];
+    g_autoptr(table) input = table_open(path, error);
+    g_autoptr(plan) work = input ? plan_new(session, context, error) : NULL;
+    int columns[COLUMNS];
+    if (!work)
+        return false;
+    if (!find_columns(input, columns, error))
+        return error_set(error, error->status, "%s: %s", path, error->message);
+    table_step step;
+    while ((step = table_next(input, error)) == TABLE_ROW) {
+        if (!read_row(work, input, columns, error))
+            return error_set(error, error->status, "%s line %zu: %s. Nothing was changed", path,
+                             table_line(input), error->message);
+        plan_attribute(work, "%s line %zu", path, table_line(input));
+    }
+    return step == TABLE_END && plan_carry_out(work, line, error);
+}
+
+int import_command(int argc, char **argv)
+{
+    plan_options given = {0};
+    const GOptionEntry options[] = {PLAN_OPTIONS(given), G_OPTION_ENTRY_NULL};
+    const command_syntax syntax = {
+        "ferrule member import", "FILE",
+        "Enrols members and adds rights from a CSV file: all of them, or none.\n"
+        "Its columns are name, and any of group, publish, subscribe, until, kind and note.",
+        "ferrule member import sensors.csv --out identities --dry-run", options};
+    return admin_run(&syntax, argc, argv, import, &given);
+}
