@@ -17,3 +17,7 @@ add_library(libferrule SHARED $<TARGET_OBJECTS:sdk_core> $<TARGET_OBJECTS:sdk_me
 target_link_libraries(libferrule PRIVATE sdk_mqtt)
 set_target_properties(libferrule PROPERTIES OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
                                             SOVERSION 0 LINKER_LANGUAGE C)
+
+foreach(module frame join key_tree protocol_vectors replay sframe topic)
+  ferrule_test(${module} LINK sdk_member)
+endforeach()
