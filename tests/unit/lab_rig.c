@@ -31,7 +31,7 @@ static booster *one_split(void)
 GByteArray *rig_model_file(void)
 {
     const network_spec layers = {
-        LAB_WINDOW, 1, KIND_CLASSES, 3, {{LAYER_RESIDUAL, 0, 2, 2}, {LAYER_LSTM, 1}, {LAYER_POOL}}};
+        LAB_WINDOW, 2, KIND_CLASSES, 3, {{LAYER_RESIDUAL, 0, 2, 2}, {LAYER_LSTM, 1}, {LAYER_POOL}}};
     const network_spec stacker = {1, 2 * KIND_CLASSES, KIND_CLASSES};
     random_source random = {1};
     g_autoptr(lab_model) model = g_new(lab_model, 1);

@@ -6,6 +6,8 @@
 #include "services/anomalyd/lab/context.h"
 #include "services/anomalyd/lab/features.h"
 
+enum { WINDOW_CHANNELS = 2 };
+
 const char *const input_set_names[INPUTS_COUNT + 1] = {"window", "context", NULL};
 
 size_t encoding_span(const encoding *code)
@@ -21,7 +23,7 @@ size_t encoding_steps(input_form form)
 size_t encoding_width(const encoding *code, input_form form)
 {
     if (form == FORM_SEQUENCE)
-        return LAB_WINDOW * (code->inputs == INPUTS_CONTEXT ? CONTEXT_CHANNELS : 1);
+        return LAB_WINDOW * (code->inputs == INPUTS_CONTEXT ? CONTEXT_CHANNELS : WINDOW_CHANNELS);
     return encoding_feature_count(code->inputs);
 }
 
@@ -53,6 +55,18 @@ static void encode_statistics(const encoding *code, const float *window, float *
     row[FEATURE_KURTOSIS] = asinhf(row[FEATURE_KURTOSIS]);
 }
 
+/* Each reading on two scales. On that of the whole signal, short faults are too small to learn. */
+static void encode_readings(const encoding *code, const float *window, float *row)
+{
+    float statistics[FEATURE_COUNT];
+    features_of_window(window, LAB_WINDOW, statistics);
+    for (size_t index = 0; index < LAB_WINDOW; index++, row += WINDOW_CHANNELS) {
+        row[0] = standardise(code, window[index]);
+        row[1] = asinhf(
+            context_bound(((double)window[index] - statistics[FEATURE_MEDIAN]) / code->step));
+    }
+}
+
 static void encode(const encoding *code, input_form form, const float *window, float *row)
 {
     if (code->inputs == INPUTS_CONTEXT) {
@@ -60,8 +74,7 @@ static void encode(const encoding *code, input_form form, const float *window, f
     } else if (form == FORM_FEATURES) {
         encode_statistics(code, window, row);
     } else {
-        for (size_t index = 0; index < LAB_WINDOW; index++)
-            row[index] = standardise(code, window[index]);
+        encode_readings(code, window, row);
     }
 }
 
