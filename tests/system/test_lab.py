@@ -62,8 +62,7 @@ def test_inject_changes_the_labelled_cells_alone(sensor):
     clean = rows_of(sensor.read_text())
     faulty = rows_of(anomaly("inject", sensor, *options, "--intensity", 2).stdout)
     spread = statistics.pstdev(float(row["level"]) for row in clean)
-    assert len(faulty) == len(clean)
-    for number, (before, after) in enumerate(zip(clean, faulty), 1):
+    for number, (before, after) in enumerate(zip(clean, faulty, strict=True), 1):
         inside = 101 <= number <= 130
         assert after.pop("fault") == str(int(inside))
         if inside:

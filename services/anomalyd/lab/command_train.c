@@ -82,6 +82,15 @@ static lab_model *train_from_file(training *job, ferrule_error *error)
     return model;
 }
 
+static bool write_model(const char *path, const GByteArray *file, ferrule_error *error)
+{
+    if (file->len > LAB_MODEL_MAX_BYTES)
+        return error_set(error, FERRULE_INVALID,
+                         "the model came out above the limit of %d MiB; lower --pairs or --trials",
+                         LAB_MODEL_MAX_BYTES >> 20);
+    return file_write(path, bytes_of_array(file), error);
+}
+
 static void describe(const training *job, const lab_model *model, size_t size)
 {
     g_autofree char *out = command_printable(job->out);
@@ -107,7 +116,7 @@ int lab_train_command(int argc, char **argv)
     if (!model)
         return command_fail(&error);
     g_autoptr(GByteArray) file = model_save(model);
-    if (!file_write(job.out, bytes_of_array(file), &error))
+    if (!write_model(job.out, file, &error))
         return command_fail(&error);
     describe(&job, model, file->len);
     return EXIT_FINE;

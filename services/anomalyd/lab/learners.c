@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "services/anomalyd/lab/features.h"
-#include <stdlib.h>
 
 learner learner_default(learner_kind kind)
 {
