@@ -28,3 +28,5 @@ endif()
 
 set(FERRULE_WARNINGS -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
                      -Wmissing-prototypes -Wvla -Wundef $<$<BOOL:${FERRULE_WERROR}>:-Werror>)
+# Clang calls a variable unused when its cleanup is its use, as a lock's is. GCC still checks.
+list(APPEND FERRULE_WARNINGS $<$<C_COMPILER_ID:Clang>:-Wno-unused-variable>)
