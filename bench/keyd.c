@@ -1,10 +1,11 @@
 /* Many members at once, through the broker and the bridge, for the keyd benchmark.
  *
  *     bench-keyd join FOLDER PORT PASSWORD GROUP COUNT   enrols them, and times their first join
- *     bench-keyd rekey FOLDER PORT PASSWORD GROUP COUNT  then revokes one, and times the rest moving
- *     bench-keyd peer URL SYNC_FOLDER COUNT              one durable compare-and-set at a time
+ *     bench-keyd rekey FOLDER PORT PASSWORD GROUP COUNT  then revokes one, and times the rest
+ * moving bench-keyd peer URL SYNC_FOLDER COUNT              one durable compare-and-set at a time
  *
- * A member counts once it has opened its reply, checked the manifest's signature and found the key. */
+ * A member counts once it has opened its reply, checked the manifest's signature and found the key.
+ */
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -52,19 +53,25 @@ static void enrol_some(crowd *all, size_t first, size_t count)
     g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func(enrolment_free);
     for (size_t i = first; i < first + count; i++) {
         g_autofree char *name = g_strdup_printf("%s-%zu", all->group, i);
-        enrolment *member = enrolment_prepare(all->session, &(enrolment_wish){.name = name, .kind = MEMBER_KIND(KEY_PAIR)}, order, &error);
+        enrolment *member = enrolment_prepare(
+            all->session, &(enrolment_wish){.name = name, .kind = MEMBER_KIND(KEY_PAIR)}, order,
+            &error);
         require(member, &error);
         g_ptr_array_add(members, member);
         pb_set_rights *rights = orders_add_rights(order, name, all->group);
         rights->publish = rights->subscribe = true;
     }
     g_autoptr(pb_admin_result) result = admin_send(all->session, order, NULL, &error);
-    require(result && enrolment_deliver(all->session, (enrolment **)members->pdata, count, result, &error), &error);
+    require(result && enrolment_deliver(all->session, (enrolment **)members->pdata, count, result,
+                                        &error),
+            &error);
     for (size_t i = 0; i < count; i++) {
         const identity *who = &((enrolment *)members->pdata[i])->who;
         device *one = &all->devices[first + i];
-        *one = (device){.request = {.member = who->number, .operation = JOIN_GET_KEYS}, .reply = g_byte_array_new()};
-        require(identity_private_keys(who, who->kind, who->secret, &one->pair, &(crypto_signer){0}), NULL);
+        *one = (device){.request = {.member = who->number, .operation = JOIN_GET_KEYS},
+                        .reply = g_byte_array_new()};
+        require(identity_private_keys(who, who->kind, who->secret, &one->pair, &(crypto_signer){0}),
+                NULL);
     }
 }
 
@@ -92,12 +99,15 @@ static void take_reply(crowd *all, device *one)
     uint32_t before = one->generation;
     while (grant_next_record(&reader, &record)) {
         if (record.type == GRANT_MANIFEST)
-            require(grant_record_is_signed(record, all->session->credential.deployment.id, issuer.value.data), NULL);
+            require(grant_record_is_signed(record, all->session->credential.deployment.id,
+                                           issuer.value.data),
+                    NULL);
         if (record.type == GRANT_KEY && grant_parse_key(record.value, &key))
             one->generation = MAX(one->generation, key.generation);
     }
     require(one->generation > before, NULL);
-    memset(one->request.challenge, 0, sizeof head.challenge); /* it would have expired by the next */
+    memset(one->request.challenge, 0,
+           sizeof head.challenge); /* it would have expired by the next */
     all->done++;
 }
 
@@ -156,7 +166,10 @@ static double time_rekey(crowd *all)
 static void run_crowd(char **argv, bool rekey)
 {
     ferrule_error error;
-    crowd all = {.link = {.on_message = on_message, .context = &all}, .session = admin_open(argv[0], &error), .group = argv[3], .count = strtoul(argv[4], NULL, 10)};
+    crowd all = {.link = {.on_message = on_message, .context = &all},
+                 .session = admin_open(argv[0], &error),
+                 .group = argv[3],
+                 .count = strtoul(argv[4], NULL, 10)};
     require(all.session, &error);
     all.devices = g_new(device, all.count);
     double began = seconds();
@@ -168,21 +181,30 @@ static void run_crowd(char **argv, bool rekey)
     wire_subscribe(&all.link, TOPIC_KEY_NOTICE, 0);
     fetch_keys(&all, all.count);
     double joined = seconds();
-    printf("{\"enrol_seconds\": %.3f, \"join_seconds\": %.3f, \"rekey_seconds\": %.3f}\n", enrolled - began, joined - enrolled, rekey ? time_rekey(&all) : 0);
+    printf("{\"enrol_seconds\": %.3f, \"join_seconds\": %.3f, \"rekey_seconds\": %.3f}\n",
+           enrolled - began, joined - enrolled, rekey ? time_rekey(&all) : 0);
     admin_close(all.session);
 }
 
 static void run_peer(char **argv)
 {
     ferrule_error error;
-    g_autoptr(bus) link = bus_connect(&(bus_config){.url = (char *[]){argv[0], NULL}, .replicas = 1}, BUS_NOW, &error);
-    require(link && stream_ensure(link, &(stream_plan){.name = "PEER", .subject = "peer", .max_megabytes = 64}, &error), &error);
+    g_autoptr(bus) link = bus_connect(
+        &(bus_config){.url = (char *[]){argv[0], NULL}, .replicas = 1}, BUS_NOW, &error);
+    require(link &&
+                stream_ensure(
+                    link, &(stream_plan){.name = "PEER", .subject = "peer", .max_megabytes = 64},
+                    &error),
+            &error);
     int folder = open(argv[1], O_RDONLY | O_CLOEXEC);
     uint8_t entry[200] = {0};
     uint64_t last = 0;
     double began = seconds();
     for (size_t left = strtoul(argv[2], NULL, 10); left; left--)
-        require(stream_append(link, "peer", (bytes){entry, sizeof entry}, &last, &error) == STREAM_STORED && syncfs(folder) == 0, &error);
+        require(stream_append(link, "peer", (bytes){entry, sizeof entry}, &last, &error) ==
+                        STREAM_STORED &&
+                    syncfs(folder) == 0,
+                &error);
     printf("{\"join_seconds\": %.3f}\n", seconds() - began);
 }
 

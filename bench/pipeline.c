@@ -23,7 +23,8 @@ static double seconds(void)
     return (double)g_get_monotonic_time() / 1e6;
 }
 
-static void ask_nobody(void *transport G_GNUC_UNUSED, const uint8_t *request G_GNUC_UNUSED, size_t size G_GNUC_UNUSED)
+static void ask_nobody(void *transport G_GNUC_UNUSED, const uint8_t *request G_GNUC_UNUSED,
+                       size_t size G_GNUC_UNUSED)
 {
 }
 
@@ -31,7 +32,8 @@ static void seal(ferrule_member *member, record *message)
 {
     uint8_t frame[UINT16_MAX + FERRULE_MAX_OVERHEAD];
     ferrule_error error;
-    size_t size = ferrule_member_seal(member, clock_wall_ms(), message->topic, message->payload->data, message->payload->len, frame, &error);
+    size_t size = ferrule_member_seal(member, clock_wall_ms(), message->topic,
+                                      message->payload->data, message->payload->len, frame, &error);
     if (!size)
         wire_fail(error.message);
     buffer_append(g_byte_array_set_size(message->payload, 0), (bytes){frame, size});
@@ -44,9 +46,11 @@ static GArray *read_records(const char *path)
     if (!file)
         wire_fail(error.message);
     GArray *records = g_array_new(FALSE, FALSE, sizeof(record));
-    for (bytes_reader reader = {.rest = bytes_of_array(file)}; reader.rest.size && !reader.failed;) {
+    for (bytes_reader reader = {.rest = bytes_of_array(file)};
+         reader.rest.size && !reader.failed;) {
         bytes topic = bytes_read_sized(&reader, 2);
-        record message = {g_strndup((const char *)topic.data, topic.size), buffer_copy(bytes_read_sized(&reader, 2))};
+        record message = {g_strndup((const char *)topic.data, topic.size),
+                          buffer_copy(bytes_read_sized(&reader, 2))};
         g_array_append_val(records, message);
     }
     return records;
@@ -58,7 +62,10 @@ static void publish(wire *link, const char *path, double rate, const char *ident
     ferrule_error error;
     ferrule_member *member = NULL;
     /* Begun a while ago, so that it has stopped waiting for keyd and uses its cache. */
-    if (identity_path && !(member = ferrule_member_new(identity_path, &(ferrule_member_options){.send_key_request = ask_nobody}, clock_wall_ms() - 10000, &error)))
+    if (identity_path &&
+        !(member = ferrule_member_new(identity_path,
+                                      &(ferrule_member_options){.send_key_request = ask_nobody},
+                                      clock_wall_ms() - 10000, &error)))
         wire_fail(error.message);
     for (guint i = 0; member && rate == 0 && i < records->len; i++)
         seal(member, &g_array_index(records, record, i));

@@ -57,7 +57,9 @@ class Bench:
         self.identity = site.member("plc")
         self.sources = {}
         for auth in ("group", "signed"):
-            site.run("group", "add", auth, "--topics", f"ours/{auth}/#", "--auth", auth, "--monitor")
+            site.run(
+                "group", "add", auth, "--topics", f"ours/{auth}/#", "--auth", auth, "--monitor"
+            )
             site.allow("plc", auth, "p")
             site.pub(self.identity, f"ours/{auth}/hello", "fills the cache")
             self.sources[auth] = readings(f"ours/{auth}")
@@ -67,7 +69,9 @@ class Bench:
         path = self.site.work / "messages"
         parts = (part for topic, data in islice(source, total) for part in (topic.encode(), data))
         path.write_bytes(b"".join(len(part).to_bytes(2) + part for part in parts))
-        return float(drive("bench-pipeline", "publish", *self.login, path, rate, *identity)["began"])
+        return float(
+            drive("bench-pipeline", "publish", *self.login, path, rate, *identity)["began"]
+        )
 
     def ours(self, auth: str, total: int, rate: float = 0) -> float:
         began = self.publish(self.sources[auth], total, rate, self.identity)

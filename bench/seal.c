@@ -76,7 +76,8 @@ static void ask_nobody(void *transport, const uint8_t *request, size_t size)
 
 static void use_ferrule(bench *job)
 {
-    job->frame_size = ferrule_member_seal(job->member, wall_ms(), job->topic, job->payload, job->size, job->frame, NULL);
+    job->frame_size = ferrule_member_seal(job->member, wall_ms(), job->topic, job->payload,
+                                          job->size, job->frame, NULL);
     ferrule_member_receive(job->member, wall_ms(), job->topic, job->frame, job->frame_size, false);
 }
 
@@ -114,7 +115,8 @@ static void use_openssl_with_header(bench *job)
 static void use_libsodium(bench *job)
 {
     crypto_sign_detached(job->frame, NULL, job->payload, job->size, job->secret_key);
-    job->opened += crypto_sign_verify_detached(job->frame, job->payload, job->size, job->public_key) == 0;
+    job->opened +=
+        crypto_sign_verify_detached(job->frame, job->payload, job->size, job->public_key) == 0;
 }
 
 static double time_turn(bench *job, void (*round_trip)(bench *), size_t count)
@@ -133,7 +135,8 @@ static double time_turn(bench *job, void (*round_trip)(bench *), size_t count)
 
 static int compare(const void *one, const void *other)
 {
-    return (*(const double *)one > *(const double *)other) - (*(const double *)one < *(const double *)other);
+    return (*(const double *)one > *(const double *)other) -
+           (*(const double *)one < *(const double *)other);
 }
 
 static double median(double times[TURNS])
@@ -151,7 +154,8 @@ int main(int argc, char **argv)
     job.size = strtoul(argv[3], NULL, 10) % sizeof job.payload;
     bool is_signed = strcmp(argv[4], "signed") == 0;
     ferrule_error error;
-    const ferrule_member_options options = {.handlers = {.on_message = on_message, .context = &job}, .send_key_request = ask_nobody};
+    const ferrule_member_options options = {.handlers = {.on_message = on_message, .context = &job},
+                                            .send_key_request = ask_nobody};
     /* Begun a while ago, so that it has stopped waiting for keyd and uses its cache. */
     if (!(job.member = ferrule_member_new(argv[1], &options, wall_ms() - 10000, &error))) {
         fprintf(stderr, "%s\n", error.message);
@@ -159,8 +163,10 @@ int main(int argc, char **argv)
     }
     randombytes_buf(job.payload, job.size);
     crypto_sign_keypair(job.public_key, job.secret_key);
-    EVP_EncryptInit_ex(job.sealing = EVP_CIPHER_CTX_new(), EVP_aes_128_gcm(), NULL, job.secret_key, NULL);
-    EVP_DecryptInit_ex(job.opening = EVP_CIPHER_CTX_new(), EVP_aes_128_gcm(), NULL, job.secret_key, NULL);
+    EVP_EncryptInit_ex(job.sealing = EVP_CIPHER_CTX_new(), EVP_aes_128_gcm(), NULL, job.secret_key,
+                       NULL);
+    EVP_DecryptInit_ex(job.opening = EVP_CIPHER_CTX_new(), EVP_aes_128_gcm(), NULL, job.secret_key,
+                       NULL);
 
     time_turn(&job, use_ferrule, 10);
     size_t count = (size_t)(TURN_NS / time_turn(&job, use_ferrule, 100)) + 1, allocated = 0;
@@ -172,8 +178,10 @@ int main(int argc, char **argv)
         peer[turn] = time_turn(&job, is_signed ? use_libsodium : use_openssl, count);
         with_header[turn] = time_turn(&job, use_openssl_with_header, count);
     }
-    printf("{\"ours_ns\": %.1f, \"peer_ns\": %.1f, \"gcm_with_header_ns\": %.1f, \"allocations\": %zu, \"frames\": %zu, \"overhead_bytes\": %zu}\n",
-           median(ours), median(peer), median(with_header), allocated, count * TURNS, job.frame_size - job.size);
+    printf("{\"ours_ns\": %.1f, \"peer_ns\": %.1f, \"gcm_with_header_ns\": %.1f, \"allocations\": "
+           "%zu, \"frames\": %zu, \"overhead_bytes\": %zu}\n",
+           median(ours), median(peer), median(with_header), allocated, count * TURNS,
+           job.frame_size - job.size);
     ferrule_member_free(job.member);
     return EXIT_SUCCESS;
 }

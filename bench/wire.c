@@ -6,7 +6,16 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { CONNECT = 1, CONNACK, PUBLISH, PUBACK, SUBSCRIBE = 8, SUBACK, READ_BYTES = 256 * 1024, MAX_HEAD = 5 };
+enum {
+    CONNECT = 1,
+    CONNACK,
+    PUBLISH,
+    PUBACK,
+    SUBSCRIBE = 8,
+    SUBACK,
+    READ_BYTES = 256 * 1024,
+    MAX_HEAD = 5
+};
 
 void wire_fail(const char *why)
 {
@@ -39,7 +48,9 @@ static void await_acknowledgement(wire *link)
 
 void wire_connect(wire *link, int port, const char *password)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)port),
+                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     link->socket = socket(AF_INET, SOCK_STREAM, 0);
     link->out = g_byte_array_new();
     link->in = g_byte_array_new();
@@ -69,7 +80,8 @@ void wire_subscribe(wire *link, const char *filter, int qos)
 
 void wire_publish(wire *link, const char *topic, bytes payload, int qos)
 {
-    bytes_writer packet = begin_packet(link, PUBLISH << 4 | (unsigned)qos << 1, strlen(topic) + (qos ? 5 : 3) + payload.size);
+    bytes_writer packet = begin_packet(link, PUBLISH << 4 | (unsigned)qos << 1,
+                                       strlen(topic) + (qos ? 5 : 3) + payload.size);
     bytes_write_sized(&packet, bytes_of_text(topic), 2);
     if (qos)
         write_id(link, &packet);

@@ -11,6 +11,13 @@ ferrule_library(sdk_member SOURCES ${member}
 ferrule_library(sdk_mqtt SOURCES mqtt/client.c mqtt/endpoint.c mqtt/link.c
                 LINK sdk_member ${PAHO_LIBRARY})
 
+# A small frame spends a tenth of its time in calls between these files.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT FERRULE_SANITIZE)
+  target_compile_options(sdk_core PRIVATE -flto -ffat-lto-objects)
+  target_compile_options(sdk_member PRIVATE -flto -ffat-lto-objects)
+  target_link_options(sdk_core INTERFACE $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>,-flto=auto,-fno-lto>)
+endif()
+
 # Everyone else links this, which exports only what include/ declares.
 add_library(libferrule SHARED $<TARGET_OBJECTS:sdk_core> $<TARGET_OBJECTS:sdk_member>
                               $<TARGET_OBJECTS:sdk_mqtt>)

@@ -15,6 +15,7 @@
 
 enum {
     SHOWN_READINGS = 8,
+    HEADER_BYTES = 24,
     SHOWN_BYTES = 19,
     FORGERY_AT = 200,
     REPLAY_AT = 300,
@@ -56,7 +57,7 @@ static void show_pairs(demo *show)
 {
     for (; show->shown < MIN(show->seen->len, show->read->len); show->shown++) {
         const GByteArray *frame = show->seen->pdata[show->shown];
-        g_autoptr(json_t) hex = json_hex(frame->data + frame->len / 5, SHOWN_BYTES);
+        g_autoptr(json_t) hex = json_hex(frame->data + HEADER_BYTES, SHOWN_BYTES);
         narrate(show, "reading", "%-12s %-25s | ..%s..",
                 (char *)show->seen_topics->pdata[show->shown],
                 (char *)show->read->pdata[show->shown], json_string_value(hex));
@@ -110,7 +111,7 @@ static void attack(demo *show, bool forge)
     if (show->seen->len == 0)
         return;
     g_autoptr(GByteArray) frame = buffer_copy(bytes_of_array(show->seen->pdata[0]));
-    frame->data[frame->len / 3] ^= forge;
+    frame->data[HEADER_BYTES] ^= forge;
     if (forge)
         narrate(show, "heading", "2. Someone with a login at the broker attacks");
     narrate(show, "attack",

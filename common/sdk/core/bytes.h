@@ -48,15 +48,25 @@ static inline void bytes_read_into(bytes_reader *reader, void *out, size_t size)
         memset(out, 0, size);
 }
 
+/* Between a word in memory order and its big-endian value. */
+static inline uint64_t bytes_swap(uint64_t word)
+{
+    return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __builtin_bswap64(word) : word;
+}
+
+/* `width` is at most 8. Where there is room, numbers move a whole word at a time. */
 static inline uint64_t bytes_read_number(bytes_reader *reader, size_t width)
 {
+    uint64_t word = 0;
+    bool has_word = reader->rest.size >= sizeof word;
     bytes taken = bytes_read(reader, width);
-    uint64_t value = 0;
-    if (taken.size)
-#pragma GCC unroll 8
-        for (size_t i = 0; i < width; i++)
-            value = value << 8 | taken.data[i];
-    return value;
+    if (taken.size == 0)
+        return 0;
+    if (has_word)
+        memcpy(&word, taken.data, sizeof word);
+    else
+        memcpy(&word, taken.data, width);
+    return bytes_swap(word) >> 8 * (sizeof word - width);
 }
 
 static inline uint8_t bytes_read_u8(bytes_reader *reader)
@@ -86,6 +96,7 @@ static inline bool bytes_read_all(const bytes_reader *reader)
     return !reader->failed && reader->rest.size == 0;
 }
 
+/* It may scribble on any of its capacity that it has not yet filled. */
 typedef struct {
     uint8_t *data;
     size_t capacity;
@@ -115,11 +126,15 @@ static inline void bytes_write(bytes_writer *writer, const void *data, size_t si
 
 static inline void bytes_write_number(bytes_writer *writer, uint64_t value, size_t width)
 {
+    bool has_word = writer->capacity - writer->size >= sizeof value;
     uint8_t *room = bytes_reserve(writer, width);
-    if (room)
-#pragma GCC unroll 8
-        for (size_t i = 0; i < width; i++)
-            room[i] = (uint8_t)(value >> 8 * (width - 1 - i));
+    if (!room || width == 0)
+        return;
+    uint64_t word = bytes_swap(value << 8 * (sizeof word - width));
+    if (has_word)
+        memcpy(room, &word, sizeof word);
+    else
+        memcpy(room, &word, width);
 }
 
 static inline void bytes_write_time(bytes_writer *writer, int64_t time_ms)

@@ -75,9 +75,12 @@ void sframe_key_clear(sframe_key *key)
 /* Section 4.4.3. */
 static void make_nonce(const sframe_key *key, uint64_t counter, uint8_t nonce[CRYPTO_NONCE_SIZE])
 {
-    memcpy(nonce, key->salt, CRYPTO_NONCE_SIZE);
-    for (size_t i = CRYPTO_NONCE_SIZE - 1; counter; i--, counter >>= 8)
-        nonce[i] ^= (uint8_t)counter;
+    uint64_t tail;
+    size_t head = CRYPTO_NONCE_SIZE - sizeof tail;
+    memcpy(&tail, key->salt + head, sizeof tail);
+    tail ^= bytes_swap(counter);
+    memcpy(nonce, key->salt, head);
+    memcpy(nonce + head, &tail, sizeof tail);
 }
 
 bool sframe_seal(sframe_key *key, sframe_header header, bytes metadata, bytes plain,

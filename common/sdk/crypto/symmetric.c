@@ -58,6 +58,30 @@ void crypto_aead_clear(crypto_aead *aead)
     aead->state = NULL;
 }
 
+/* Starting a message with EVP_CipherInit_ex asks the provider for the nonce's length by name, every
+ * time, which costs as much as encrypting 64 bytes. Setting the whole nonce as a parameter (a
+ * length of -1, as with EVP_CTRL_GCM_SET_IV_FIXED) starts one too. The context keeps its direction.
+ */
+static bool begin_message(crypto_aead *aead, bool sealing, const uint8_t *nonce, const uint8_t *tag)
+{
+    const OSSL_PARAM parameters[] = {
+        OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, (void *)tag, CRYPTO_TAG_SIZE),
+        OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TLS1_IV_FIXED, (void *)nonce, (size_t)-1),
+        OSSL_PARAM_END,
+    };
+    return (EVP_CIPHER_CTX_is_encrypting(aead->state) == sealing ||
+            EVP_CipherInit_ex2(aead->state, NULL, NULL, NULL, sealing, NULL) == 1) &&
+           EVP_CIPHER_CTX_set_params(aead->state, parameters + sealing) == 1;
+}
+
+static bool run_cipher(crypto_aead *aead, bytes associated, bytes in, uint8_t *out)
+{
+    int size;
+    return EVP_CipherUpdate(aead->state, NULL, &size, associated.data, (int)associated.size) == 1 &&
+           EVP_CipherUpdate(aead->state, out, &size, in.data, (int)in.size) == 1 &&
+           EVP_CipherFinal_ex(aead->state, out + in.size, &size) == 1;
+}
+
 bool crypto_aead_seal(crypto_aead *aead, const uint8_t nonce[CRYPTO_NONCE_SIZE], bytes associated,
                       bytes plain, uint8_t *out)
 {
@@ -65,12 +89,7 @@ bool crypto_aead_seal(crypto_aead *aead, const uint8_t nonce[CRYPTO_NONCE_SIZE],
         OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, out + plain.size, CRYPTO_TAG_SIZE),
         OSSL_PARAM_END,
     };
-    int size;
-    return EVP_EncryptInit_ex2(aead->state, NULL, NULL, nonce, NULL) == 1 &&
-           EVP_EncryptUpdate(aead->state, NULL, &size, associated.data, (int)associated.size) ==
-               1 &&
-           EVP_EncryptUpdate(aead->state, out, &size, plain.data, (int)plain.size) == 1 &&
-           EVP_EncryptFinal_ex(aead->state, out + plain.size, &size) == 1 &&
+    return begin_message(aead, true, nonce, NULL) && run_cipher(aead, associated, plain, out) &&
            EVP_CIPHER_CTX_get_params(aead->state, tag) == 1;
 }
 
@@ -79,16 +98,7 @@ bool crypto_aead_open(crypto_aead *aead, const uint8_t nonce[CRYPTO_NONCE_SIZE],
 {
     if (sealed.size < CRYPTO_TAG_SIZE)
         return false;
-    size_t plain_size = sealed.size - CRYPTO_TAG_SIZE;
-    const OSSL_PARAM tag[] = {
-        OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, (void *)(sealed.data + plain_size),
-                                CRYPTO_TAG_SIZE),
-        OSSL_PARAM_END,
-    };
-    int size;
-    return EVP_DecryptInit_ex2(aead->state, NULL, NULL, nonce, tag) == 1 &&
-           EVP_DecryptUpdate(aead->state, NULL, &size, associated.data, (int)associated.size) ==
-               1 &&
-           EVP_DecryptUpdate(aead->state, out, &size, sealed.data, (int)plain_size) == 1 &&
-           EVP_DecryptFinal_ex(aead->state, out + plain_size, &size) == 1;
+    bytes ciphertext = {sealed.data, sealed.size - CRYPTO_TAG_SIZE};
+    return begin_message(aead, false, nonce, sealed.data + ciphertext.size) &&
+           run_cipher(aead, associated, ciphertext, out);
 }

@@ -482,6 +482,8 @@ mqtt_link *mqtt_link_new(const mqtt_link_options *options, ferrule_error *error)
         mqtt_link_free(link);
         return NULL;
     }
+    /* By default Paho formats a trace line for every packet, and keeps it in memory. */
+    MQTTAsync_setTraceLevel(MQTTASYNC_TRACE_ERROR);
     MQTTAsync_setCallbacks(link->paho, link, on_lost, on_arrival, NULL);
     return link;
 }
