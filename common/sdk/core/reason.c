@@ -7,7 +7,7 @@ static const struct {
     [FERRULE_ACCEPTED] = {"accepted", "accepted"},
     [FERRULE_MALFORMED] = {"malformed", "not a sealed frame, or cut short"},
     [FERRULE_OVERSIZED] = {"oversized", "larger than any frame may be"},
-    [FERRULE_UNSUPPORTED] = {"unsupported", "a kind of frame that is not used on this transport"},
+    [FERRULE_UNSUPPORTED] = {"unsupported", "a kind of frame that this transport or group does not use"},
     [FERRULE_NO_GROUP] = {"no_group", "this member may not subscribe to a group with this topic"},
     [FERRULE_KEY_NOT_HELD] = {"key_not_held", "key not held: it is outside this membership"},
     [FERRULE_KEY_RETIRED] = {"key_retired", "sealed under a key long after it was replaced"},

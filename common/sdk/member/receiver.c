@@ -113,6 +113,8 @@ static ferrule_reason bind_anew(ferrule_member *member, arrival *frame)
     const keychain_group *group = keychain_group_covering(&member->chain, frame->topic);
     if (!group || !group->rights.subscribe)
         return FERRULE_NO_GROUP;
+    if (header->clockless && group->manifest.slot_seconds) /* it could pick its own slot */
+        return FERRULE_UNSUPPORTED;
     frame->bound.group = group;
     key_position leaf = grant_leaf_at(group->manifest.slot_seconds, header->time_ms);
     const grant_key *held = keychain_find_key(group, header->generation, leaf, false);
