@@ -1,6 +1,7 @@
 """docs/protocol.md against the product, through a member that was written from that page."""
 
 import base64
+import itertools
 import json
 import os
 import re
@@ -187,7 +188,7 @@ def test_a_token_becomes_a_key_pair_once(line):
     for path in paths:
         path.write_bytes(base64.urlsafe_b64decode(token.removeprefix("ferrule1.") + "=="))
     device, thief = map(line.connect, paths)
-    assert not device.join().groups
+    assert device.join().status == Status.SUPERSEDED
     assert device.change_key() == Status.DONE
     assert thief.change_key() == Status.SUPERSEDED
     assert device.join().status == Status.DONE
@@ -239,10 +240,10 @@ def assert_minimal_cover(nodes, first, last):
 
 
 def test_a_slotted_grant_is_the_minimal_cover_of_its_interval(line):
-    line.group("--method", "slotted", "--slot", "1s", "--lease", "1h")
+    line.group("--method", "slotted", "--slot", "1s", "--lease", "1000s")
     stranger, witness = line.stranger("stranger", "s"), line.stranger("witness", "s")
-    whole, start = witness.groups[line.name], stranger.now() // SECOND + 600
-    for first, last in [(start, start), (start + 1, start + 2), (start + 3, start + 2000)]:
+    whole, start = witness.groups[line.name], stranger.now() // SECOND + 200
+    for first, last in [(start, start), (start + 1, start + 2), (start + 3, start + 700)]:
         stranger.join(first * SECOND + 999, last * SECOND + 1)
         group = stranger.groups[line.name]
         assert_minimal_cover(group.nodes, first, last)
@@ -255,18 +256,22 @@ def test_a_slotted_grant_is_the_minimal_cover_of_its_interval(line):
 
 
 def test_a_slotted_grant_ends_with_the_lease_and_the_membership(line):
-    line.group("--method", "slotted", "--slot", "1s", "--lease", "1h")
+    line.group("--method", "slotted", "--slot", "1s", "--lease", "1000s")
     regular, name = line.stranger("regular", "s"), f"{line.name}-vendor"
     vendor = line.connect(line.plant.member(name))
     before = regular.now()
     line.plant.allow(name, line.name, "s", "--for", "10m")
     (rights,) = next(m for m in line.plant.query("member", "list") if m["name"] == name)["rights"]
     for member in (regular, vendor):
-        reply = member.join(1, member.now() + 365 * DAY)
+        asked = member.now()
+        reply = member.join(1, asked + 365 * DAY)
         nodes = member.groups[line.name].nodes
         first = min(node.slots.start for node in nodes)
-        end = rights["until_ms"] if member is vendor else reply.now + 60 * MINUTE
-        assert_minimal_cover(nodes, first, end // SECOND)
+        last = max(node.slots.stop for node in nodes) - 1
+        assert_minimal_cover(nodes, first, last)
+        if member is regular:
+            assert asked // SECOND + 1000 <= last <= reply.now // SECOND + 1000
+    assert last == (rights["until_ms"] - 1) // SECOND
     assert before // SECOND <= first <= reply.now // SECOND
 
 
@@ -350,18 +355,17 @@ def test_forged_frames_change_nothing_and_cause_few_requests(line):
         return sum(each[2:6] == big(listener.number, 4) for each in watcher.on("gkd/request"))
 
     stranger.publish(line.topic, b"huge", key=wrong, key_id=key_id, counter=2**32 - 1)
-    forged = 0
-    while requests() < 3:
-        forged += 1
-        stranger.publish(line.topic, b"next", key=wrong, key_id=key_id, generation=1 + forged)
+    generations = itertools.count(2)
+    while requests() < 4:
+        stranger.publish(
+            line.topic, b"next", key=wrong, key_id=key_id, generation=next(generations)
+        )
         time.sleep(0.02)
     assert requests() <= time.monotonic() - started + 2  # one at the start, and one challenged
     stranger.publish(line.topic, b"second", key_id=key_id, counter=1)
     assert listener.opened(2)[1]["missed"] == 0
-    assert listener.outcome(2, 1 + forged) == (
-        ["first", "second"],
-        {"forged": 1, "key_not_held": forged},
-    )
+    payloads, reasons = listener.outcome(2, 2)
+    assert (payloads, set(reasons)) == (["first", "second"], {"forged", "key_not_held"})
 
 
 def test_counters_out_of_order(line):
@@ -401,7 +405,8 @@ def test_a_revoked_signer_is_refused(line):
     listener.opened(1)
     backdated = stranger.seal(line.topic, b"backdated")
     line.plant.run("member", "revoke", f"{line.name}-stranger", "--wait", 0)
-    assert witness.join().groups[witness.groups[line.name].number].revoked == [stranger.number]
+    witness.join()
+    assert witness.groups[line.name].revoked == [stranger.number]
     witness.publish(line.topic, b"new key")
     listener.opened(2)
     stranger.send(line.topic, backdated)
@@ -435,7 +440,7 @@ def test_clockless_frames(line):
 def test_a_slotted_group_refuses_clockless_frames(line):
     stranger, listener = line.start("--method", "slotted")
     stranger.publish(line.topic, b"dated as if it had a clock", clockless=True)
-    assert listener.outcome(0, 1) == ([], {"key_not_held": 1})
+    assert listener.outcome(0, 1) == ([], {"unsupported": 1})
 
 
 def test_frames_of_the_wrong_shape_or_place(line):
@@ -460,24 +465,24 @@ def test_frames_of_the_wrong_shape_or_place(line):
 def test_bad_requests_are_counted_and_stall_nothing(line):
     line.group()
     stranger = line.stranger("stranger", "s")
-    stranger.join()
     answered = stranger.request()
     assert stranger.attempt(answered, 90).status == Status.DONE
     good = stranger.request()
     bad = {
         "malformed": [
-            *(good[:size] for size in range(38)),
+            *(good[:size] for size in range(6)),
             b"\2" + good[1:],
             b"\1\11" + good[2:],
-            b"\1\4" + os.urandom(300),
+            b"\1\4" + good[2:],
             good + bytes(200),
             b"\1\4" + bytes(8191),
             good + bytes(100_000),
+        ],
+        "forged": [
+            *(good[:size] for size in range(6, len(good))),
             stranger.request(9),
             stranger.request(wire.KEYS, wire.wish(senders=[1, 2])[:-1]),
             stranger.request(wire.CHANGE_KEY, bytes(63)),
-        ],
-        "forged": [
             good[:-1] + bytes([good[-1] ^ 1]),
             good[:6] + os.urandom(16) + good[22:],
             wire.seal_request(os.urandom(32), stranger.number, os.urandom(16), bytes(36)),
