@@ -9,3 +9,10 @@ ferrule_library(keyd_commands
           cli/backup_file.c cli/device.c
           cli/enrolment.c cli/group.c cli/import.c cli/member.c cli/orders.c cli/plan.c cli/rotate.c
   LINK keyd_logic io_report io_table sdk_mqtt)
+
+if(BUILD_TESTING)
+  ferrule_library(keyd_rig SOURCES ${PROJECT_SOURCE_DIR}/tests/unit/keyd_rig.c LINK keyd_logic)
+endif()
+foreach(subject delivery exchange policy renewal)
+  ferrule_test(${subject} LINK keyd_rig)
+endforeach()
