@@ -129,6 +129,7 @@ void sender_start(ferrule_member *member);
 
 /* What a will was sealed under. When this changes, it is time to seal the will again. */
 typedef struct {
+    uint32_t group;
     uint32_t generation;
     uint32_t slot;
     uint8_t signing_key[CRYPTO_PUBLIC_SIZE];

@@ -13,6 +13,7 @@ typedef struct {
     sframe_key key;
     uint64_t revision; /* of the keychain when `group` and `key` were found; 0 before */
     const keychain_group *group;
+    uint32_t group_number;
     uint32_t slot;
     char topic[];
 } outgoing_session;
@@ -98,6 +99,16 @@ static bool find_group(const ferrule_member *member, const char *topic,
                      name, topic, name);
 }
 
+/* Generations count from 1 in every group, so a topic that moves to another starts afresh. */
+static void follow_group(outgoing_session *session, uint32_t group_number)
+{
+    if (session->group_number && session->group_number != group_number) {
+        session->header.key_id = frame_random_key_id();
+        session->header.generation = session->header.counter = 0;
+    }
+    session->group_number = group_number;
+}
+
 static bool bind_session(ferrule_member *member, outgoing_session *session, ferrule_error *error)
 {
     const keychain_group *group;
@@ -113,6 +124,7 @@ static bool bind_session(ferrule_member *member, outgoing_session *session, ferr
                          "run: ferrule status",
                          member->who.name, manifest->name);
     }
+    follow_group(session, manifest->group);
     frame_place place = {member->who.deployment, manifest->name, session->topic};
     bool same_key =
         session->header.generation == manifest->generation && session->slot == leaf.index;
@@ -194,6 +206,7 @@ sender_epoch sender_epoch_of(const ferrule_member *member, const char *topic)
     sender_epoch epoch = {0};
     const keychain_group *group = keychain_group_covering(&member->chain, topic);
     if (group) {
+        epoch.group = group->manifest.group;
         epoch.generation = group->manifest.generation;
         epoch.slot = grant_leaf_at(group->manifest.slot_seconds, member_time(member)).index;
         memcpy(epoch.signing_key, member->signer.public_key, sizeof epoch.signing_key);
