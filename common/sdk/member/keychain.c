@@ -198,10 +198,29 @@ static void take_record(keychain *chain, keychain_scope scope, grant_record reco
     crypto_wipe(&parsed, sizeof parsed);
 }
 
+/* keyd remembers generations and revoked senders back to this time. */
+static int64_t horizon_of(const grant_manifest *manifest, int64_t time_ms)
+{
+    return time_ms - ((int64_t)manifest->retention_seconds + manifest->overlap_seconds) * 1000;
+}
+
+/* A credential must not outlast the manifest's word against it. A member last granted keys before
+ * the horizon may have missed that word altogether. */
+static void tidy_senders(keychain_group *group, int64_t last_grant_ms, int64_t time_ms)
+{
+    GHashTableIter senders;
+    g_hash_table_iter_init(&senders, group->senders);
+    for (void *value; g_hash_table_iter_next(&senders, NULL, &value);) {
+        const keychain_sender *sender = value;
+        if (grant_manifest_revokes(&group->manifest, sender->credential.sender) ||
+            MAX(sender->learnt_ms, last_grant_ms) < horizon_of(&group->manifest, time_ms))
+            g_hash_table_iter_remove(&senders);
+    }
+}
+
 static bool is_past_retention(const grant_manifest *manifest, const grant_key *key, int64_t time_ms)
 {
-    int64_t oldest_ms =
-        time_ms - ((int64_t)manifest->retention_seconds + manifest->overlap_seconds) * 1000;
+    int64_t oldest_ms = horizon_of(manifest, time_ms);
     key_position oldest = grant_leaf_at(manifest->slot_seconds, MAX(oldest_ms, 0));
     return key->node.position.depth > oldest.depth ||
            (key->retired_ms && key->retired_ms < oldest_ms) ||
@@ -232,10 +251,12 @@ static void take_records(keychain *chain, keychain_scope scope, bytes records, i
 
     for (guint i = chain->groups->len; i-- > 0;) {
         keychain_group *group = chain->groups->pdata[i];
-        if (group->listed)
+        if (group->listed) {
             tidy_keys(group, time_ms);
-        else
+            tidy_senders(group, chain->granted_ms, time_ms);
+        } else {
             g_ptr_array_remove_index(chain->groups, i);
+        }
     }
     chain->granted_ms = time_ms;
     chain->revision++;
