@@ -169,7 +169,9 @@ static void take_credential(keychain *chain, keychain_group *group,
 {
     const keychain_sender *known =
         g_hash_table_lookup(group->senders, GUINT_TO_POINTER(credential->sender));
-    chain->senders_learnt += !known || time_ms - known->learnt_ms > KEYCHAIN_SENDER_LIFE_MS;
+    chain->senders_learnt +=
+        !known || time_ms - known->learnt_ms > KEYCHAIN_SENDER_LIFE_MS ||
+        memcmp(known->credential.signing_key, credential->signing_key, CRYPTO_PUBLIC_SIZE) != 0;
     keychain_sender *sender = g_new(keychain_sender, 1);
     *sender = (keychain_sender){*credential, buffer_copy(value), time_ms};
     g_hash_table_insert(group->senders, GUINT_TO_POINTER(credential->sender), sender);
