@@ -152,13 +152,17 @@ static void take_manifest(keychain *chain, uint32_t number, bytes value)
 static void take_key(keychain_group *group, const grant_key *key)
 {
     bool covered = false;
-    for (guint i = 0; i < group->keys->len; i++) {
+    for (guint i = group->keys->len; i-- > 0;) {
         grant_key *held = &g_array_index(group->keys, grant_key, i);
         if (held->generation != key->generation)
             continue;
         held->retired_ms = key->retired_ms;
-        covered |= held->sender_only == key->sender_only &&
-                   key_tree_is_above(held->node.position, key->node.position);
+        if (held->sender_only != key->sender_only)
+            continue;
+        if (key_tree_is_above(held->node.position, key->node.position))
+            covered = true;
+        else if (key_tree_is_above(key->node.position, held->node.position))
+            g_array_remove_index(group->keys, i);
     }
     if (!covered)
         g_array_append_vals(group->keys, key, 1);
@@ -222,7 +226,9 @@ static void tidy_senders(keychain_group *group, int64_t last_grant_ms, int64_t t
 
 static bool is_past_retention(const grant_manifest *manifest, const grant_key *key, int64_t time_ms)
 {
-    int64_t oldest_ms = horizon_of(manifest, time_ms);
+    /* A sender key opens nothing, so its past is of no use. */
+    int64_t oldest_ms = key->sender_only ? time_ms - manifest->overlap_seconds * INT64_C(1000)
+                                         : horizon_of(manifest, time_ms);
     key_position oldest = grant_leaf_at(manifest->slot_seconds, MAX(oldest_ms, 0));
     return key->node.position.depth > oldest.depth ||
            (key->retired_ms && key->retired_ms < oldest_ms) ||
