@@ -120,8 +120,10 @@ void exchange_poll(ferrule_member *member)
     if (member->who.kind == IDENTITY_SEND_ONLY ||
         member->clock.steady_ms < exchange->next_attempt_ms)
         return;
-    if (exchange->asking)
+    if (exchange->asking) {
         abandon(member, 0);
+        renewal_adopt_newer(member); /* keyd does not answer a key that is two changes old */
+    }
     join_operation operation = next_operation(member);
     if (operation)
         ask(member, operation);
