@@ -4,6 +4,7 @@
  *     bench-keyd rekey FOLDER PORT PASSWORD GROUP COUNT  then revokes one, and times the rest
  * moving bench-keyd peer URL SYNC_FOLDER COUNT              one durable compare-and-set at a time
  *
+ * With PORT 0 they reach keyd over NATS, as the peer does.
  * A member counts once it has opened its reply, checked the manifest's signature and found the key.
  */
 #include <fcntl.h>
@@ -29,6 +30,8 @@ typedef struct {
 typedef struct {
     wire link;
     admin_session *session;
+    char *inbox; /* and these replies, if they use the bus */
+    natsSubscription *replies;
     const char *group;
     device *devices;
     size_t count, done;
@@ -81,7 +84,12 @@ static void ask(crowd *all, device *one)
     bytes_writer message = BYTES_WRITER(buffer);
     crypto_random(one->request.nonce, sizeof one->request.nonce);
     require(join_request_seal(&one->request, &one->pair, &message), NULL);
-    wire_publish(&all->link, TOPIC_KEY_REQUEST, bytes_written(&message), 0);
+    pb_key_request request = pb_key_request_empty();
+    request.request = field_of_bytes(bytes_written(&message));
+    if (all->replies)
+        bus_publish(all->session->link, SUBJECT_KEY_REQUEST, all->inbox, &request);
+    else
+        wire_publish(&all->link, TOPIC_KEY_REQUEST, bytes_written(&message), 0);
 }
 
 static void take_reply(crowd *all, device *one)
@@ -111,16 +119,9 @@ static void take_reply(crowd *all, device *one)
     all->done++;
 }
 
-static void on_message(void *context, bytes topic, bytes payload)
+static void take_piece(crowd *all, size_t member, bytes payload)
 {
-    crowd *all = context;
-    join_notice notice;
-    if (join_notice_parse(payload, &notice)) {
-        all->announced = MAX(all->announced, notice.generation);
-        return;
-    }
-    g_autofree char *text = g_strndup((const char *)topic.data, topic.size);
-    size_t index = strtoul(strrchr(text, '/') + 1, NULL, 10) - all->devices->request.member;
+    size_t index = member - all->devices->request.member;
     join_piece piece;
     require(index < all->count && join_piece_parse(payload, &piece), NULL);
     device *one = &all->devices[index];
@@ -136,11 +137,48 @@ static void on_message(void *context, bytes topic, bytes payload)
     }
 }
 
+static void on_message(void *context, bytes topic, bytes payload)
+{
+    crowd *all = context;
+    g_autofree char *text = g_strndup((const char *)topic.data, topic.size);
+    join_notice notice;
+    if (join_notice_parse(payload, &notice))
+        all->announced = MAX(all->announced, notice.generation);
+    else
+        take_piece(all, strtoul(strrchr(text, '/') + 1, NULL, 10), payload);
+}
+
+static void listen_once(crowd *all)
+{
+    g_autoptr(natsMsg) message = NULL;
+    if (!all->replies)
+        wire_exchange(&all->link, 100);
+    if (!all->replies || natsSubscription_NextMsg(&message, all->replies, 100) != NATS_OK)
+        return;
+    g_autoptr(pb_key_deliveries) reply = pb_key_deliveries_unpack(bus_data(message));
+    require(reply && reply->n_deliveries == 1, NULL);
+    for (size_t i = 0; i < reply->deliveries[0]->n_messages; i++)
+        take_piece(all, reply->deliveries[0]->member,
+                   bytes_of_field(reply->deliveries[0]->messages[i]));
+}
+
+static void connect_crowd(crowd *all, int port, const char *password)
+{
+    if (port == 0) {
+        all->inbox = bus_new_inbox(all->session->link);
+        natsConnection_SubscribeSync(&all->replies, bus_connection(all->session->link), all->inbox);
+        return;
+    }
+    wire_connect(&all->link, port, password);
+    wire_subscribe(&all->link, TOPIC_KEY_REPLY "+", 0);
+    wire_subscribe(&all->link, TOPIC_KEY_NOTICE, 0);
+}
+
 static void fetch_keys(crowd *all, size_t count)
 {
     all->done = 0;
     double began = seconds();
-    for (size_t next = 0; all->done < count; wire_exchange(&all->link, 100)) {
+    for (size_t next = 0; all->done < count; listen_once(all)) {
         for (; next < count && next < all->done + AT_ONCE; next++)
             ask(all, &all->devices[next]);
         if (seconds() - began > PATIENCE_SECONDS)
@@ -176,13 +214,12 @@ static void run_crowd(char **argv, bool rekey)
     for (size_t first = 0; first < all.count; first += PER_COMMAND)
         enrol_some(&all, first, MIN(all.count - first, PER_COMMAND));
     double enrolled = seconds();
-    wire_connect(&all.link, (int)strtol(argv[1], NULL, 10), argv[2]);
-    wire_subscribe(&all.link, TOPIC_KEY_REPLY "+", 0);
-    wire_subscribe(&all.link, TOPIC_KEY_NOTICE, 0);
+    connect_crowd(&all, (int)strtol(argv[1], NULL, 10), argv[2]);
     fetch_keys(&all, all.count);
     double joined = seconds();
     printf("{\"enrol_seconds\": %.3f, \"join_seconds\": %.3f, \"rekey_seconds\": %.3f}\n",
            enrolled - began, joined - enrolled, rekey ? time_rekey(&all) : 0);
+    natsSubscription_Destroy(all.replies);
     admin_close(all.session);
 }
 

@@ -1,7 +1,7 @@
-"""Joins a second, through Mosquitto and the bridge, with each commit synced to disk.
+"""Joins a second, with each commit synced to disk: at keyd's own interface, and through a broker.
 
-The peer is the obvious design's ceiling: one compare-and-set and one sync for each join, straight
-to NATS, with no broker and no cryptography.
+The peer is the obvious design's ceiling: one compare-and-set and one sync for each join, with no
+cryptography and no member. Like the headline figure, it goes straight to NATS.
 """
 
 from harness import Figures, drive, run, say
@@ -23,25 +23,27 @@ def measure_peer(site: Deployment) -> float:
 def measure(site: Deployment) -> Figures:
     site.up()
 
-    def crowd(mode: str, method: str, members: int) -> Figures:
-        group = f"{method}{members}"
+    def crowd(mode: str, method: str, members: int, port: int = site.port) -> Figures:
+        group = f"{method}-{members}-{port}"
         site.group(group, "--method", method)
-        login = site.port, site.password("broker-member")
+        login = port, site.password("broker-member")
         figures = drive("bench-keyd", mode, site.folder, *login, group, members)
-        say(f"{members} members, {method}: {figures}")
+        say(f"{members} members, {method}, {'broker' if port else 'bus'}: {figures}")
         return figures
 
     rekey = crowd("rekey", "update", 1000)
     usual = crowd("join", "static", 10_000)
+    direct = crowd("join", "static", 10_000, port=0)
     peer = measure_peer(site)
     large = crowd("rekey", "update", 100_000)
-    ours = 10_000 / usual["join_seconds"]
+    ours = 10_000 / direct["join_seconds"]
     return {
         "ours": round(ours),
         "peer": round(peer),
         "peer_name": "one synchronous compare-and-set per join",
         "unit": "joins/s",
         "speedup": round(ours / peer, 2),
+        "through_broker": round(10_000 / usual["join_seconds"]),
         "join_10000_seconds": usual["join_seconds"],
         "rekey_1000_seconds": rekey["rekey_seconds"],
         "join_100000_seconds": large["join_seconds"],

@@ -153,8 +153,8 @@ class Deployment:
     def mosquitto(self, port: int, *settings: str) -> Process:
         """A further broker, which asks for no password unless the settings say so."""
         config = self.work / f"mosquitto-{port}.conf"
-        lines = [f"listener {port} 127.0.0.1", "allow_anonymous true", f"user {USER}", *settings]
-        config.write_text("\n".join([*lines, "max_queued_messages 1000000", ""]))
+        lines = [f"listener {port} 127.0.0.1", "allow_anonymous true", f"user {USER}"]
+        config.write_text("\n".join([*lines, "max_queued_messages 1000000", *settings, ""]))
         child = self.spawn("mosquitto", "-c", config)
         until(lambda: is_listening(port), "mosquitto")
         return child

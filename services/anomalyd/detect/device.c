@@ -115,6 +115,17 @@ static void hear(device *source, device_context *context, field *target, bool ha
     source->deadline_ms = MIN(source->deadline_ms, pace_deadline(&stream->timing));
 }
 
+/* A model knows one sensor's scale, and raises false alarms on any other quantity. So it judges the
+ * series whose field, or for a bare number whose topic, ends in that sensor's name. */
+static bool is_modelled(const device *source, const field *target, const char *sensor)
+{
+    const char *name = *target->name ? target->name : source->topic;
+    size_t size = strlen(name), wanted = strlen(sensor);
+    return wanted == 0 ||
+           (size >= wanted && g_ascii_strcasecmp(name + size - wanted, sensor) == 0 &&
+            (size == wanted || strchr("./", name[size - wanted - 1])));
+}
+
 void device_take(device *source, device_context *context, field *target, double value,
                  int64_t taken_ms, int64_t time_ms)
 {
@@ -122,6 +133,8 @@ void device_take(device *source, device_context *context, field *target, double 
     if (isnan(value))
         return;
     bool was_learning = series_is_learning(&target->stream, &context->settings);
+    context->settings.model_applies =
+        context->settings.model && is_modelled(source, target, context->settings.model_sensor);
     double score = series_add(&target->stream, &context->settings, taken_ms, value);
     context->score = MAX(context->score, score);
     context->totals.readings++;

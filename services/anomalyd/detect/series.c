@@ -54,7 +54,7 @@ static finding judge_shape(const series *stream, const series_settings *settings
 static finding judge_with_model(series *stream, series_settings *settings)
 {
     int span = settings->model_span;
-    if (!settings->model || stream->signal.count % MODEL_STRIDE != 0 ||
+    if (!settings->model_applies || stream->signal.count % MODEL_STRIDE != 0 ||
         stream->signal.count < (uint64_t)span + PROFILE_SETTLING)
         return (finding){0};
     float readings[PROFILE_HISTORY];

@@ -23,6 +23,8 @@ typedef struct {
     uint32_t learn_readings;
     const monitor_engine *engine;
     lab_model *model; /* or NULL */
+    const char *model_sensor;
+    bool model_applies; /* to the series that is being given a reading */
     int model_span;
     __typeof__(lab_model_judge) *model_judge;
     ferrule_error model_failure;
