@@ -5,3 +5,7 @@ ferrule_library(runtime
   LINK runtime_command proto PkgConfig::nats PkgConfig::uv PkgConfig::yaml PkgConfig::zlib)
 ferrule_library(runtime_service SOURCES probes.c pump.c relay.c service.c spool.c
                 LINK runtime PkgConfig::microhttpd)
+
+foreach(subject config runtime spool)
+  ferrule_test(${subject} LINK runtime_service)
+endforeach()
