@@ -95,6 +95,9 @@ static bool append(const char *path, bytes text, ferrule_error *error)
 bool journal_absorb(const char *path, const char *copy, ferrule_error *error)
 {
     g_autoptr(secret_bytes) content = file_read(copy, MAX_BYTES, error);
+    /* An editor may have dropped the last newline, and that line may be a revocation. */
+    if (content)
+        buffer_append(content, bytes_of_text("\n"));
     return content && append(path, bytes_of_array(content), error);
 }
 

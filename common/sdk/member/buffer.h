@@ -28,7 +28,7 @@ static inline bytes_writer buffer_extend(GByteArray *array, size_t room)
 {
     guint start = array->len;
     g_byte_array_set_size(array, start + (guint)room);
-    return (bytes_writer){.data = room ? array->data + start : NULL, .capacity = room};
+    return (bytes_writer){.data = start ? array->data + start : array->data, .capacity = room};
 }
 
 static inline void buffer_keep(GByteArray *array, const bytes_writer *writer)
