@@ -1,6 +1,7 @@
 #include "services/keyd/cli/audit_log.h"
 
 #define FORMAT "ferrule-audit/1"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum { MAX_LINE = 64 * 1024, MAX_HEAD = 256 };
 
@@ -83,7 +84,8 @@ bool audit_log_read(FILE *in, const char *origin, audit_log *log, ferrule_error 
     for (size_t line = 1; fgets(text, MAX_LINE, in); line++) {
         if (!*g_strstrip(text))
             continue;
-        g_autoptr(json_t) object = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+        const char *start = text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? 3 : 0);
+        g_autoptr(json_t) object = json_loads(start, JSON_REJECT_DUPLICATES, NULL);
         if (!object || !read_line(object, log))
             return error_set(error, FERRULE_INVALID,
                              "%s line %zu is not as `ferrule audit export` wrote it", origin, line);
