@@ -80,8 +80,10 @@ static json_t *value_to_json(const ProtobufCFieldDescriptor *field, const char *
     case PROTOBUF_C_TYPE_INT64:
     case PROTOBUF_C_TYPE_UINT64:
         return json_integer(TAKE(int64_t));
-    case PROTOBUF_C_TYPE_DOUBLE:
-        return json_real(TAKE(double));
+    case PROTOBUF_C_TYPE_DOUBLE: {
+        json_t *finite = json_real(TAKE(double));
+        return finite ? finite : json_null();
+    }
     case PROTOBUF_C_TYPE_BOOL:
         return json_boolean(TAKE(protobuf_c_boolean));
     case PROTOBUF_C_TYPE_ENUM:
