@@ -7,12 +7,21 @@
 #include "common/sdk/member/file.h"
 #include "common/sdk/member/identity.h"
 
-enum { MAX_FILE_BYTES = 16 << 20, MAX_DEPTH = 16, MAX_VALUES = 4 << 20 };
+enum { MAX_FILE_BYTES = 16 << 20, MAX_DEPTH = 16, MAX_ANCHORS = 256 };
+
+/* Aliases can make a small file stand for a vast one, so reading has an allowance, in bytes. */
+enum {
+    VALUE_COST = 16,
+    BASE_ALLOWANCE = 1 << 18,
+    ALLOWANCE_PER_BYTE = 64,
+    MAX_ALLOWANCE = 64 << 20
+};
 
 typedef struct {
     config_source source;
+    bytes text;
     yaml_document_t document;
-    size_t values; /* aliases can make a small file stand for a vast one */
+    size_t allowance;
     ferrule_error *error;
 } reading;
 
@@ -145,8 +154,21 @@ static bool missing(const reading *reader, place at)
                      variable ? ", or set " : "", variable ? variable : "");
 }
 
-static bool read_value(const reading *reader, const config_field *field, place at, void *target)
+static bool spend(reading *reader, place at)
 {
+    bool scalar = at.node && at.node->type == YAML_SCALAR_NODE;
+    size_t cost = VALUE_COST + (scalar ? at.node->data.scalar.length : 0);
+    if (cost > reader->allowance)
+        return expected(reader, at,
+                        "in a file that stands for fewer values; use fewer aliases, or split it");
+    reader->allowance -= cost;
+    return true;
+}
+
+static bool read_value(reading *reader, const config_field *field, place at, void *target)
+{
+    if (!spend(reader, at))
+        return false;
     g_autofree char *where = locate(reader, at), *variable = variable_for(reader, at.path);
     const char *override = variable ? g_getenv(variable) : NULL;
     if (override) /* with no file, a path is taken from the working folder */
@@ -177,7 +199,6 @@ static bool read_texts(reading *reader, const config_field *field, place at, cha
 {
     size_t count = at.node ? length_of(at.node) : 1;
     *target = g_new0(char *, count + 1);
-    reader->values += count;
     for (size_t i = 0; i < count; i++) {
         g_autofree char *path = g_strdup_printf("%s[%zu]", at.path, i);
         place item = place_of(path, item_of(reader, at.node, i), at.line);
@@ -263,8 +284,8 @@ static bool read_section(reading *reader, const config_field *fields, place at, 
     size_t count = 0;
     while (fields[count].key)
         count++;
-    if ((reader->values += count) > MAX_VALUES)
-        return expected(reader, at, "among the first four million values");
+    if (!spend(reader, at))
+        return false;
     if (at.node && at.node->type != YAML_MAPPING_NODE)
         return expected(reader, at, "lines of \"key: value\"");
     g_autofree yaml_node_t **values = g_new0(yaml_node_t *, count + 1);
@@ -279,31 +300,49 @@ static bool read_section(reading *reader, const config_field *fields, place at, 
     return true;
 }
 
-static bool syntax_error(const reading *reader, const yaml_parser_t *parser, const char *problem)
+/* For a byte that is not text, libyaml gives an offset and no line. */
+static size_t line_of_problem(const reading *reader, const yaml_parser_t *parser)
 {
-    return error_set(
-        reader->error, FERRULE_INVALID, "%s:%zu: not valid YAML: %s", reader->source.origin,
-        (parser->problem ? parser->problem_mark.line : parser->mark.line) + 1, problem);
+    size_t line = 1 + (parser->problem ? parser->problem_mark.line : parser->mark.line);
+    for (size_t i = 0; i < MIN(parser->problem_offset, reader->text.size); i++)
+        line += reader->text.data[i] == '\n';
+    return line;
 }
 
-/* libyaml takes quadratic time over deep nesting, and would load one document and ignore the next.
- */
+static bool syntax_error(const reading *reader, const yaml_parser_t *parser, const char *problem)
+{
+    return error_set(reader->error, FERRULE_INVALID, "%s:%zu: not valid YAML: %s",
+                     reader->source.origin, line_of_problem(reader, parser), problem);
+}
+
+static bool has_anchor(const yaml_event_t *event)
+{
+    return (event->type == YAML_SCALAR_EVENT && event->data.scalar.anchor) ||
+           (event->type == YAML_SEQUENCE_START_EVENT && event->data.sequence_start.anchor) ||
+           (event->type == YAML_MAPPING_START_EVENT && event->data.mapping_start.anchor);
+}
+
+/* libyaml takes quadratic time over deep nesting and over anchors, and would load one document and
+ * ignore the next. */
 static bool check_shape(const reading *reader, yaml_parser_t *parser)
 {
-    int depth = 0, documents = 0;
+    int depth = 0, documents = 0, anchors = 0;
     for (yaml_event_type_t type = YAML_NO_EVENT; type != YAML_STREAM_END_EVENT;) {
         yaml_event_t event;
         if (!yaml_parser_parse(parser, &event))
             return syntax_error(reader, parser, parser->problem);
         type = event.type;
+        anchors += has_anchor(&event);
         yaml_event_delete(&event);
         depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
         depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
         documents += type == YAML_DOCUMENT_START_EVENT;
-        if (depth > MAX_DEPTH || documents > 1)
-            return syntax_error(reader, parser,
-                                documents > 1 ? "a second document; remove the \"---\""
-                                              : "nested too deeply");
+        if (documents > 1)
+            return syntax_error(reader, parser, "a second document; remove the \"---\"");
+        if (depth > MAX_DEPTH)
+            return syntax_error(reader, parser, "nested too deeply");
+        if (anchors > MAX_ANCHORS)
+            return syntax_error(reader, parser, "too many anchors; the limit is 256");
     }
     return true;
 }
@@ -318,7 +357,11 @@ static void start_parser(yaml_parser_t *parser, bytes text)
 
 bool config_parse(config_source source, bytes text, void *target, ferrule_error *error)
 {
-    reading reader = {.source = source, .error = error};
+    reading reader = {.source = source,
+                      .text = text,
+                      .allowance =
+                          MIN(BASE_ALLOWANCE + ALLOWANCE_PER_BYTE * text.size, MAX_ALLOWANCE),
+                      .error = error};
     g_auto(yaml_parser_t) checker, loader;
     start_parser(&checker, text);
     start_parser(&loader, text);
