@@ -9,3 +9,5 @@ ferrule_library(runtime_service SOURCES probes.c pump.c relay.c service.c spool.
 foreach(subject config runtime spool)
   ferrule_test(${subject} LINK runtime_service)
 endforeach()
+ferrule_fuzzer(config LINK runtime)
+ferrule_fuzzer(spool LINK runtime_service)
