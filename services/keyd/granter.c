@@ -123,6 +123,23 @@ static claim claim_of(const granter *issuer, const policy *rules, const gate_pas
                    request->until_ms ? MIN(request->until_ms, latest_ms) : latest_ms};
 }
 
+static void write_node(const claim *due, const pb_generation *generation, key_position position,
+                       bytes_writer *out)
+{
+    grant_key key = {.group = due->group->number,
+                     .generation = generation->number,
+                     .retired_ms = generation->retired_ms,
+                     .sender_only = !due->membership->subscribe};
+    key_node root = {0};
+    memcpy(root.key, generation->key.data, sizeof root.key);
+    frame_place place = {.deployment = due->deployment, .group = due->group->settings->name};
+    if (key_tree_descend(&root, position, &key.node) &&
+        (!key.sender_only || frame_sender_key(&place, key.node.key, due->member, key.node.key)))
+        grant_write_key(out, &key);
+    crypto_wipe(&root, sizeof root);
+    crypto_wipe(&key, sizeof key);
+}
+
 /* A subscriber gets the fewest nodes that cover the interval. One that only publishes gets its own
  * sender key for each slot, with which it can neither read nor pose as another. */
 static void write_generation(const claim *due, const pb_generation *generation, bytes_writer *out)
@@ -133,29 +150,16 @@ static void write_generation(const claim *due, const pb_generation *generation, 
         until_ms =
             MIN(until_ms, generation->retired_ms + settings->overlap_seconds * INT64_C(1000));
     key_position first = grant_leaf_at(settings->slot_seconds, due->from_ms);
-    key_position last = grant_leaf_at(settings->slot_seconds, until_ms), cover[KEY_TREE_MAX_COVER];
-    if (first.index > last.index)
-        return;
-    grant_key key = {due->group->number,
-                     generation->number,
-                     generation->retired_ms,
-                     !due->membership->subscribe,
-                     {{0}, {0}}};
-    size_t count = key.sender_only ? last.index - first.index + 1
-                                   : key_tree_cover(first.depth, first.index, last.index, cover);
-
-    key_node root = {0};
-    memcpy(root.key, generation->key.data, sizeof root.key);
-    frame_place place = {.deployment = due->deployment, .group = settings->name};
-    for (uint32_t i = 0; i < count; i++) {
-        key_position position =
-            key.sender_only ? (key_position){first.depth, first.index + i} : cover[i];
-        if (key_tree_descend(&root, position, &key.node) &&
-            (!key.sender_only || frame_sender_key(&place, key.node.key, due->member, key.node.key)))
-            grant_write_key(out, &key);
+    key_position last = grant_leaf_at(settings->slot_seconds, until_ms);
+    if (due->membership->subscribe) {
+        key_position cover[KEY_TREE_MAX_COVER];
+        size_t count = key_tree_cover(first.depth, first.index, last.index, cover);
+        for (size_t i = 0; i < count; i++)
+            write_node(due, generation, cover[i], out);
+    } else {
+        for (uint64_t slot = first.index; slot <= last.index; slot++)
+            write_node(due, generation, (key_position){first.depth, (uint32_t)slot}, out);
     }
-    crypto_wipe(&root, sizeof root);
-    crypto_wipe(&key, sizeof key);
 }
 
 static size_t room_in(const bytes_writer *out)

@@ -129,7 +129,8 @@ void join_desk_enqueue(join_desk *desk, natsMsg *request)
         return;
     }
     gint32 spread_ms =
-        (gint32)MIN((MAX_WAITING + desk->turned_away++) / JOINS_PER_MILLISECOND, 60 * 1000);
+        (gint32)MIN((MAX_WAITING + desk->turned_away) / JOINS_PER_MILLISECOND, 60 * 1000);
+    desk->turned_away++;
     admit(desk, request, (uint32_t)(spread_ms / 2 + g_random_int_range(0, spread_ms)));
 }
 

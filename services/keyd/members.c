@@ -63,18 +63,19 @@ static bool is_sender_revoked(const pb_group *group, uint32_t sender)
     return false;
 }
 
-void policy_end_membership(const policy *rules, const pb_member *member, uint32_t number,
+void policy_end_membership(const policy *rules, const pb_member *member, uint32_t group_number,
                            const char *cause)
 {
-    int place = roster_find_membership(member, number);
+    int place = roster_find_membership(member, group_number);
     if (place < 0)
         return;
-    const pb_group *group = roster_group(rules->state, number);
+    const pb_group *group = roster_group(rules->state, group_number);
     if (member->memberships[place]->publish)
         set_sender_revoked(rules, group, member->number, true);
     pb_member *edited = edit_and_notify(rules, member);
     MESSAGE_REMOVE(edited, memberships, (size_t)place);
-    g_ptr_array_add(rules->state->revocations.items, revocation_new(rules, member->number, number));
+    g_ptr_array_add(rules->state->revocations.items,
+                    revocation_new(rules, member->number, group_number));
     g_autofree char *detail = g_strdup_printf("group %s: %s", group->settings->name, cause);
     policy_record(rules, "member.deny", member->name, detail);
     policy_rekey(rules, group, 0, "a member left");

@@ -43,7 +43,7 @@ MUST_CHECK bool policy_set_rights(const policy *rules, const pb_set_rights *want
 MUST_CHECK const pb_member *policy_find_member(const policy *rules, const char *name,
                                                ferrule_error *error);
 void policy_revoke_member(const policy *rules, const pb_member *member, const char *cause);
-void policy_end_membership(const policy *rules, const pb_member *member, uint32_t group,
+void policy_end_membership(const policy *rules, const pb_member *member, uint32_t group_number,
                            const char *cause);
 void policy_ask_to_rotate(const policy *rules, const pb_member *member);
 void policy_replace_keys(const policy *rules, const pb_member *member,

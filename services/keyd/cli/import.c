@@ -34,7 +34,7 @@ static bool read_right(const char *column, const char *text, protobuf_c_boolean 
                                         "0",   "y",  "n",    "x",     NULL};
     uint32_t place = 0;
     bool read = !*text || config_read_choice(words, column, text, &place, error);
-    *right = place % 2;
+    *right = place % 2 == 1;
     return read;
 }
 
