@@ -273,9 +273,10 @@ static grant_status set_key(const policy *rules, const gate_pass *pass, const pb
     const join_member_keys *keys = &pass->request.new_keys;
     if (field_equals(member->keys, (bytes){(const uint8_t *)keys, sizeof *keys}))
         return GRANT_DONE; /* the first answer was lost */
-    bool is_newest = pass->by_certificate ? member->kind == MEMBER_KIND(CERTIFICATE) ||
-                                                pass->applied_ms > member->keyed_ms
-                                          : holds_current_key(member, pass);
+    bool is_newest = pass->by_certificate
+                         ? member->kind == MEMBER_KIND(CERTIFICATE) ||
+                               pass->applied_ms > MAX(member->keyed_ms, member->applied_ms)
+                         : holds_current_key(member, pass);
     if (!is_newest)
         return GRANT_SUPERSEDED;
     if (member->kind == MEMBER_KIND(TOKEN) && member->expires_ms <= rules->now_ms)
@@ -286,8 +287,7 @@ static grant_status set_key(const policy *rules, const gate_pass *pass, const pb
     if (pass->by_certificate) {
         pb_member *edited = roster_edit_member(rules->state, member);
         edited->expires_ms = pass->certificate_expiry_ms;
-        edited->keyed_ms =
-            MAX(edited->keyed_ms, pass->applied_ms); /* so that it cannot be replayed later */
+        edited->applied_ms = pass->applied_ms; /* so that it cannot be replayed later */
     }
     return GRANT_DONE;
 }

@@ -227,7 +227,9 @@ void plant_enrol(plant *site, const char *name, Ferrule__V1__MemberKind kind, in
         plant_allow(site, name, rights, 0);
 
     who.number = roster_member_named(site->state, name)->number;
-    g_autofree char *path = plant_path(site, name);
+    g_autofree char *path = plant_path(site, name), *pem = g_strconcat(path, ".pem", NULL);
+    if (who.kind == IDENTITY_CERTIFICATE)
+        who.certificate_file = who.key_file = pem;
     g_autoptr(json_t) document = identity_to_json(&who);
     g_assert_true(json_dump_file(document, path, 0) == 0);
 }

@@ -61,7 +61,8 @@ enum { PUBLISH = 1, SUBSCRIBE = 2 };
 /* Gives the member exactly those rights in line1. */
 void plant_allow(plant *site, const char *name, int rights, int64_t until_ms);
 
-/* Adds a member with those rights, and writes its identity file, which has its name. */
+/* Adds a member with those rights, and writes its identity file, which has its name. One that
+ * enrols by certificate expects that and its key in NAME.pem. */
 void plant_enrol(plant *site, const char *name, Ferrule__V1__MemberKind kind, int rights);
 
 /* A process that runs a member. The plant owns it. */

@@ -1,4 +1,8 @@
-/* Enrolment by token, and the rotation of members' and keyd's own keys. */
+/* Enrolment by token and by certificate, and the rotation of members' and keyd's own keys. */
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+#include "common/sdk/member/certificate.h"
 #include "tests/unit/keyd_rig.h"
 #include "tests/unit/kit.h"
 
@@ -154,6 +158,109 @@ static void a_token_expires_and_another_keeps_its_rights(void **state)
     assert_non_null(device_seal(sensor, "a"));
 }
 
+typedef struct {
+    X509 *certificate;
+    EVP_PKEY *key;
+} party;
+
+static void party_clear(party *one)
+{
+    X509_free(one->certificate);
+    EVP_PKEY_free(one->key);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(party, party_clear)
+
+/* With no issuer it is an authority. */
+static party certify(const char *name, const party *issuer, int64_t until_ms)
+{
+    party one = {X509_new(), EVP_EC_gen("P-256")};
+    X509_NAME_add_entry_by_txt(X509_get_subject_name(one.certificate), "CN", MBSTRING_UTF8,
+                               (const uint8_t *)name, -1, -1, 0);
+    issuer = issuer ? issuer : &one;
+    X509_set_issuer_name(one.certificate, X509_get_subject_name(issuer->certificate));
+    ASN1_TIME_set(X509_getm_notBefore(one.certificate), 0);
+    ASN1_TIME_set(X509_getm_notAfter(one.certificate), until_ms / SECOND);
+    X509_set_pubkey(one.certificate, one.key);
+    X509_set_version(one.certificate, X509_VERSION_3);
+    BASIC_CONSTRAINTS constraints = {.ca = issuer == &one ? 0xFF : 0};
+    X509_add1_ext_i2d(one.certificate, NID_basic_constraints, &constraints, 1, 0);
+    assert_true(X509_sign(one.certificate, issuer->key, EVP_sha256()) > 0);
+    return one;
+}
+
+static party trust_an_authority(plant *site)
+{
+    party authority = certify("Plant CA", NULL, site->now_ms + 100 * DAY);
+    uint8_t der[1024], *end = der;
+    size_t size = i2d_X509(authority.certificate, &end);
+    PLANT_DO(site, TRUST_AUTHORITIES, .trust_authorities = {size, der});
+    return authority;
+}
+
+/* Enrols the member "sensor" to offer that certificate, which this takes. */
+static void equip_sensor(plant *site, party taken)
+{
+    g_auto(party) own = taken;
+    g_autofree char *path = plant_path(site, "sensor.pem");
+    g_autoptr(BIO) file = BIO_new_file(path, "w");
+    PEM_write_bio_X509(file, own.certificate);
+    PEM_write_bio_PrivateKey(file, own.key, NULL, NULL, 0, NULL, NULL);
+    plant_enrol(site, "sensor", MEMBER_KIND(CERTIFICATE), PUBLISH);
+}
+
+static void a_certificate_must_be_trusted_current_and_in_the_members_name(void **state)
+{
+    g_autoptr(plant) site = plant_with_group();
+    g_auto(party) authority = trust_an_authority(site);
+    g_auto(party) impostor = certify("Plant CA", NULL, site->now_ms + DAY);
+    const struct {
+        party offered;
+        const char *cause;
+    } cases[] = {
+        {certify("sensor", &impostor, site->now_ms + DAY), "not from a trusted CA"},
+        {certify("sensor-2", &authority, site->now_ms + DAY), "not in its name"},
+        {certify("sensor", &authority, site->now_ms - DAY), "has expired"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        equip_sensor(site, cases[i].offered);
+        device *sensor = plant_start(site, (device){.name = "sensor"});
+        assert_denied(sensor, cases[i].cause);
+        device_stop(sensor);
+    }
+}
+
+static void a_certificate_enrols_a_device_with_a_wrong_clock_until_it_expires(void **state)
+{
+    g_autoptr(plant) site = plant_with_group();
+    g_auto(party) authority = trust_an_authority(site);
+    device *scada = plant_join(site, "scada", SUBSCRIBE);
+    equip_sensor(site, certify("sensor", &authority, site->now_ms + DAY));
+    device *sensor = plant_start(site, (device){.name = "sensor", .skew_ms = -1000 * DAY});
+    assert_string_equal(device_open(scada, device_seal(sensor, "a")), "a");
+    PLANT_DO(site, ROTATE_MEMBER, .rotate_member = "sensor");
+    plant_wait(site, DAY);
+    assert_denied(sensor, "has been revoked");
+}
+
+static void a_replayed_application_does_not_bring_back_an_old_key(void **state)
+{
+    g_autoptr(plant) site = plant_with_group();
+    g_auto(party) authority = trust_an_authority(site);
+    equip_sensor(site, certify("sensor", &authority, site->now_ms + DAY));
+    device *sensor =
+        plant_start(site, (device){.name = "sensor", .skew_ms = 4 * MINUTE, .offline = true});
+    g_autoptr(GByteArray) application = buffer_copy(bytes_of_array(site->last_request));
+    sensor->offline = false;
+    g_queue_push_tail(&site->requests, g_byte_array_ref(application));
+    plant_settle(site);
+    PLANT_DO(site, ROTATE_MEMBER, .rotate_member = "sensor");
+    g_queue_push_tail(&site->requests, g_byte_array_ref(application));
+    plant_settle(site);
+    assert_memory_equal(roster_member_named(site->state, "sensor")->keys.data,
+                        sensor->member->signer.public_key, CRYPTO_PUBLIC_SIZE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +271,9 @@ int main(void)
         cmocka_unit_test(a_shared_secret_rotates_and_cannot_publish_where_frames_are_signed),
         cmocka_unit_test(a_token_works_once),
         cmocka_unit_test(a_token_expires_and_another_keeps_its_rights),
+        cmocka_unit_test(a_certificate_must_be_trusted_current_and_in_the_members_name),
+        cmocka_unit_test(a_certificate_enrols_a_device_with_a_wrong_clock_until_it_expires),
+        cmocka_unit_test(a_replayed_application_does_not_bring_back_an_old_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
