@@ -84,6 +84,36 @@ static void a_flood_of_unknown_keys_causes_one_request_a_second(void **state)
     assert_int_equal(device_statistics(scada).refused[FERRULE_KEY_NOT_HELD], 1000);
 }
 
+static void asking_about_invented_senders_ends_when_their_frames_expire(void **state)
+{
+    g_autoptr(plant) site = plant_with((pb_group_settings){.auth = AUTH(GROUP)});
+    device *insider = plant_join(site, "insider", PUBLISH | SUBSCRIBE);
+    device *scada = plant_join(site, "scada", SUBSCRIBE);
+    for (uint32_t sender = 100; sender < 2100; sender++) {
+        insider->member->who.number = sender;
+        device_receive(scada, device_seal_will(insider, "x"));
+    }
+    plant_wait(site, 2 * MINUTE);
+    assert_int_equal(device_statistics(scada).refused[FERRULE_UNKNOWN_SENDER], 2000);
+    uint64_t requests = device_statistics(scada).key_requests;
+    plant_wait(site, 20 * SECOND);
+    assert_int_equal(device_statistics(scada).key_requests, requests);
+}
+
+static void an_exported_ledger_carries_what_was_seen_and_what_waits(void **state)
+{
+    g_autoptr(plant) site = plant_with((pb_group_settings){0});
+    device *known = plant_join(site, "known", PUBLISH), *other = plant_join(site, "other", PUBLISH);
+    device *scada = plant_join(site, "scada", SUBSCRIBE);
+    parcel *seen = device_seal(known, "seen");
+    assert_string_equal(device_open(scada, seen), "seen");
+    device_receive(scada, device_seal(other, "waiting"));
+    g_autoptr(GByteArray) exported = member_export_ledger(scada->member);
+    device_restart(scada);
+    assert_true(member_import_ledger(scada->member, bytes_of_array(exported)));
+    assert_string_equal(device_open(scada, seen), "waiting !replayed");
+}
+
 static parcel *seal_and_stop(plant *site, const char *name)
 {
     device *sensor = plant_start(site, (device){.name = name});
@@ -217,6 +247,8 @@ int main(void)
         cmocka_unit_test(waiting_is_bounded_in_bytes_and_in_time),
         cmocka_unit_test(waiting_frames_survive_a_persistent_consumers_restart),
         cmocka_unit_test(a_flood_of_unknown_keys_causes_one_request_a_second),
+        cmocka_unit_test(asking_about_invented_senders_ends_when_their_frames_expire),
+        cmocka_unit_test(an_exported_ledger_carries_what_was_seen_and_what_waits),
         cmocka_unit_test(a_thousand_unknown_senders_are_learnt_at_once),
         cmocka_unit_test(many_senders_new_keys_are_learnt_at_once),
         cmocka_unit_test(devices_restart_and_go_on_with_no_keyd),

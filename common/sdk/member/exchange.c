@@ -8,6 +8,7 @@ enum {
     LAST_BACKOFF_MS = 8000,
     DENIED_RETRY_MS = 60 * 1000,
     KEYD_CLOCK_SKEW_MS = 60 * 1000,
+    MAX_WANTED_SENDERS = 1 << 17, /* more than can have frames waiting */
 };
 
 void exchange_start(ferrule_member *member)
@@ -38,7 +39,10 @@ void exchange_want_keys(ferrule_member *member)
 
 void exchange_want_sender(ferrule_member *member, uint32_t sender)
 {
-    g_hash_table_add(member->exchange.wanted_senders, GUINT_TO_POINTER(sender));
+    member_exchange *exchange = &member->exchange;
+    exchange->senders_wanted_until_ms = member->clock.steady_ms + member->hold_ms;
+    if (g_hash_table_size(exchange->wanted_senders) < MAX_WANTED_SENDERS)
+        g_hash_table_add(exchange->wanted_senders, GUINT_TO_POINTER(sender));
 }
 
 static void discard_reply(member_exchange *exchange)
@@ -124,6 +128,8 @@ void exchange_poll(ferrule_member *member)
         abandon(member, 0);
         renewal_adopt_newer(member); /* keyd does not answer a key that is two changes old */
     }
+    if (member->clock.steady_ms >= exchange->senders_wanted_until_ms)
+        g_hash_table_remove_all(exchange->wanted_senders);
     join_operation operation = next_operation(member);
     if (operation)
         ask(member, operation);

@@ -32,6 +32,7 @@ typedef struct {
     join_pair_key pair;
     uint8_t challenge[JOIN_CHALLENGE_SIZE];
     GHashTable *wanted_senders;
+    int64_t senders_wanted_until_ms; /* by then, no frame is waiting for any of them */
     int64_t keys_due_ms;
     int64_t senders_due_ms;
     int64_t last_asked_ms;
