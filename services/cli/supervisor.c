@@ -105,8 +105,8 @@ static void trim_log(const child *program)
         return;
     g_autofree char *older = g_strconcat(program->log_path, ".1", NULL);
     g_autoptr(secret_bytes) content = file_read(program->log_path, 16 * MAX_LOG_BYTES, NULL);
-    if ((content && !file_write(older, bytes_of_array(content), NULL)) |
-        (truncate(program->log_path, 0) != 0))
+    bool kept = !content || file_write(older, bytes_of_array(content), NULL);
+    if (truncate(program->log_path, 0) != 0 || !kept)
         fprintf(stderr, "cannot keep the older part of %s\n", program->log_path);
 }
 
