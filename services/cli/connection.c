@@ -105,5 +105,6 @@ ferrule_client *connection_open(const connection_options *given, ferrule_handler
         .max_messages = given->max_messages,
         .state_directory = given->state_directory,
     };
+    mqtt_link_leave_threads();
     return ferrule_connect(given->identity, &options, error);
 }

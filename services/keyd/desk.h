@@ -5,18 +5,20 @@
 
 #include "services/keyd/replica.h"
 
-/* Denials go in the audit log, but a flood of them must not fill it. */
+/* Refusals go in the audit log, but no flood of them, however long, may fill it: a hundred may come
+ * at once, and after that ten an hour. Metrics count them all. */
 typedef struct {
-    int64_t minute;
-    unsigned used;
+    int64_t repaid_ms; /* when the records written so far will have been earned */
 } desk_allowance;
 
 static inline bool desk_may_record(desk_allowance *allowance, int64_t now_ms)
 {
-    enum { RECORDS_PER_MINUTE = 30 };
-    if (allowance->minute != now_ms / 60000)
-        *allowance = (desk_allowance){now_ms / 60000, 0};
-    return allowance->used++ < RECORDS_PER_MINUTE;
+    enum { BURST = 100, INTERVAL_MS = 6 * 60 * 1000 };
+    int64_t repaid_ms = MAX(allowance->repaid_ms, now_ms) + INTERVAL_MS;
+    if (repaid_ms > now_ms + BURST * INTERVAL_MS)
+        return false;
+    allowance->repaid_ms = repaid_ms;
+    return true;
 }
 
 typedef struct admin_desk admin_desk;

@@ -5,6 +5,7 @@ enum {
     /* Past this, a request would wait longer than its member does. It is told when to come back. */
     MAX_WAITING = 4096,
     JOINS_PER_MILLISECOND = 4,
+    DAY_MS = 24 * 60 * 60 * 1000,
 };
 
 typedef struct {
@@ -22,7 +23,8 @@ struct join_desk {
     GPtrArray *admitted; /* of applicant */
     secret_bytes *scratch;
     desk_allowance denials;
-    int64_t turned_away; /* of late; it spreads their return */
+    GHashTable *last_denials; /* member -> the day and status of its last on record */
+    int64_t turned_away;      /* of late; it spreads their return */
     metric *verdicts[GATE_VERDICT_COUNT], *grants, *denied, *deferred;
 };
 
@@ -45,6 +47,7 @@ join_desk *join_desk_new(replica *copy, metrics *registry)
     *desk = (join_desk){
         .copy = copy,
         .door = gate_new(copy->ring, clock_wall_ms()),
+        .last_denials = g_hash_table_new(NULL, NULL),
         .admitted = g_ptr_array_new_with_free_func(applicant_free),
         .scratch = secret_bytes_new(GRANT_HEAD_SIZE + GRANTER_MAX_RECORDS),
         .grants =
@@ -73,6 +76,7 @@ void join_desk_free(join_desk *desk)
         return;
     join_desk_drop_all(desk);
     g_ptr_array_unref(desk->admitted);
+    g_hash_table_unref(desk->last_denials);
     secret_bytes_free(desk->scratch);
     gate_free(desk->door);
     g_free(desk);
@@ -144,6 +148,18 @@ bool join_desk_has_backlog(const join_desk *desk)
     return desk->waiting.length;
 }
 
+/* A revoked device may knock every minute for years. Once a day is on record. */
+static bool is_worth_recording(join_desk *desk, const applicant *one, int64_t now_ms)
+{
+    void *member = GUINT_TO_POINTER(one->pass.request.member);
+    void *occasion = GSIZE_TO_POINTER((gsize)(now_ms / DAY_MS) << 8 | one->status);
+    if (g_hash_table_lookup(desk->last_denials, member) == occasion ||
+        !desk_may_record(&desk->denials, now_ms))
+        return false;
+    g_hash_table_insert(desk->last_denials, member, occasion);
+    return true;
+}
+
 static void record_denial(join_desk *desk, const policy *rules, applicant *one)
 {
     static const char *const causes[] = {
@@ -153,7 +169,7 @@ static void record_denial(join_desk *desk, const policy *rules, applicant *one)
         [GRANT_UNTRUSTED] = "its certificate is not trusted",
     };
     const pb_member *member = roster_member(rules->state, one->pass.request.member);
-    if (!member || !(one->may_record_denial || desk_may_record(&desk->denials, rules->now_ms)))
+    if (!member || !(one->may_record_denial || is_worth_recording(desk, one, rules->now_ms)))
         return;
     one->may_record_denial = true;
     bool joins = one->pass.request.operation != JOIN_SET_KEY;

@@ -238,8 +238,8 @@ bool replica_compact(replica *copy, ferrule_error *error)
 {
     roster_trim(copy->state, clock_wall_ms(), 0);
     if (store_wants_snapshot(&copy->log, copy->state)) {
-        if (!audit_archive(copy->link, copy->state, error))
-            return false;
+        if (!audit_archive(copy->link, copy->state, error)) /* they stay in the snapshot */
+            log_error("cannot archive the audit log", "reason", error->message);
         stream_outcome outcome = store_commit(&copy->log, copy->state, true, error);
         if (outcome != STREAM_STORED)
             return outcome == STREAM_CONFLICT; /* it is still due next time */

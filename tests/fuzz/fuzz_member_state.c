@@ -41,23 +41,18 @@ static void read_grant(const fuzz_plant *line, bytes_reader *edits)
     g_assert_true(keychain_import(&member->chain, bytes_of_array(again)));
 }
 
-/* All but the end of an export is the senders' floors, so only the end is edited. */
 static void read_ledger(const fuzz_plant *line, bytes_reader *edits)
 {
-    enum { FLOORS_END = 1 + 6 * (1 + REPLAY_FLOORS) };
     static GByteArray *sample;
     if (!sample) {
         ledger *own = &line->scada->member->book;
         ledger_hold(own, line->frame->topic, (bytes){line->frame->frame, line->frame->size}, true);
         sample = ledger_export(own);
     }
-    g_auto(spliced) end =
-        splice_sample((bytes){sample->data + FLOORS_END, sample->len - FLOORS_END}, edits);
-    g_autoptr(GByteArray) exported = buffer_copy((bytes){sample->data, FLOORS_END});
-    buffer_append(exported, bytes_of_spliced(end));
+    g_auto(spliced) exported = splice_sample(bytes_of_array(sample), edits);
     ledger book;
     g_assert_true(ledger_open(&book, NULL, NULL, false, NULL));
-    if (ledger_import(&book, bytes_of_array(exported)))
+    if (ledger_import(&book, bytes_of_spliced(exported)))
         while (book.held.head)
             ledger_release(&book, book.held.head->data);
     g_assert_true(book.held.head || book.held_bytes == 0);

@@ -267,7 +267,7 @@ def test_frames_that_the_broker_drops_are_counted(site):
     reader = site.spawn("ferrule", "sub", *session)
     reader.expect('"payload":"10"')
     sensor.send("last")
-    reader.expect("last")
+    reader.expect('"payload":"last"')
     reader.stop()
     *queued, last = messages(reader)
     assert 0 < last["missed"] == 40 - len(queued)

@@ -232,7 +232,8 @@ static replay_record read_record(bytes_reader *reader)
     return record;
 }
 
-/* The version, the clock's floor, the senders' floors, counted records, then the held frames. */
+/* The version, the clock's floor, the senders' floors that are set, counted records, then the held
+ * frames. Each floor follows its index, and an index past the last ends them. */
 GByteArray *ledger_export(const ledger *book)
 {
     uint32_t used = 0;
@@ -243,8 +244,13 @@ GByteArray *ledger_export(const ledger *book)
     bytes_writer writer = buffer_extend(out, (REPLAY_FLOORS + 2) * sizeof(int64_t));
     bytes_write_number(&writer, EXPORT_VERSION, 1);
     bytes_write_time(&writer, *book->clock_floor_ms);
-    for (size_t i = 0; i < REPLAY_FLOORS; i++)
-        bytes_write_time(&writer, book->table.floors[i]);
+    for (size_t i = 0; i < REPLAY_FLOORS; i++) {
+        if (book->table.floors[i]) {
+            bytes_write_number(&writer, i, 2);
+            bytes_write_time(&writer, book->table.floors[i]);
+        }
+    }
+    bytes_write_number(&writer, REPLAY_FLOORS, 2);
     bytes_write_number(&writer, used, 4);
     buffer_keep(out, &writer);
     for (size_t i = 0; i < RECORDS; i++)
@@ -260,7 +266,7 @@ bool ledger_import(ledger *book, bytes exported)
     if (bytes_read_u8(&reader) != EXPORT_VERSION)
         return false;
     *book->clock_floor_ms = bytes_read_time(&reader);
-    for (size_t i = 0; i < REPLAY_FLOORS; i++)
+    for (uint64_t i; (i = bytes_read_number(&reader, 2)) < REPLAY_FLOORS && !reader.failed;)
         book->table.floors[i] = bytes_read_time(&reader);
     for (uint32_t left = bytes_read_u32(&reader); left && !reader.failed; left--) {
         replay_record record = read_record(&reader);

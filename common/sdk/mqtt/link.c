@@ -488,6 +488,13 @@ mqtt_link *mqtt_link_new(const mqtt_link_options *options, ferrule_error *error)
     return link;
 }
 
+/* Paho stops them with its last client, so this makes one that never connects. */
+void mqtt_link_leave_threads(void)
+{
+    MQTTAsync unused;
+    MQTTAsync_create(&unused, "tcp://127.0.0.1", "", MQTTCLIENT_PERSISTENCE_NONE, NULL);
+}
+
 void mqtt_link_start(mqtt_link *link)
 {
     link->thread = g_thread_new("mqtt-link", run, link);

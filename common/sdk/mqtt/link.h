@@ -71,6 +71,10 @@ MUST_CHECK bool mqtt_link_await_room(mqtt_link *link, uint32_t timeout_ms, ferru
 /* The timeout starts again at each acknowledgement. */
 MUST_CHECK bool mqtt_link_await_sent(mqtt_link *link, uint32_t timeout_ms, ferrule_error *error);
 
+/* For a process that is about to end: leaves Paho's threads running once the last link is freed,
+ * since stopping them takes a tenth of a second. */
+void mqtt_link_leave_threads(void);
+
 enum { MQTT_LINK_QUEUE_BYTES = 8 << 20 };
 
 #endif

@@ -118,7 +118,7 @@ static bool read_file(comparison *job, const char *path, file_role role, ferrule
             g_ptr_array_add(sensor->foreign, readings);
         }
         requests[index] = (sensor_request){job->columns ? sensor->name : NULL,
-                                           job->columns && role == ROLE_CROSS, readings};
+                                           job->columns && role == ROLE_CROSS, readings, NULL};
     }
     return option_output(job->report_path, path, error) &&
            sensors_read(path, requests, job->work.sensor_count, error) &&

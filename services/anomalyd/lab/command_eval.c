@@ -161,8 +161,8 @@ static bool score_labelled(evaluation *job, ferrule_error *error)
 static bool score(evaluation *job, ferrule_error *error)
 {
     const char *path = job->line.operands[0];
-    const sensor_request requests[] = {{job->column, false, job->readings},
-                                       {job->label_column, false, job->labels}};
+    const sensor_request requests[] = {{job->column, false, job->readings, NULL},
+                                       {job->label_column, false, job->labels, NULL}};
     g_autofree char *name = g_path_get_basename(path);
     g_autofree char *title = g_strdup_printf("A sensor model, scored on %s", name);
     job->out = (audience){report_new(title), !job->line.json};

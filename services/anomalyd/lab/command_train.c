@@ -6,7 +6,7 @@
 #include "services/anomalyd/lab/sensors.h"
 
 typedef struct {
-    char *column, *out;
+    char *column, *sensor, *out;
     command_line line;
     training_plan plan;
 } training;
@@ -14,6 +14,7 @@ typedef struct {
 static void training_clear(training *job)
 {
     command_line_clear(&job->line);
+    g_free(job->sensor);
     g_free(job->out);
     g_free(job->column);
 }
@@ -29,6 +30,10 @@ static bool parse(training *job, int argc, char **argv, ferrule_error *error)
     const GOptionEntry options[] = {
         OPTION_COLUMN(&job->column),
         {"out", 0, 0, G_OPTION_ARG_FILENAME, &job->out, "Where to write the model", "MODEL"},
+        {"sensor", 0, 0, G_OPTION_ARG_STRING, &job->sensor,
+         "The field, or last level of the topic, that anomalyd uses it on; '' for all (default: "
+         "the column's name)",
+         "NAME"},
         {"family", 0, 0, G_OPTION_ARG_STRING, &family, "xgboost (default), cnn, lstm, tcn or auto",
          "NAME"},
         {"inputs", 0, 0, G_OPTION_ARG_STRING, &inputs,
@@ -70,15 +75,16 @@ static lab_model *train_from_file(training *job, ferrule_error *error)
 {
     const char *path = job->line.operands[0];
     g_autoptr(GArray) readings = sensor_readings_new();
-    if (!sensors_read(path, &(sensor_request){job->column, false, readings}, 1, error))
+    g_autofree char *column = NULL;
+    if (!sensors_read(path, &(sensor_request){job->column, false, readings, &column}, 1, error))
         return NULL;
     g_autoptr(progress) bar = progress_new(stderr);
     job->plan.watcher = (training_watcher){show_progress, bar};
     lab_model *model = train_model(&job->plan, sensor_stretch(readings), error);
     if (!model)
         error_format(error, error->status, "%s: %s", path, error->message);
-    else if (job->column)
-        g_strlcpy(model->sensor, job->column, sizeof model->sensor);
+    else
+        g_strlcpy(model->sensor, job->sensor ? job->sensor : column, sizeof model->sensor);
     return model;
 }
 

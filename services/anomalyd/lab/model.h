@@ -21,7 +21,7 @@ void lab_model_free(lab_model *model);
 /* "xgboost", "cnn", "lstm", "tcn" or "auto". */
 const char *lab_model_family(const lab_model *model);
 
-/* The column that it was trained on, or "" if none was named. A model knows that one sensor's scale
+/* The name of the series that it is for, or "" for any. A model knows that one sensor's scale
  * and habits, and raises false alarms on a different quantity. */
 const char *lab_model_sensor(const lab_model *model);
 

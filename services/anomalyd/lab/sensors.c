@@ -67,6 +67,8 @@ bool sensors_read(const char *path, const sensor_request *requests, size_t count
         columns[index] = SIZE_MAX;
         if (!sensor_find(input, path, request->name, &columns[index], error) && !request->optional)
             return false;
+        if (request->found && columns[index] != SIZE_MAX)
+            *request->found = g_strdup(table_name(input, columns[index]));
         if (request->readings->len > 0)
             g_array_append_val(request->readings, separator);
     }

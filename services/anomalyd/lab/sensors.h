@@ -19,6 +19,7 @@ typedef struct {
     const char *name; /* as sensor_find takes it */
     bool optional;    /* a table that lacks it is no error */
     GArray *readings; /* of doubles; appended to */
+    char **found;     /* if not NULL, gets the column's name, to free with g_free */
 } sensor_request;
 
 /* Reads several columns in one pass. A NaN goes between the readings and any already there. */
