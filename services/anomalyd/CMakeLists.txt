@@ -1,5 +1,6 @@
 add_subdirectory(lab)
 add_subdirectory(detect)
+add_subdirectory(forward)
 
 ferrule_library(anomalyd_logic
   SOURCES checkpoint.c config.c incident_store.c model_store.c partition.c tenancy.c

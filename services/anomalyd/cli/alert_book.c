@@ -21,6 +21,7 @@ struct alert_book {
 static void alert_free(void *data)
 {
     message_free(((alert *)data)->incident);
+    g_free(((alert *)data)->first_kind);
     g_free(data);
 }
 
@@ -56,9 +57,11 @@ static void on_incident(void *context, const natsMsg *message, follower_position
     if (!entry) {
         g_ptr_array_add(book->alerts, entry = g_new0(alert, 1));
         g_hash_table_insert(book->by_id, g_strdup(incident->id), entry);
+        entry->first_kind = g_strdup(incident->kind);
     }
     message_free(entry->incident);
-    *entry = (alert){incident, position};
+    entry->incident = incident;
+    entry->position = position;
     if (book->options.on_event)
         book->options.on_event(book->options.context, entry);
 }
@@ -127,23 +130,44 @@ const GPtrArray *alert_book_alerts(const alert_book *book)
     return book->alerts;
 }
 
+const alert *alert_book_find(const alert_book *book, const char *id)
+{
+    return g_hash_table_lookup(book->by_id, id);
+}
+
 const char *alert_book_acknowledger(const alert_book *book, const pb_incident *incident)
 {
     const pb_permit *permit = g_hash_table_lookup(book->acknowledgements, incident->id);
     return permit ? permit->actor : NULL;
 }
 
-int64_t alert_book_muted_until(const alert_book *book, const pb_incident *incident, int64_t now_ms)
+bool alert_book_is_muted(const alert_book *book, const pb_incident *incident, int64_t time_ms)
 {
-    int64_t until_ms = 0;
     GHashTableIter mutes;
     g_hash_table_iter_init(&mutes, book->mutes);
     for (void *value; g_hash_table_iter_next(&mutes, NULL, &value);) {
         const pb_permit *mute = value;
-        if (mute->until_ms > now_ms && topic_matches(mute->object, incident->topic))
-            until_ms = MAX(until_ms, mute->until_ms);
+        if (mute->time_ms <= time_ms && time_ms < mute->until_ms &&
+            topic_matches(mute->object, incident->topic))
+            return true;
     }
-    return until_ms;
+    return false;
+}
+
+static int by_filter(const void *one, const void *other)
+{
+    return strcmp(((const pb_permit *)one)->object, ((const pb_permit *)other)->object);
+}
+
+GList *alert_book_mutes(const alert_book *book, int64_t now_ms)
+{
+    GList *in_force = NULL;
+    GHashTableIter mutes;
+    g_hash_table_iter_init(&mutes, book->mutes);
+    for (void *mute; g_hash_table_iter_next(&mutes, NULL, &mute);)
+        if (((pb_permit *)mute)->until_ms > now_ms)
+            in_force = g_list_prepend(in_force, mute);
+    return g_list_sort(in_force, by_filter);
 }
 
 bool alert_book_give_order(admin_session *session, const pb_permit *order, ferrule_error *error)

@@ -12,6 +12,7 @@
 typedef struct {
     pb_incident *incident;      /* its latest event */
     follower_position position; /* of that event */
+    char *first_kind;           /* the closing event may name the fault better */
 } alert;
 
 typedef struct {
@@ -36,11 +37,17 @@ MUST_CHECK bool alert_book_catch_up(alert_book *book, ferrule_error *error);
 /* Of alert, in the order they opened. */
 const GPtrArray *alert_book_alerts(const alert_book *book);
 
+/* NULL if there is none with that id. */
+const alert *alert_book_find(const alert_book *book, const char *id);
+
 /* Who acknowledged it, or NULL. */
 const char *alert_book_acknowledger(const alert_book *book, const pb_incident *incident);
 
-/* Until when it is muted, or 0. */
-int64_t alert_book_muted_until(const alert_book *book, const pb_incident *incident, int64_t now_ms);
+/* Whether a mute covered it at that time. Only the latest order for each filter counts. */
+bool alert_book_is_muted(const alert_book *book, const pb_incident *incident, int64_t time_ms);
+
+/* The mutes in force, as borrowed pb_permit, by filter. Free the list with g_list_free. */
+GList *alert_book_mutes(const alert_book *book, int64_t now_ms);
 
 /* Has keyd sign an order, and stores it. */
 MUST_CHECK bool alert_book_give_order(admin_session *session, const pb_permit *order,

@@ -22,7 +22,7 @@ static const char *state_of(const listing *view, const pb_incident *incident)
         return "closed";
     if (alert_book_acknowledger(view->book, incident))
         return "acknowledged";
-    return alert_book_muted_until(view->book, incident, clock_wall_ms()) ? "muted" : "open";
+    return alert_book_is_muted(view->book, incident, clock_wall_ms()) ? "muted" : "open";
 }
 
 static void print_json(const listing *view, const pb_incident *incident)
@@ -108,7 +108,7 @@ static int list_command(int argc, char **argv)
     const command_syntax syntax = {
         "ferrule alerts", NULL,
         "Lists alerts. Exits with 1 if any is open, and neither acknowledged nor muted.\n"
-        "See also: ferrule alerts ack|mute|unmute|forward --help",
+        "See also: ferrule alerts ack|mute|unmute|mutes|forward --help",
         "ferrule alerts --follow", options};
     return admin_run(&syntax, argc, argv, list, &view);
 }
@@ -164,30 +164,72 @@ static int ack_command(int argc, char **argv)
     return admin_run(&syntax, argc, argv, acknowledge, &note);
 }
 
-/* With no context, it ends the mute. */
-static bool set_mute(admin_session *session, command_line *line, void *context,
-                     ferrule_error *error)
+/* An `until_ms` of 0 ends the mute. */
+static bool order_mute(admin_session *session, const command_line *line, int64_t until_ms,
+                       ferrule_error *error)
 {
-    char **duration = context;
-    uint32_t seconds = 0;
-    if (duration && !times_parse_duration("--for", *duration ? *duration : "1h", &seconds, error))
-        return false;
     pb_permit order = pb_permit_empty();
     order.action = PERMIT_MUTE;
     order.object = line->operands[0];
-    order.until_ms = seconds ? clock_wall_ms() + seconds * INT64_C(1000) : 0;
-    if (!topic_filter_is_valid(order.object))
-        return error_set(error, FERRULE_INVALID, "\"%.100s\" is not a topic or a topic filter",
-                         order.object);
-    if (seconds > MAX_MUTE_SECONDS)
-        return error_set(error, FERRULE_INVALID, "a mute lasts %s at most",
-                         times_format_duration(MAX_MUTE_SECONDS).text);
+    order.until_ms = until_ms;
     if (!alert_book_give_order(session, &order, error))
         return false;
-    command_report(
-        line, json_pack("{ss sI}", "filter", order.object, "until_ms", (json_int_t)order.until_ms),
-        "%s is %s%s", order.object, seconds ? "muted until " : "no longer muted",
-        seconds ? times_format_short(order.until_ms).text : "");
+    command_report(line,
+                   json_pack("{ss sI}", "filter", order.object, "until_ms", (json_int_t)until_ms),
+                   "%s is %s%s", order.object, until_ms ? "muted until " : "no longer muted",
+                   until_ms ? times_format_short(until_ms).text : "");
+    return true;
+}
+
+static bool mute(admin_session *session, command_line *line, void *context, ferrule_error *error)
+{
+    const char *duration = *(char **)context;
+    uint32_t seconds;
+    if (!times_parse_duration("--for", duration ? duration : "1h", &seconds, error))
+        return false;
+    if (!topic_filter_is_valid(line->operands[0]))
+        return error_set(error, FERRULE_INVALID, "\"%.100s\" is not a topic or a topic filter",
+                         line->operands[0]);
+    if (seconds == 0 || seconds > MAX_MUTE_SECONDS)
+        return error_set(error, FERRULE_INVALID, "--for is from 1s to %s",
+                         times_format_duration(MAX_MUTE_SECONDS).text);
+    return order_mute(session, line, clock_wall_ms() + seconds * INT64_C(1000), error);
+}
+
+static bool unmute(admin_session *session, command_line *line, void *context G_GNUC_UNUSED,
+                   ferrule_error *error)
+{
+    g_autoptr(event_loop) loop = event_loop_new();
+    g_autoptr(alert_book) book = alert_book_new(session, &loop->uv, &(alert_book_options){0});
+    if (!alert_book_catch_up(book, error))
+        return false;
+    g_autoptr(GList) mutes = alert_book_mutes(book, clock_wall_ms());
+    for (const GList *node = mutes; node; node = node->next)
+        if (strcmp(((pb_permit *)node->data)->object, line->operands[0]) == 0)
+            return order_mute(session, line, 0, error);
+    return error_set(error, FERRULE_INVALID,
+                     "no mute has the filter \"%.100s\"; run: ferrule alerts mutes",
+                     line->operands[0]);
+}
+
+static bool list_mutes(admin_session *session, command_line *line, void *context G_GNUC_UNUSED,
+                       ferrule_error *error)
+{
+    g_autoptr(event_loop) loop = event_loop_new();
+    g_autoptr(alert_book) book = alert_book_new(session, &loop->uv, &(alert_book_options){0});
+    if (!alert_book_catch_up(book, error))
+        return false;
+    g_autoptr(GList) mutes = alert_book_mutes(book, clock_wall_ms());
+    for (const GList *node = mutes; node; node = node->next) {
+        const pb_permit *order = node->data;
+        command_report(line,
+                       json_pack("{ss sI ss}", "filter", order->object, "until_ms",
+                                 (json_int_t)order->until_ms, "muted_by", order->actor),
+                       "%s is muted until %s, by %s", order->object,
+                       times_format_short(order->until_ms).text, order->actor);
+    }
+    if (!mutes && !line->json)
+        fputs("no mutes\n", stderr);
     return true;
 }
 
@@ -201,7 +243,7 @@ static int mute_command(int argc, char **argv)
     const command_syntax syntax = {"ferrule alerts mute", "FILTER",
                                    "Keeps alerts on these topics from being forwarded, for a time.",
                                    "ferrule alerts mute 'line1/oven/#' --for 4h", options};
-    return admin_run(&syntax, argc, argv, set_mute, &duration);
+    return admin_run(&syntax, argc, argv, mute, &duration);
 }
 
 static int unmute_command(int argc, char **argv)
@@ -209,7 +251,14 @@ static int unmute_command(int argc, char **argv)
     const command_syntax syntax = {"ferrule alerts unmute", "FILTER",
                                    "Ends the mute that was given with this very filter.",
                                    "ferrule alerts unmute 'line1/oven/#'", NULL};
-    return admin_run(&syntax, argc, argv, set_mute, NULL);
+    return admin_run(&syntax, argc, argv, unmute, NULL);
+}
+
+static int mutes_command(int argc, char **argv)
+{
+    const command_syntax syntax = {"ferrule alerts mutes", NULL, "Lists the mutes in force.",
+                                   "ferrule alerts mutes", NULL};
+    return admin_run(&syntax, argc, argv, list_mutes, NULL);
 }
 
 static int forward_command(int argc G_GNUC_UNUSED, char **argv)
@@ -224,6 +273,7 @@ int alerts_command(int argc, char **argv)
         {"ack", "Acknowledge one", ack_command},
         {"mute", "Mute topics for a time", mute_command},
         {"unmute", "End a mute", unmute_command},
+        {"mutes", "List the mutes in force", mutes_command},
         {"forward", "Send alerts to a webhook, Alertmanager or syslog", forward_command},
         {0},
     };
