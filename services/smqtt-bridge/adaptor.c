@@ -1,10 +1,13 @@
-/* Joining may take any time, so a thread does it. */
+/* An adaptor joins twice, once to seal and once to open. A full spool pauses the connection that
+ * fills it, and were that also the other spool's way out, two full spools would wait for each other
+ * for ever. Joining may take any time, so threads do it. */
 #include "services/smqtt-bridge/adaptor.h"
 
 #include "common/sdk/core/topic.h"
 #include "common/sdk/member/member.h"
 #include "common/sdk/mqtt/client.h"
 #include "services/smqtt-bridge/courier.h"
+#include "services/smqtt-bridge/shape.h"
 
 enum { JOIN_TIMEOUT_MS = 5000, JOIN_RETRY_MS = 500 };
 
@@ -17,22 +20,24 @@ struct adaptor {
     mqtt_link *local;
     courier *inward, *outward;
     GHashTable *devices; /* number -> ferrule_member */
-    GThread *joiner;
+    int *seal_qos;       /* how each filter of `seal` is subscribed to; at first -1 */
+    _Atomic bool has_subscribed;
+    GThread *joiners[2];
     _Atomic bool stopping;
 
     GMutex lock;
-    ferrule_client *client; /* NULL until it has joined */
+    ferrule_client *sealer, *opener; /* each is NULL until it has joined */
     _Atomic bool outward_is_full;
     ferrule_error trouble;
 };
 
-static ferrule_client *client_of(adaptor *gateway, ferrule_error *error)
+static ferrule_client *sealer_of(adaptor *gateway, ferrule_error *error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
-    if (!gateway->client)
+    if (!gateway->sealer)
         error_format(error, FERRULE_UNREACHABLE, "adaptor %s: %s", gateway->own->name,
                      gateway->trouble.message);
-    return gateway->client;
+    return gateway->sealer;
 }
 
 static void on_refusal(void *context, const char *topic G_GNUC_UNUSED, ferrule_reason reason)
@@ -81,7 +86,7 @@ static void on_local_message(void *context, const char *topic, bytes payload, in
 {
     adaptor *gateway = context;
     frame_view view;
-    ferrule_reason shape = topic_is_valid(topic) ? frame_parse(payload, &view) : FERRULE_OVERSIZED;
+    ferrule_reason shape = topic_is_valid(topic) ? shape_of(payload, &view) : FERRULE_OVERSIZED;
     ferrule_member *device =
         shape == FERRULE_ACCEPTED
             ? g_hash_table_lookup(gateway->devices, GUINT_TO_POINTER(view.header.sender))
@@ -101,7 +106,7 @@ static void on_local_message(void *context, const char *topic, bytes payload, in
 /* Sealing dates a message anew, so an old command must stop here. */
 static bool seal(void *context, const pb_frame *message, ferrule_error *error)
 {
-    ferrule_client *client = client_of(context, error);
+    ferrule_client *client = sealer_of(context, error);
     if (!client)
         return false;
     int64_t max_age_ms = client_max_age(client, message->topic) * INT64_C(1000);
@@ -109,12 +114,12 @@ static bool seal(void *context, const pb_frame *message, ferrule_error *error)
         return error_set(error, FERRULE_DENIED,
                          "a command was retained, or has passed its maximum age");
     return ferrule_publish(client, message->topic, message->sealed.data, message->sealed.len,
-                           courier_flags(message), error);
+                           max_age_ms ? FERRULE_QOS_1 : courier_flags(message), error);
 }
 
 static bool flush_sealed(void *context, ferrule_error *error)
 {
-    ferrule_client *client = client_of(context, error);
+    ferrule_client *client = sealer_of(context, error);
     return client && ferrule_flush(client, error);
 }
 
@@ -138,11 +143,19 @@ static void on_outward_pressure(void *context, bool full)
     adaptor *gateway = context;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
     gateway->outward_is_full = full;
-    if (gateway->client)
-        mqtt_link_pause(client_link(gateway->client), full);
+    if (gateway->opener)
+        mqtt_link_pause(client_link(gateway->opener), full);
 }
 
-static ferrule_client *join(adaptor *gateway, ferrule_error *error)
+static ferrule_client *join_to_seal(adaptor *gateway, ferrule_error *error)
+{
+    const ferrule_options options = {.handlers = {.on_trouble = on_trouble, .context = gateway},
+                                     .state_directory = gateway->state_folder,
+                                     .timeout_ms = JOIN_TIMEOUT_MS};
+    return ferrule_connect(gateway->own->identity, &options, error);
+}
+
+static ferrule_client *join_to_open(adaptor *gateway, ferrule_error *error)
 {
     const ferrule_options options = {
         .handlers = {on_opened, on_refusal, on_trouble, gateway},
@@ -151,51 +164,70 @@ static ferrule_client *join(adaptor *gateway, ferrule_error *error)
         .state_directory = gateway->state_folder,
         .timeout_ms = JOIN_TIMEOUT_MS,
     };
+    if (gateway->outward_is_full) {
+        error_format(error, FERRULE_UNREACHABLE, "its spool is full");
+        return NULL;
+    }
     g_autoptr(ferrule_client) client = ferrule_connect(gateway->own->identity, &options, error);
     for (char **filter = gateway->own->open; client && *filter; filter++)
-        if (!client_subscribe(client, *filter, 1 | MQTT_NO_ECHO | MQTT_KEEP_RETAIN, error))
+        if (!client_subscribe(client, *filter, 1 | MQTT_KEEP_RETAIN, error))
             return NULL;
     return g_steal_pointer(&client);
 }
 
 /* A plain message has no date, so commands are taken at QoS 0: the broker then does not queue them
- * while the adaptor is away, to be sealed as new when it returns. */
-static void subscribe_locally(adaptor *gateway, ferrule_client *client, const char *filter)
-{
-    mqtt_link_subscribe(gateway->local, filter,
-                        (client_max_age(client, filter) ? 0 : 1) | MQTT_NO_ECHO | MQTT_KEEP_RETAIN);
-}
-
-static void adopt(adaptor *gateway, ferrule_client *client)
-{
-    g_mutex_lock(&gateway->lock);
-    gateway->client = client;
-    if (gateway->outward_is_full)
-        mqtt_link_pause(client_link(client), true);
-    g_mutex_unlock(&gateway->lock);
-
-    for (char **filter = gateway->own->seal; *filter; filter++)
-        subscribe_locally(gateway, client, *filter);
-    GHashTableIter all;
-    g_hash_table_iter_init(&all, gateway->devices);
-    for (void *device; g_hash_table_iter_next(&all, NULL, &device);)
-        mqtt_link_subscribe(gateway->local, ((ferrule_member *)device)->who.topics,
-                            1 | MQTT_NO_ECHO | MQTT_KEEP_RETAIN);
-}
-
-static void *keep_joining(void *context)
+ * while the adaptor is away, to be sealed as new when it returns. A group can become one of
+ * commands at any time. */
+static void review_subscriptions(void *context)
 {
     adaptor *gateway = context;
+    ferrule_client *client = sealer_of(gateway, NULL);
+    for (size_t i = 0; client && gateway->own->seal[i]; i++) {
+        const char *filter = gateway->own->seal[i];
+        int qos = client_max_age(client, filter) ? 0 : 1;
+        if (qos == gateway->seal_qos[i])
+            continue;
+        gateway->seal_qos[i] = qos;
+        mqtt_link_subscribe(gateway->local, filter, qos | MQTT_NO_ECHO | MQTT_KEEP_RETAIN);
+        if (qos == 0)
+            log_info("a filter covers commands, so the local broker will queue nothing on it",
+                     "adaptor", gateway->own->name, "filter", filter);
+    }
+    gateway->has_subscribed = client != NULL;
+}
+
+/* NULL if told to stop first. */
+static ferrule_client *keep_joining(adaptor *gateway,
+                                    ferrule_client *(*join)(adaptor *, ferrule_error *))
+{
     for (; !gateway->stopping; g_usleep(JOIN_RETRY_MS * 1000)) {
-        ferrule_error trouble = {FERRULE_UNREACHABLE, "its spool is full"};
-        ferrule_client *client = gateway->outward_is_full ? NULL : join(gateway, &trouble);
-        if (client) {
-            adopt(gateway, client);
-            break;
-        }
+        ferrule_error trouble;
+        ferrule_client *client = join(gateway, &trouble);
+        if (client)
+            return client;
         g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
         gateway->trouble = trouble;
     }
+    return NULL;
+}
+
+static void *start_sealer(void *context)
+{
+    adaptor *gateway = context;
+    ferrule_client *client = keep_joining(gateway, join_to_seal);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
+    gateway->sealer = client;
+    return NULL;
+}
+
+static void *start_opener(void *context)
+{
+    adaptor *gateway = context;
+    ferrule_client *client = keep_joining(gateway, join_to_open);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
+    gateway->opener = client;
+    if (client && gateway->outward_is_full)
+        mqtt_link_pause(client_link(client), true);
     return NULL;
 }
 
@@ -234,6 +266,12 @@ static bool load_identities(adaptor *gateway, const bridge_config *config, const
         !file_keep_random(key_path, &gateway->spool_key, sizeof gateway->spool_key, error) ||
         !(gateway->client_id = connection_client_id(config, NULL, stem, error)))
         return false;
+    if (g_strcmp0(who.broker.url, gateway->own->local.url) == 0)
+        return error_set(
+            error, FERRULE_INVALID,
+            "adaptor %s: local.url is the broker that carries its sealed frames, which "
+            "must not see plaintext; give the adaptor a broker of its own",
+            gateway->own->name);
     gateway->number = who.number;
     for (char **path = gateway->own->devices; *path; path++)
         if (!add_device(gateway, *path, error))
@@ -253,15 +291,30 @@ static bool connect_parts(adaptor *gateway, const service_context *service,
     local.persistent = true;
     local.on_message = on_local_message;
     local.on_trouble = on_trouble;
+    local.on_tick = review_subscriptions;
     local.context = gateway;
     if (!client_id || !(gateway->local = mqtt_link_new(&local, error)))
         return false;
-    const courier_options inward = {
-        inward_name, &gateway->spool_key, courier_pause_link, gateway->local, seal, flush_sealed,
-        gateway};
-    const courier_options outward = {outward_name,  &gateway->spool_key,     on_outward_pressure,
-                                     gateway,       courier_publish_to_link, courier_flush_link,
-                                     gateway->local};
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, gateway->devices);
+    for (void *device; g_hash_table_iter_next(&all, NULL, &device);)
+        mqtt_link_subscribe(gateway->local, ((ferrule_member *)device)->who.topics,
+                            1 | MQTT_NO_ECHO | MQTT_KEEP_RETAIN);
+
+    const courier_options inward = {.name = inward_name,
+                                    .key = &gateway->spool_key,
+                                    .on_pressure = courier_pause_link,
+                                    .source = gateway->local,
+                                    .publish = seal,
+                                    .flush = flush_sealed,
+                                    .sink = gateway};
+    const courier_options outward = {.name = outward_name,
+                                     .key = &gateway->spool_key,
+                                     .on_pressure = on_outward_pressure,
+                                     .source = gateway,
+                                     .publish = courier_publish_to_link,
+                                     .flush = courier_flush_link,
+                                     .sink = gateway->local};
     return (gateway->inward = courier_new(service, config, &inward, error)) &&
            (gateway->outward = courier_new(service, config, &outward, error));
 }
@@ -276,7 +329,10 @@ adaptor *adaptor_new(const service_context *service, const bridge_config *config
         .registry = service->metrics,
         .state_folder = bridge_state_path(config, stem, ".state"),
         .devices = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)ferrule_member_free),
+        .seal_qos = g_new(int, g_strv_length(own->seal)),
         .trouble = {FERRULE_UNREACHABLE, "joining"}};
+    for (size_t i = 0; own->seal[i]; i++)
+        gateway->seal_qos[i] = -1;
     g_mutex_init(&gateway->lock);
     if (!load_identities(gateway, config, stem, error) ||
         !connect_parts(gateway, service, config, stem, error)) {
@@ -284,26 +340,29 @@ adaptor *adaptor_new(const service_context *service, const bridge_config *config
         return NULL;
     }
     mqtt_link_start(gateway->local);
-    gateway->joiner = g_thread_new("join", keep_joining, gateway);
+    gateway->joiners[0] = g_thread_new("join", start_sealer, gateway);
+    gateway->joiners[1] = *own->open ? g_thread_new("join", start_opener, gateway) : NULL;
     return gateway;
 }
 
 void adaptor_free(adaptor *gateway)
 {
     gateway->stopping = true;
-    if (gateway->joiner)
-        g_thread_join(gateway->joiner);
+    for (size_t i = 0; i < G_N_ELEMENTS(gateway->joiners) && gateway->joiners[i]; i++)
+        g_thread_join(gateway->joiners[i]);
     pump_finish(courier_pump(gateway->outward));
     mqtt_link_close(gateway->local);
     pump_finish(courier_pump(gateway->inward));
     g_mutex_lock(&gateway->lock);
-    ferrule_client *client = g_steal_pointer(&gateway->client);
+    ferrule_client *opener = g_steal_pointer(&gateway->opener);
     g_mutex_unlock(&gateway->lock);
-    ferrule_close(client);
+    ferrule_close(opener);
+    ferrule_close(gateway->sealer);
     courier_free(gateway->outward);
     courier_free(gateway->inward);
     mqtt_link_free(gateway->local);
     g_hash_table_unref(gateway->devices);
+    g_free(gateway->seal_qos);
     g_free(gateway->state_folder);
     g_free(gateway->client_id);
     g_mutex_clear(&gateway->lock);
@@ -311,14 +370,22 @@ void adaptor_free(adaptor *gateway)
     g_free(gateway);
 }
 
+static bool is_connected(adaptor *gateway, ferrule_error *problem)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
+    if (!gateway->sealer || (*gateway->own->open && !gateway->opener))
+        return error_set(problem, FERRULE_UNREACHABLE, "adaptor %s: %s", gateway->own->name,
+                         gateway->trouble.message);
+    return (gateway->has_subscribed && mqtt_link_is_ready(gateway->local) &&
+            mqtt_link_is_ready(client_link(gateway->sealer)) &&
+            (!gateway->opener || mqtt_link_is_ready(client_link(gateway->opener)))) ||
+           error_set(problem, FERRULE_UNREACHABLE,
+                     "adaptor %s is not connected to both its brokers", gateway->own->name);
+}
+
 bool adaptor_is_ready(adaptor *gateway, ferrule_error *problem)
 {
-    ferrule_client *client = client_of(gateway, problem);
-    if (!client)
-        return false;
-    if (!mqtt_link_is_ready(client_link(client)) || !mqtt_link_is_ready(gateway->local))
-        return error_set(problem, FERRULE_UNREACHABLE,
-                         "adaptor %s is not connected to both its brokers", gateway->own->name);
-    return pump_is_ready(courier_pump(gateway->inward), problem) &&
+    return is_connected(gateway, problem) &&
+           pump_is_ready(courier_pump(gateway->inward), problem) &&
            pump_is_ready(courier_pump(gateway->outward), problem);
 }

@@ -1,22 +1,13 @@
 #include "services/smqtt-bridge/broker.h"
 
 #include "common/runtime/relay.h"
-#include "common/sdk/core/frame.h"
 #include "common/sdk/core/topic.h"
+#include "services/smqtt-bridge/cascade.h"
 #include "services/smqtt-bridge/census.h"
 #include "services/smqtt-bridge/courier.h"
 #include "services/smqtt-bridge/downlink.h"
 #include "services/smqtt-bridge/key_relay.h"
-
-enum { RECENT_FRAMES = 1 << 16 };
-
-/* A cascade publishes on the connection that its target is read from, which under MQTT 5 does not
- * hear itself. A frame that comes round again by some other way is known by its digest. */
-typedef struct {
-    const cascade_config *config;
-    courier *path;
-    uint64_t recent[RECENT_FRAMES];
-} cascade;
+#include "services/smqtt-bridge/shape.h"
 
 struct broker {
     const service_context *service;
@@ -30,19 +21,6 @@ struct broker {
     GPtrArray *cascades;
     metric *sealed, *observed, *plain, *oversized, *connected;
 };
-
-static void pass_down(cascade *onward, const pb_frame *frame)
-{
-    if (!topic_matches_any(onward->config->topics, frame->topic))
-        return;
-    uint64_t digest[CRYPTO_DIGEST_SIZE / sizeof(uint64_t)];
-    bytes topic = {(uint8_t *)frame->topic, strlen(frame->topic) + 1};
-    crypto_digest((uint8_t *)digest, (bytes[]){topic, bytes_of_field(frame->sealed)}, 2);
-    uint64_t *slot = &onward->recent[digest[0] % RECENT_FRAMES];
-    if (*slot != digest[1])
-        courier_accept(onward->path, frame);
-    *slot = digest[1];
-}
 
 static void take_plain(broker *site, pb_frame *frame)
 {
@@ -63,7 +41,7 @@ static void on_message(void *context, const char *topic, bytes payload, int qos,
     pb_frame frame = courier_frame(topic, payload, qos, retained);
     frame_view view;
     ferrule_reason shape =
-        strlen(topic) > FERRULE_MAX_TOPIC ? FERRULE_OVERSIZED : frame_parse(payload, &view);
+        strlen(topic) > FERRULE_MAX_TOPIC ? FERRULE_OVERSIZED : shape_of(payload, &view);
     if (shape == FERRULE_OVERSIZED) {
         ++*site->oversized;
     } else if (shape != FERRULE_ACCEPTED) {
@@ -73,7 +51,7 @@ static void on_message(void *context, const char *topic, bytes payload, int qos,
         relay_accept(site->uplink, &frame);
         census_saw_sealed(site->unprotected, topic);
         for (guint i = 0; i < site->cascades->len; i++)
-            pass_down(site->cascades->pdata[i], &frame);
+            cascade_offer(site->cascades->pdata[i], &frame);
     }
 }
 
@@ -81,12 +59,6 @@ static void on_trouble(void *context, const ferrule_error *trouble)
 {
     log_warning("trouble with a broker", "broker", ((broker *)context)->own->name, "reason",
                 trouble->message);
-}
-
-static void cascade_free(void *data)
-{
-    courier_free(((cascade *)data)->path);
-    g_free(data);
 }
 
 static metric *count_of(const broker *site, const char *result)
@@ -133,7 +105,7 @@ broker *broker_new(const service_context *service, const bridge_config *config,
                      .config = config,
                      .own = own,
                      .unprotected = census_new(own->name),
-                     .cascades = g_ptr_array_new_with_free_func(cascade_free)};
+                     .cascades = g_ptr_array_new_with_free_func((GDestroyNotify)cascade_free)};
     site->sealed = count_of(site, "sealed");
     site->observed = count_of(site, "plain_carried");
     site->plain = count_of(site, "plain_ignored");
@@ -150,14 +122,10 @@ broker *broker_new(const service_context *service, const bridge_config *config,
 bool broker_add_cascade(broker *from, broker *to, const cascade_config *config,
                         ferrule_error *error)
 {
-    g_autofree char *name = g_strconcat(config->from, ".to.", config->to, NULL);
-    const courier_options options = {
-        name,    NULL, courier_pause_link, from->link, courier_publish_to_link, courier_flush_link,
-        to->link};
-    cascade *onward = g_new0(cascade, 1);
-    onward->config = config;
-    g_ptr_array_add(from->cascades, onward);
-    return (onward->path = courier_new(from->service, from->config, &options, error)) != NULL;
+    cascade *onward = cascade_new(from->service, from->config, config, from->link, to->link, error);
+    if (onward)
+        g_ptr_array_add(from->cascades, onward);
+    return onward != NULL;
 }
 
 /* Together, since Paho is slow to notice a new socket while it waits on another. */
@@ -170,7 +138,7 @@ void broker_start(broker *site)
 void broker_finish(broker *site)
 {
     for (guint i = 0; i < site->cascades->len; i++)
-        pump_finish(courier_pump(((cascade *)site->cascades->pdata[i])->path));
+        cascade_finish(site->cascades->pdata[i]);
 }
 
 /* The link closes first, so that the spool can be emptied; the pump may still try to pause it. */

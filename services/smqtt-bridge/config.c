@@ -2,6 +2,7 @@
 
 #include "common/sdk/core/topic.h"
 #include "common/sdk/member/file.h"
+#include "common/sdk/mqtt/endpoint.h"
 
 static const char *const protocols[] = {"5", "3.1.1", NULL};
 
@@ -83,6 +84,45 @@ static bool filters_overlap(char *const *some, char *const *others)
     return false;
 }
 
+/* Under MQTT 5 a broker sends a message once for each filter that it matches. */
+static bool check_disjoint(const char *list, guint index, const char *key, char *const *filters,
+                           ferrule_error *error)
+{
+    for (; *filters; filters++)
+        for (char *const *other = filters + 1; *other; other++)
+            if (topic_filters_overlap(*filters, *other))
+                return error_set(error, FERRULE_INVALID,
+                                 "%s[%u].%s: \"%.100s\" and \"%.100s\" overlap, so messages would "
+                                 "come twice; keep one, or narrow them",
+                                 list, index, key, *filters, *other);
+    return true;
+}
+
+static bool check_connection(const char *list, guint index, const char *key,
+                             const connection_config *connection, ferrule_error *error)
+{
+    const mqtt_link_options options = connection_options(connection);
+    mqtt_endpoint endpoint;
+    bool usable = mqtt_endpoint_init(&endpoint, &options, error);
+    mqtt_endpoint_clear(&endpoint);
+    return usable ||
+           error_set(error, FERRULE_INVALID, "%s[%u]%s: %s", list, index, key, error->message);
+}
+
+static bool check_broker(const bridge_config *config, guint index, ferrule_error *error)
+{
+    const broker_config *broker = config->brokers->pdata[index];
+    if (bridge_config_find_broker(config, broker->name) != (int)index)
+        return error_set(error, FERRULE_INVALID, "brokers[%u].name is used twice; choose another",
+                         index);
+    if (*broker->plain && !filters_overlap(broker->plain, broker->topics))
+        return error_set(error, FERRULE_INVALID,
+                         "brokers[%u].plain has nothing in common with its topics; widen those",
+                         index);
+    return check_connection("brokers", index, "", &broker->connection, error) &&
+           check_disjoint("brokers", index, "topics", broker->topics, error);
+}
+
 static bool check_cascade(const bridge_config *config, guint index, ferrule_error *error)
 {
     const cascade_config *cascade = config->cascades->pdata[index];
@@ -121,7 +161,8 @@ static bool check_adaptor(const bridge_config *config, guint index, ferrule_erro
                          "adaptors[%u]: seal and open overlap, which would loop under MQTT 3.1.1; "
                          "separate them, or use protocol 5",
                          index);
-    return true;
+    return check_connection("adaptors", index, ".local", &adaptor->local, error) &&
+           check_disjoint("adaptors", index, "seal", adaptor->seal, error);
 }
 
 bool bridge_config_check(const void *data, ferrule_error *error)
@@ -131,10 +172,8 @@ bool bridge_config_check(const void *data, ferrule_error *error)
         return error_set(error, FERRULE_INVALID,
                          "there is nothing to bridge; add brokers or adaptors");
     for (guint i = 0; i < config->brokers->len; i++)
-        if (bridge_config_find_broker(config, ((broker_config *)config->brokers->pdata[i])->name) !=
-            (int)i)
-            return error_set(error, FERRULE_INVALID,
-                             "brokers[%u].name is used twice; choose another", i);
+        if (!check_broker(config, i, error))
+            return false;
     for (guint i = 0; i < config->cascades->len; i++)
         if (!check_cascade(config, i, error))
             return false;

@@ -51,6 +51,8 @@ typedef struct {
 
 extern const config_field bridge_config_fields[];
 
+#define BRIDGE_ENVIRONMENT "FERRULE_BRIDGE"
+
 MUST_CHECK bool bridge_config_check(const void *config, ferrule_error *error);
 
 /* Its position among the brokers, or -1. */

@@ -7,7 +7,8 @@ enum { WAIT_MS = 1000 };
 struct courier {
     courier_options options;
     pump *flow;
-    GQueue round; /* of pb_frame: those not yet published */
+    GPtrArray *round; /* of pb_frame */
+    guint published;
     metric *dropped;
     int64_t next_complaint_ms;
 };
@@ -52,7 +53,7 @@ static void take(void *sink, bytes record)
         path->options.key ? wrap_open(path->options.key, PURPOSE, record) : buffer_copy(record);
     pb_frame *message = plain ? pb_frame_unpack(bytes_of_array(plain)) : NULL;
     if (message)
-        g_queue_push_tail(&path->round, message);
+        g_ptr_array_add(path->round, message);
     else
         drop(path, "its record does not open");
 }
@@ -61,8 +62,10 @@ static bool deliver(void *sink, ferrule_error *error)
 {
     courier *path = sink;
     const courier_options *options = &path->options;
-    for (pb_frame *next; (next = g_queue_peek_head(&path->round));
-         message_free(g_queue_pop_head(&path->round))) {
+    if (options->reroute && options->reroute(options->sink))
+        path->published = 0;
+    for (; path->published < path->round->len; path->published++) {
+        const pb_frame *next = path->round->pdata[path->published];
         if (next->expires_ms && clock_wall_ms() > next->expires_ms) {
             drop(path, "a command has passed its maximum age");
         } else if (!options->publish(options->sink, next, error)) {
@@ -71,8 +74,11 @@ static bool deliver(void *sink, ferrule_error *error)
             drop(path, error->message);
         }
     }
-    if (options->flush(options->sink, error))
+    if (options->flush(options->sink, error)) {
+        g_ptr_array_set_size(path->round, 0);
+        path->published = 0;
         return true;
+    }
     if (error->status != FERRULE_UNREACHABLE)
         drop(path, error->message);
     return false;
@@ -84,6 +90,7 @@ courier *courier_new(const service_context *service, const bridge_config *config
     courier *path = g_new(courier, 1);
     *path = (courier){
         .options = *options,
+        .round = g_ptr_array_new_with_free_func(message_free),
         .dropped = metrics_get(service->metrics, "ferrule_spool_dropped_total",
                                "Messages that could not be passed on from a spool.", "spool",
                                options->name, NULL),
@@ -110,7 +117,7 @@ void courier_free(courier *path)
     if (!path)
         return;
     pump_free(path->flow);
-    g_queue_clear_full(&path->round, message_free);
+    g_ptr_array_unref(path->round);
     g_free((char *)path->options.name);
     g_free(path);
 }

@@ -16,6 +16,9 @@ typedef struct {
      * message, which is counted and logged. */
     bool (*publish)(void *sink, const pb_frame *message, ferrule_error *error);
     bool (*flush)(void *sink, ferrule_error *error);
+    /* Optional: may choose another way. If it says so, the round is published again from its start.
+     */
+    bool (*reroute)(void *sink);
     void *sink;
 } courier_options;
 

@@ -91,7 +91,7 @@ int main(int argc, char **argv)
     static const service_definition definition = {
         .name = "smqtt-bridge",
         .summary = "Relays sealed frames and key requests between MQTT brokers and NATS.",
-        .environment_prefix = "FERRULE_BRIDGE",
+        .environment_prefix = BRIDGE_ENVIRONMENT,
         .fields = bridge_config_fields,
         .config_size = sizeof(bridge_config),
         .stands_alone = stands_alone,

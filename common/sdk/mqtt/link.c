@@ -571,6 +571,12 @@ void mqtt_link_pause(mqtt_link *link, bool paused)
     g_cond_signal(&link->work);
 }
 
+bool mqtt_link_is_paused(mqtt_link *link)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&link->lock);
+    return link->pauses > 0;
+}
+
 static bool is_ready(const mqtt_link *link)
 {
     for (guint i = 0; i < link->subscriptions->len; i++)

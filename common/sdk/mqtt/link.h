@@ -60,6 +60,7 @@ void mqtt_link_set_will(mqtt_link *link, const char *topic, bytes payload, int f
 /* While paused the link is disconnected, and the broker queues for a persistent session. Pauses add
  * up: each is undone by one call with false. */
 void mqtt_link_pause(mqtt_link *link, bool paused);
+bool mqtt_link_is_paused(mqtt_link *link);
 
 /* Connected, with every subscription confirmed. */
 bool mqtt_link_is_ready(mqtt_link *link);
