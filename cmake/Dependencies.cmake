@@ -2,7 +2,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 foreach(module cmocka glib-2.0 jansson libcrypto libcurl libmicrohttpd libnats libprotobuf-c libsodium
-               libuv yaml-0.1 zlib)
+               libssl libuv yaml-0.1 zlib)
   string(REGEX REPLACE "^lib|-[0-9.]+$" "" name ${module})
   pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${module})
 endforeach()

@@ -3,6 +3,7 @@
 #define CLI_COMMANDS_H
 
 int demo_command(int argc, char **argv);
+int doctor_command(int argc, char **argv);
 int pub_command(int argc, char **argv);
 int status_command(int argc, char **argv);
 int sub_command(int argc, char **argv);

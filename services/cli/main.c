@@ -16,6 +16,7 @@ int main(int argc, char **argv)
         {"up", "Run a broker, NATS and the services on this machine", up_command},
         {"demo", "Watch a simulated line, on a throw-away deployment", demo_command},
         {"status", "Say how the services are, and what is not yet protected", status_command},
+        {"doctor", "Look for what is wrong, and say how to fix it", doctor_command},
         {"group", "Manage groups: topics that share a key", group_command},
         {"member", "Manage members: devices and clients", member_command},
         {"apply", "Make groups and members match a file", apply_command},

@@ -48,6 +48,15 @@ char *site_broker_url(const site *home, bool for_members)
                       site_port(home, tls ? SITE_BROKER_TLS : SITE_BROKER), "", NULL, NULL);
 }
 
+bool site_runs_broker(const char *directory, const char *url)
+{
+    g_autofree char *path = g_build_filename(directory, SETTINGS_FILE, NULL);
+    g_autoptr(json_t) settings = json_document_load(path, FORMAT, NULL);
+    const site home = {.settings = settings};
+    g_autofree char *own = site_broker_url(&home, false);
+    return settings && !site_setting(&home, "broker") && strcmp(own, url) == 0;
+}
+
 char *site_find_program(const char *name, ferrule_error *error)
 {
     g_autofree char *in_sbin = g_build_filename("/usr/sbin", name, NULL);

@@ -47,6 +47,9 @@ const char *site_password(const site *home, const char *user);
 /* The broker's URL for Ferrule's own services, or for members. */
 char *site_broker_url(const site *home, bool for_members);
 
+/* Whether that is the URL of a broker which `ferrule up` runs in that folder. */
+bool site_runs_broker(const char *directory, const char *url);
+
 /* site_config.c */
 MUST_CHECK bool site_write_configuration(const site *home, ferrule_error *error);
 
