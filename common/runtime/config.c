@@ -197,8 +197,12 @@ static yaml_node_t *item_of(reading *reader, yaml_node_t *node, size_t index)
 
 static bool read_texts(reading *reader, const config_field *field, place at, char ***target)
 {
-    size_t count = at.node ? length_of(at.node) : 1;
+    g_autofree char *variable = variable_for(reader, at.path);
+    bool is_overridden = variable && g_getenv(variable);
+    size_t count = at.node && !is_overridden ? length_of(at.node) : 1;
     *target = g_new0(char *, count + 1);
+    if (is_overridden) /* by a list of one */
+        return read_value(reader, field, at, *target);
     for (size_t i = 0; i < count; i++) {
         g_autofree char *path = g_strdup_printf("%s[%zu]", at.path, i);
         place item = place_of(path, item_of(reader, at.node, i), at.line);

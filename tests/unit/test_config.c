@@ -78,13 +78,17 @@ static void the_environment_overrides_the_file_and_is_named_when_wrong(void **st
     g_auto(sample_config) config = {0};
     g_setenv("SAMPLE_STORE_PORT", "8883", TRUE);
     g_setenv("SAMPLE_BROKERS_1_NAME", "dock", TRUE);
+    g_setenv("SAMPLE_BROKERS_1_TOPICS", "dock/#", TRUE);
     assert_true(sample_config_parse(bytes_of_text(WHOLE), &config, NULL));
     assert_int_equal(config.store.port, 8883);
     assert_string_equal(((sample_broker *)config.brokers->pdata[1])->name, "dock");
+    assert_true(g_strv_equal((const char **)((sample_broker *)config.brokers->pdata[1])->topics,
+                             (const char *[]){"dock/#", NULL}));
     g_setenv("SAMPLE_STORE_PORT", "12abc", TRUE);
     assert_refused("", "SAMPLE_STORE_PORT is \"12abc\"; write a whole number");
     g_unsetenv("SAMPLE_STORE_PORT");
     g_unsetenv("SAMPLE_BROKERS_1_NAME");
+    g_unsetenv("SAMPLE_BROKERS_1_TOPICS");
 }
 
 static GString *repeat(GString *text, const char *part, int times)
