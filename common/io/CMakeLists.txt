@@ -1,5 +1,6 @@
-ferrule_library(io_table SOURCES cell.c records.c table.c table_columns.c
-                LINK sdk_member ${CSV_LIBRARY} m)
+ferrule_library(io_cell SOURCES cell.c LINK PkgConfig::glib m)
+ferrule_library(io_table SOURCES records.c table.c table_columns.c
+                LINK io_cell sdk_member ${CSV_LIBRARY})
 ferrule_test(cell LINK io_table)
 ferrule_test(table LINK io_table)
 ferrule_fuzzer(table LINK io_table)

@@ -1,4 +1,4 @@
-ferrule_library(runtime_command SOURCES command.c times.c LINK sdk_member)
+ferrule_library(runtime_command SOURCES command.c times.c LINK io_cell sdk_member)
 ferrule_library(runtime
   SOURCES admin.c bus.c bus_member.c config.c follower.c log.c loop.c mailbox.c message.c metrics.c stream.c
           survey.c telemetry.c timer.c

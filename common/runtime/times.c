@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "common/io/cell.h"
+
 static const struct {
     char letter;
     uint32_t seconds;
@@ -69,18 +71,17 @@ bool times_parse_duration(const char *what, const char *text, uint32_t *seconds,
 
 bool times_parse(const char *what, const char *text, int64_t *time_ms, ferrule_error *error)
 {
-    static const char *const completions[] = {"", ":00", "T23:59:59"};
-    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
-    for (size_t i = 0; i < G_N_ELEMENTS(completions); i++) {
-        g_autofree char *whole = g_strconcat(text, completions[i], NULL);
-        g_autoptr(GDateTime) parsed = g_date_time_new_from_iso8601(whole, utc);
-        if (parsed && g_date_time_to_unix(parsed) > 0) {
-            *time_ms = g_date_time_to_unix(parsed) * 1000;
-            return true;
-        }
-    }
-    return error_set(error, FERRULE_INVALID,
-                     "%s: \"%.40s\" is not a date that can be read only one way; write one like "
-                     "2027-03-31 or 2027-03-31T17:00:00+01:00",
-                     what, text);
+    enum { REST_OF_DAY_MS = 86399 * 1000 };
+    int64_t day_first_ms, month_first_ms;
+    bool day_first = cell_date(text, true, &day_first_ms),
+         month_first = cell_date(text, false, &month_first_ms);
+    int64_t read_ms = day_first ? day_first_ms : month_first ? month_first_ms : 0;
+    if (read_ms <= 0 || (day_first && month_first && day_first_ms != month_first_ms))
+        return error_set(
+            error, FERRULE_INVALID,
+            "%s: \"%.40s\" is not a date that can be read only one way; write one like "
+            "2027-03-31 or 2027-03-31T17:00:00+01:00",
+            what, text);
+    *time_ms = read_ms + (strchr(text, ':') ? 0 : REST_OF_DAY_MS);
+    return true;
 }

@@ -26,7 +26,8 @@ times_text times_format_period(uint32_t seconds);
 MUST_CHECK bool times_parse_duration(const char *what, const char *text, uint32_t *seconds,
                                      ferrule_error *error);
 
-/* An ISO 8601 date, which means its end, or date and time; in UTC unless it says otherwise. */
+/* A date, which means its end, or a date and time; in UTC unless it says otherwise. Any spelling
+ * that a table may have will do, if it can be read only one way. */
 MUST_CHECK bool times_parse(const char *what, const char *text, int64_t *time_ms,
                             ferrule_error *error);
 

@@ -8,7 +8,7 @@ set(member member/certificate.c member/error.c member/exchange.c member/file.c m
 ferrule_library(sdk_core SOURCES ${core} LINK PkgConfig::crypto PkgConfig::sodium)
 ferrule_library(sdk_member SOURCES ${member}
                 LINK sdk_core PkgConfig::glib PkgConfig::jansson Threads::Threads)
-ferrule_library(sdk_mqtt SOURCES mqtt/client.c mqtt/endpoint.c mqtt/link.c
+ferrule_library(sdk_mqtt SOURCES mqtt/client.c mqtt/endpoint.c mqtt/link.c mqtt/link_paho.c
                 LINK sdk_member ${PAHO_LIBRARY})
 
 # A small frame spends a tenth of its time in calls between these files.

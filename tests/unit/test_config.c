@@ -129,10 +129,11 @@ static void durations_are_whole_numbers_with_one_unit(void **state)
         assert_false(times_parse_duration("--age", wrong[i], &seconds, NULL));
 }
 
-static void times_are_iso_8601_and_utc_unless_they_say_otherwise(void **state)
+static void times_are_unambiguous_and_utc_unless_they_say_otherwise(void **state)
 {
-    const char *right[] = {"2027-03-31T16:00:00Z", "2027-03-31T17:00:00+01:00", "2027-03-31 16:00"};
-    const char *wrong[] = {"", "31.03.2027", "2027-02-30", "2027-03", "1969-12-31", "tomorrow"};
+    const char *right[] = {"2027-03-31T16:00:00Z", "2027-03-31T17:00:00+01:00", "2027-03-31 16:00",
+                           "31.03.2027 16:00", "3/31/2027 16:00"};
+    const char *wrong[] = {"", "01/02/2027", "2027-02-30", "2027-03", "1969-12-31", "tomorrow"};
     int64_t time_ms;
     for (size_t i = 0; i < G_N_ELEMENTS(right); i++) {
         assert_true(times_parse("--until", right[i], &time_ms, NULL));
@@ -150,7 +151,7 @@ int main(void)
         cmocka_unit_test(the_environment_overrides_the_file_and_is_named_when_wrong),
         cmocka_unit_test(a_small_file_cannot_stand_for_a_vast_one),
         cmocka_unit_test(durations_are_whole_numbers_with_one_unit),
-        cmocka_unit_test(times_are_iso_8601_and_utc_unless_they_say_otherwise),
+        cmocka_unit_test(times_are_unambiguous_and_utc_unless_they_say_otherwise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,13 +17,13 @@ static bool find_columns(const table *input, int columns[COLUMNS], ferrule_error
         return error_set(
             error, FERRULE_INVALID,
             "no column is headed \"name\"; start the file with: name,group,publish,subscribe");
-    uint32_t known;
-    for (size_t i = 0; i < table_width(input); i++)
-        if (!g_str_has_prefix(table_name(input, i), "column") &&
-            g_ascii_strcasecmp(table_name(input, i), "note") != 0 &&
-            !config_read_choice(column_names, "a column's heading", table_name(input, i), &known,
-                                error))
+    for (size_t i = 0; i < table_width(input); i++) {
+        g_autofree char *heading = g_ascii_strdown(table_name(input, i), -1);
+        if (!g_regex_match_simple("^(column[0-9]|note|remark|comment|description)", heading, 0,
+                                  0) &&
+            !config_read_choice(column_names, "a column's heading", heading, &(uint32_t){0}, error))
             return false;
+    }
     return true;
 }
 
