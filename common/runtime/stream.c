@@ -60,11 +60,14 @@ bool stream_ensure(bus *link, const stream_plan *plan, ferrule_error *error)
         return false;
     if (extent.exists)
         return true;
+    uint32_t window_seconds = DUPLICATE_WINDOW_SECONDS;
+    if (plan->max_age_seconds) /* NATS refuses a window longer than messages are kept */
+        window_seconds = MIN(window_seconds, plan->max_age_seconds);
     json_t *config = json_pack(
         "{ss ss* s[s] ss sI sI sI si ss si}", "name", plan->name, "description", plan->description,
         "subjects", plan->subject, "storage", "file", "max_bytes",
         (json_int_t)plan->max_megabytes << 20, "max_age", NANOSECONDS(plan->max_age_seconds),
-        "duplicate_window", NANOSECONDS(DUPLICATE_WINDOW_SECONDS), "max_msgs_per_subject",
+        "duplicate_window", NANOSECONDS(window_seconds), "max_msgs_per_subject",
         plan->latest_only ? 1 : -1, "discard", plan->refuse_when_full ? "new" : "old",
         "num_replicas", (int)bus_replicas(link));
     jsErrCode code;
