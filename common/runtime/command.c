@@ -161,14 +161,17 @@ int command_run(const command_syntax *syntax, int argc, char **argv, command_act
 bool command_read_secret(const char *path, const char *variable, char **secret,
                          ferrule_error *error)
 {
+    *secret = path ? NULL : g_strdup(g_getenv(variable));
     g_autoptr(secret_bytes) content = path ? file_read(path, 4096, error) : NULL;
-    if (content) {
-        *secret = g_strndup((const char *)content->data, content->len);
-        (*secret)[strcspn(*secret, "\r\n")] = '\0';
-    } else {
-        *secret = path ? NULL : g_strdup(g_getenv(variable));
-    }
-    return content || !path;
+    if (!content)
+        return !path;
+    bytes text = bytes_unmarked(bytes_of_array(content));
+    if (memchr(text.data, '\0', text.size))
+        return error_set(error, FERRULE_INVALID, "%s is UTF-16, or not text; save it as UTF-8",
+                         path);
+    *secret = g_strndup((const char *)text.data, text.size);
+    (*secret)[strcspn(*secret, "\r\n")] = '\0';
+    return true;
 }
 
 int command_fail(const ferrule_error *error)

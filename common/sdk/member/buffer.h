@@ -11,6 +11,13 @@ static inline bytes bytes_of_array(const GByteArray *array)
     return (bytes){array->data, array->len};
 }
 
+/* Without the byte order mark that some editors put at the start of a UTF-8 file. */
+static inline bytes bytes_unmarked(bytes text)
+{
+    bool marked = text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0;
+    return marked ? (bytes){text.data + 3, text.size - 3} : text;
+}
+
 static inline void buffer_append(GByteArray *array, bytes more)
 {
     g_byte_array_append(array, more.data, (guint)more.size);

@@ -21,8 +21,7 @@ bool json_hex_value(const json_t *value, uint8_t *out, size_t size)
 json_t *json_document_parse(bytes text, const char *origin, const char *format,
                             ferrule_error *error)
 {
-    if (text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0)
-        text = (bytes){text.data + 3, text.size - 3};
+    text = bytes_unmarked(text);
     json_error_t syntax;
     g_autoptr(json_t) document =
         json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, &syntax);

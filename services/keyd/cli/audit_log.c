@@ -1,7 +1,6 @@
 #include "services/keyd/cli/audit_log.h"
 
 #define FORMAT "ferrule-audit/1"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum { MAX_LINE = 64 * 1024, MAX_HEAD = 256 };
 
@@ -84,7 +83,7 @@ bool audit_log_read(FILE *in, const char *origin, audit_log *log, ferrule_error 
     for (size_t line = 1; fgets(text, MAX_LINE, in); line++) {
         if (!*g_strstrip(text))
             continue;
-        const char *start = text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? 3 : 0);
+        const char *start = (const char *)bytes_unmarked(bytes_of_text(text)).data;
         g_autoptr(json_t) object = json_loads(start, JSON_REJECT_DUPLICATES, NULL);
         if (!object || !read_line(object, log))
             return error_set(error, FERRULE_INVALID,

@@ -135,11 +135,12 @@ static bool read_invitation(const char *operand, identity *who, ferrule_error *e
     size_t prefix = strlen(TOKEN_PREFIX), size;
     if (!text)
         return false;
-    if (text->len < prefix || memcmp(text->data, TOKEN_PREFIX, prefix) != 0)
-        return identity_parse(bytes_of_array(text), operand, who, error);
-    g_autoptr(secret_bytes) decoded = secret_bytes_new(text->len);
-    if (sodium_base642bin(decoded->data, decoded->len, (char *)text->data + prefix,
-                          text->len - prefix, " \r\n", &size, NULL, BASE64) != 0 ||
+    bytes token = bytes_unmarked(bytes_of_array(text));
+    if (token.size < prefix || memcmp(token.data, TOKEN_PREFIX, prefix) != 0)
+        return identity_parse(token, operand, who, error);
+    g_autoptr(secret_bytes) decoded = secret_bytes_new(token.size);
+    if (sodium_base642bin(decoded->data, decoded->len, (const char *)token.data + prefix,
+                          token.size - prefix, " \r\n", &size, NULL, BASE64) != 0 ||
         !identity_parse((bytes){decoded->data, size}, "the token", who, NULL))
         return error_set(error, FERRULE_INVALID,
                          "the token is cut short or mistyped; copy it again");
