@@ -127,6 +127,8 @@ static bool read_scalar(const reading *reader, const config_field *field, const 
         return read_number(field, where, text, target, reader->error);
     case CONFIG_DURATION:
         return times_parse_duration(where, text, target, reader->error);
+    case CONFIG_LENGTH:
+        return times_parse_length(where, text, target, reader->error);
     case CONFIG_TIME:
         return times_parse(where, text, target, reader->error);
     case CONFIG_FLAG:

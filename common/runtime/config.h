@@ -13,6 +13,7 @@ typedef enum {
     CONFIG_PATH,     /* char *, made absolute from the file's folder */
     CONFIG_NUMBER,   /* uint32_t, within `least` and `most` */
     CONFIG_DURATION, /* uint32_t seconds */
+    CONFIG_LENGTH,   /* the same, and not 0 */
     CONFIG_TIME,     /* int64_t milliseconds */
     CONFIG_FLAG,     /* bool */
     CONFIG_CHOICE,   /* uint32_t: the position in `choices`, from 1 */

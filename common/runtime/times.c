@@ -69,6 +69,12 @@ bool times_parse_duration(const char *what, const char *text, uint32_t *seconds,
                      text);
 }
 
+bool times_parse_length(const char *what, const char *text, uint32_t *seconds, ferrule_error *error)
+{
+    return times_parse_duration(what, text, seconds, error) &&
+           (*seconds || error_set(error, FERRULE_INVALID, "%s must be 1s or more", what));
+}
+
 bool times_parse(const char *what, const char *text, int64_t *time_ms, ferrule_error *error)
 {
     enum { REST_OF_DAY_MS = 86399 * 1000 };

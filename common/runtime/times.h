@@ -26,6 +26,10 @@ times_text times_format_period(uint32_t seconds);
 MUST_CHECK bool times_parse_duration(const char *what, const char *text, uint32_t *seconds,
                                      ferrule_error *error);
 
+/* The same, for a duration that cannot be 0. */
+MUST_CHECK bool times_parse_length(const char *what, const char *text, uint32_t *seconds,
+                                   ferrule_error *error);
+
 /* A date, which means its end, or a date and time; in UTC unless it says otherwise. Any spelling
  * that a table may have will do, if it can be read only one way. */
 MUST_CHECK bool times_parse(const char *what, const char *text, int64_t *time_ms,

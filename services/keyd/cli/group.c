@@ -23,11 +23,10 @@ static bool overlay(const group_options *given, pb_group_settings *settings, fer
         orders_parse_choice("--method", given->method, orders_methods, &method, error) &&
         orders_parse_choice("--auth", given->auth, orders_auths, &auth, error) &&
         orders_parse_duration("--max-age", given->max_age, &settings->max_age_seconds, error) &&
-        orders_parse_duration("--slot", given->slot, &settings->slot_seconds, error) &&
-        orders_parse_duration("--lease", given->lease, &settings->lease_seconds, error) &&
-        orders_parse_duration("--overlap", given->overlap, &settings->overlap_seconds, error) &&
-        orders_parse_duration("--retention", given->retention, &settings->retention_seconds,
-                              error) &&
+        orders_parse_length("--slot", given->slot, &settings->slot_seconds, error) &&
+        orders_parse_length("--lease", given->lease, &settings->lease_seconds, error) &&
+        orders_parse_length("--overlap", given->overlap, &settings->overlap_seconds, error) &&
+        orders_parse_length("--retention", given->retention, &settings->retention_seconds, error) &&
         orders_parse_duration("--rotate-every", given->rotate_every, &settings->rotate_seconds,
                               error);
     settings->method = method;

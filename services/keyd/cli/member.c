@@ -32,7 +32,7 @@ static bool add(admin_session *session, command_line *line, void *context, ferru
                 : given->certificate ? MEMBER_KIND(CERTIFICATE)
                 : given->secret      ? MEMBER_KIND(SHARED_SECRET)
                                      : MEMBER_KIND(KEY_PAIR);
-    if (!orders_parse_duration("--expires", given->expires, &wish.token_seconds, error) ||
+    if (!orders_parse_length("--expires", given->expires, &wish.token_seconds, error) ||
         !command_read_secret(given->password_file, "FERRULE_BROKER_PASSWORD", &password, error))
         return false;
     broker.ca_file = given->ca_file ? given->ca_file : broker.ca_file;

@@ -104,6 +104,12 @@ void orders_print_exposure(const command_line *line, const pb_group_report *grou
                 times_format_short(group->overlap_ends_ms).text);
 }
 
+bool orders_parse_length(const char *option, const char *text, uint32_t *seconds,
+                         ferrule_error *error)
+{
+    return !text || times_parse_length(option, text, seconds, error);
+}
+
 bool orders_parse_duration(const char *option, const char *text, uint32_t *seconds,
                            ferrule_error *error)
 {

@@ -33,6 +33,10 @@ MUST_CHECK GPtrArray *orders_read_members(admin_session *session, ferrule_error 
 /* Who has yet to move to a group's newest key, and until when that matters. */
 void orders_print_exposure(const command_line *line, const pb_group_report *group);
 
+/* Leaves `*seconds` alone if `text` is NULL. Refuses 0, which keyd would take for the default. */
+MUST_CHECK bool orders_parse_length(const char *option, const char *text, uint32_t *seconds,
+                                    ferrule_error *error);
+
 /* Leaves `*seconds` alone if `text` is NULL; "never" is 0. */
 MUST_CHECK bool orders_parse_duration(const char *option, const char *text, uint32_t *seconds,
                                       ferrule_error *error);
