@@ -28,6 +28,7 @@ struct bus {
     uint32_t replicas;
     _Atomic uint64_t epoch;
     _Atomic bool closing;
+    _Atomic int subscriptions; /* that the library's threads have not finished with */
     int64_t next_complaint_ms;
 };
 
@@ -37,6 +38,12 @@ struct bus_listener {
     bus_handler handle;
     void *context;
 };
+
+/* What a subscription holds until its last callback, which may come after its listener has gone. */
+typedef struct {
+    bus *link;
+    mailbox *box;
+} subscription_holds;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(natsOptions, natsOptions_Destroy)
 
@@ -145,6 +152,9 @@ void bus_free(bus *link)
     link->closing = true;
     jsCtx_Destroy(link->jetstream);
     natsConnection_Destroy(link->connection);
+    /* Closing the library stops its collector first, which would leak what is still being ended. */
+    for (int waited_ms = 0; link->subscriptions && waited_ms < WAIT_MS; waited_ms++)
+        g_usleep(1000);
     /* If the library's threads have not ended, a callback may yet look at the link. */
     if (nats_CloseAndWait(WAIT_MS) == NATS_TIMEOUT)
         return;
@@ -223,6 +233,13 @@ static void discard_message(void *message)
     natsMsg_Destroy(message);
 }
 
+static void on_subscription_ended(void *context)
+{
+    g_autofree subscription_holds *holds = context;
+    mailbox_release(holds->box);
+    holds->link->subscriptions--;
+}
+
 bus_listener *bus_listen(bus *link, uv_loop_t *loop, const char *subject, const char *queue,
                          bus_handler handle, void *context, ferrule_error *error)
 {
@@ -240,7 +257,11 @@ bus_listener *bus_listen(bus *link, uv_loop_t *loop, const char *subject, const 
         bus_listener_free(listener);
         return NULL;
     }
-    natsSubscription_SetOnCompleteCB(*subscription, mailbox_release, mailbox_hold(box));
+    subscription_holds *holds = g_new(subscription_holds, 1);
+    *holds = (subscription_holds){link, mailbox_hold(box)};
+    link->subscriptions++;
+    if (natsSubscription_SetOnCompleteCB(*subscription, on_subscription_ended, holds) != NATS_OK)
+        on_subscription_ended(holds); /* the connection has closed for good */
     return listener;
 }
 
