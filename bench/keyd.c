@@ -122,7 +122,7 @@ static void take_reply(crowd *all, device *one)
 static void take_piece(crowd *all, size_t member, bytes payload)
 {
     size_t index = member - all->devices->request.member;
-    join_piece piece;
+    join_piece piece = {0};
     require(index < all->count && join_piece_parse(payload, &piece), NULL);
     device *one = &all->devices[index];
     if (piece.index == 0)

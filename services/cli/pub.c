@@ -60,7 +60,7 @@ static bool send_lines(publisher *job, ferrule_error *error)
 static char *encode_row(const table *input, ferrule_error *error)
 {
     g_autoptr(json_t) row = json_object();
-    int64_t time_ms;
+    int64_t time_ms = 0;
     int digits = 15;
     if (table_has_time(input) && !table_time(input, &time_ms, error))
         return NULL;

@@ -1,7 +1,7 @@
 """A deployment under `ferrule up`, and the programs that a test runs against it."""
 
-import json
 import getpass
+import json
 import os
 import re
 import signal

@@ -51,17 +51,16 @@ class Ports:
     def __init__(self) -> None:
         while True:
             self.first = random.SystemRandom().randrange(12000, 20000, self.SIZE)
-            self._lock = Path(tempfile.gettempdir(), f"ferrule-{os.getuid()}-{self.first}").open(
-                "w"
-            )
+            path = Path(tempfile.gettempdir(), f"ferrule-{os.getuid()}-{self.first}")
+            self._lock = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
             try:
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                self._lock.close()
+                os.close(self._lock)
                 continue
             if not any(map(is_listening, range(self.first, self.first + self.SIZE))):
                 break
-            self._lock.close()
+            os.close(self._lock)
         self._taken = 0
 
     def take(self, count: int = 1) -> int:
@@ -70,7 +69,7 @@ class Ports:
         return self.first + self._taken - count
 
     def release(self) -> None:
-        self._lock.close()
+        os.close(self._lock)
 
 
 class Process:

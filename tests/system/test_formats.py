@@ -1,4 +1,4 @@
-"""What an earlier release stored still opens, whole. tests/fixtures/make.py says what is in each."""
+"""What an earlier release stored still opens, whole. See tests/fixtures/make.py."""
 
 import json
 import shutil

@@ -130,7 +130,7 @@ static inline void bytes_write_number(bytes_writer *writer, uint64_t value, size
     uint8_t *room = bytes_reserve(writer, width);
     if (!room || width == 0)
         return;
-    uint64_t word = bytes_swap(value << 8 * (sizeof word - width));
+    uint64_t word = bytes_swap(value * (UINT64_C(1) << 8 * (sizeof word - width)));
     if (has_word)
         memcpy(room, &word, sizeof word);
     else
