@@ -8,6 +8,7 @@ enum {
     ANSWER_MS = 4000,
     ANSWER_MS_PER_1000_CHANGES = 1000,
     PATIENCE_MS = 12 * 1000,
+    ELECTION_MS = 20 * 1000,
     ABSENCE_MS = 3000,
     RETRY_MS = 100
 };
@@ -159,7 +160,8 @@ pb_admin_result *admin_send(admin_session *session, pb_admin_command *order,
         message_sign(order, session->credential.deployment.id, &session->credential.signer);
     g_autoptr(GByteArray) request = message_pack(envelope);
 
-    /* Wait out a cluster's election if keyd is there; otherwise, only a restart. */
+    /* Wait out a cluster's election, or a keyd that is there but busy; otherwise only a restart. */
+    int64_t patience_ms = session->config.bus.url[1] ? ELECTION_MS : ABSENCE_MS;
     for (int64_t began_ms = clock_steady_ms();; g_usleep(RETRY_MS * 1000)) {
         int64_t asked_ms = clock_steady_ms();
         g_autoptr(pb_admin_result) result =
@@ -170,9 +172,9 @@ pb_admin_result *admin_send(admin_session *session, pb_admin_command *order,
             error_format(error, result->status, "%s", result->message);
         if (result && failed_change)
             *failed_change = result->failed_change;
-        bool is_there = result || clock_steady_ms() - asked_ms >= ANSWER_MS;
-        if (error->status != FERRULE_UNREACHABLE ||
-            clock_steady_ms() - began_ms > (is_there ? PATIENCE_MS : ABSENCE_MS))
+        if (result || clock_steady_ms() - asked_ms >= ANSWER_MS)
+            patience_ms = MAX(patience_ms, PATIENCE_MS);
+        if (error->status != FERRULE_UNREACHABLE || clock_steady_ms() - began_ms > patience_ms)
             return NULL;
     }
 }
