@@ -75,13 +75,11 @@ bool stream_ensure(bus *link, const stream_plan *plan, ferrule_error *error)
     return made || code == JSStreamNameExistErr;
 }
 
-stream_outcome stream_append(bus *link, const char *subject, bytes data, uint64_t *last,
-                             ferrule_error *error)
+static stream_outcome append_if(bus *link, const char *subject, bytes data, jsPubOptions options,
+                                uint64_t *last, ferrule_error *error)
 {
     if (!bus_is_connected(link, error))
         return STREAM_FAILED;
-    jsPubOptions options = {.ExpectNoMessage = *last == 0,
-                            .ExpectLastSubjectSeq = *last == STREAM_ANY ? 0 : *last};
     g_autoptr(jsPubAck) receipt = NULL;
     jsErrCode code = 0;
     natsStatus status = js_Publish(&receipt, bus_jetstream(link), subject, data.data,
@@ -95,6 +93,26 @@ stream_outcome stream_append(bus *link, const char *subject, bytes data, uint64_
     enum { CONFLICT_IN_FLIGHT = 10164 };
     return code == JSStreamWrongLastSequenceErr || (int)code == CONFLICT_IN_FLIGHT ? STREAM_CONFLICT
                                                                                    : STREAM_FAILED;
+}
+
+stream_outcome stream_append(bus *link, const char *subject, bytes data, uint64_t *last,
+                             ferrule_error *error)
+{
+    jsPubOptions options = {.ExpectNoMessage = *last == 0,
+                            .ExpectLastSubjectSeq = *last == STREAM_ANY ? 0 : *last};
+    return append_if(link, subject, data, options, last, error);
+}
+
+/* Each server of a 2.10 cluster tests the condition for itself. One that catches up across a purge
+ * has no message of the subject to test, so it refuses every later write, silently, and if it is
+ * then elected the log is empty. The stream's last sequence is known even then. A lone server keeps
+ * to the subject's, which still works if the newest message has been lost. */
+stream_outcome stream_append_to_log(bus *link, const char *subject, bytes data, uint64_t *last,
+                                    ferrule_error *error)
+{
+    if (bus_replicas(link) == 1 || *last == 0)
+        return stream_append(link, subject, data, last, error);
+    return append_if(link, subject, data, (jsPubOptions){.ExpectLastSeq = *last}, last, error);
 }
 
 static bool get_message(bus *link, const char *name, json_t *request, uint64_t *sequence,

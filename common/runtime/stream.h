@@ -42,6 +42,10 @@ typedef enum {
 MUST_CHECK stream_outcome stream_append(bus *link, const char *subject, bytes data, uint64_t *last,
                                         ferrule_error *error);
 
+/* The same, for a stream that has only this subject and is purged from time to time. */
+MUST_CHECK stream_outcome stream_append_to_log(bus *link, const char *subject, bytes data,
+                                               uint64_t *last, ferrule_error *error);
+
 /* These succeed with NULL in `*message` if there is none. What they read may be stale. The next
  * message is the first after `*sequence`, which then becomes its own. */
 MUST_CHECK bool stream_get_next(bus *link, const char *name, const char *subject,

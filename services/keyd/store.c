@@ -142,7 +142,7 @@ static stream_outcome append_part(store *log, const pb_log_part *part, uint32_t 
     record.master_key = master_key;
     record.wrapped = field_of_bytes(bytes_of_array(wrapped));
     g_autoptr(GByteArray) packed = message_pack(&record);
-    return stream_append(log->link, SUBJECT_KEYS, bytes_of_array(packed), sequence, error);
+    return stream_append_to_log(log->link, SUBJECT_KEYS, bytes_of_array(packed), sequence, error);
 }
 
 /* On any failure the position stays where it was, and catching up reads whatever did get stored. */
