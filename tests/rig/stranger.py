@@ -62,6 +62,9 @@ class Stranger:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.client.disconnect()
         self.client.loop_stop()
 
@@ -73,14 +76,15 @@ class Stranger:
         self.client = Client(CallbackAPIVersion.VERSION2)
         self.client.username_pw_set(broker.get("username"), broker.get("password"))
         self.client.reconnect_delay_set(1, 1)
-        self.client.on_connect = lambda *_: self.client.subscribe(
-            [(f"gkd/reply/{self.number}", 0), ("gkd/notice", 0)]
-        )
+        self.client.on_connect = self._on_connect
         self.client.on_subscribe = self._on_subscribe
         self.client.on_message = self._on_message
         self.client.connect_async(address.hostname, address.port)
         self.client.loop_start()
         assert self._await(lambda: self._subscribed, PATIENCE)
+
+    def _on_connect(self, *_: Any) -> None:
+        self.client.subscribe([(f"gkd/reply/{self.number}", 0), ("gkd/notice", 0)])
 
     def _on_subscribe(self, _client: Client, _context: Any, ticket: int, *_: Any) -> None:
         with self._news:
@@ -88,12 +92,13 @@ class Stranger:
             self._news.notify_all()
 
     def _on_message(self, _client: Client, _context: Any, message: MQTTMessage) -> None:
+        payload = bytes(message.payload)
         with self._news:
             if not message.topic.startswith("gkd/"):
-                self.frames.append((message.topic, message.payload))
+                self.frames.append((message.topic, payload))
             else:
-                is_notice = message.payload.startswith(b"\1\3")
-                (self.notices if is_notice else self.replies).append(message.payload)
+                is_notice = payload.startswith(b"\1\3")
+                (self.notices if is_notice else self.replies).append(payload)
             self._news.notify_all()
 
     def _await(self, probe: Callable[[], T], seconds: float) -> T:
