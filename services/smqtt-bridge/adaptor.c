@@ -9,7 +9,7 @@
 #include "services/smqtt-bridge/courier.h"
 #include "services/smqtt-bridge/shape.h"
 
-enum { JOIN_TIMEOUT_MS = 5000, JOIN_RETRY_MS = 500 };
+enum { JOIN_TIMEOUT_MS = 5000, JOIN_RETRY_MS = 500, STALL_MS = 1000 };
 
 struct adaptor {
     const adaptor_config *own;
@@ -22,6 +22,7 @@ struct adaptor {
     GHashTable *devices; /* number -> ferrule_member */
     int *seal_qos;       /* how each filter of `seal` is subscribed to; at first -1 */
     _Atomic bool has_subscribed;
+    _Atomic int64_t ticked_ms, stalled_ms, resumed_ms;
     GThread *joiners[2];
     _Atomic bool stopping;
 
@@ -55,6 +56,28 @@ static void on_trouble(void *context, const ferrule_error *trouble)
 }
 
 /* From the local broker to the groups. */
+
+/* A plain message is dated by its arrival. But what is read just after the process has been frozen,
+ * or its machine suspended, may have lain in the socket since that began. */
+static int64_t arrival_time(const adaptor *gateway)
+{
+    int64_t now_ms = clock_wall_ms(), ticked_ms = gateway->ticked_ms;
+    if (now_ms - ticked_ms > STALL_MS)
+        return ticked_ms;
+    return now_ms - gateway->resumed_ms < STALL_MS ? gateway->stalled_ms : now_ms;
+}
+
+static void note_tick(adaptor *gateway)
+{
+    int64_t now_ms = clock_wall_ms();
+    if (now_ms - gateway->ticked_ms > STALL_MS) {
+        gateway->stalled_ms = gateway->ticked_ms;
+        gateway->resumed_ms = now_ms;
+    } else if (now_ms < gateway->resumed_ms) { /* the clock has been set back */
+        gateway->resumed_ms = 0;
+    }
+    gateway->ticked_ms = now_ms;
+}
 
 static void send_inward(adaptor *gateway, pb_frame message, int64_t time_ms)
 {
@@ -99,7 +122,7 @@ static void on_local_message(void *context, const char *topic, bytes payload, in
         /* Plaintext must not pass for a device's, nor a frame be sealed twice. */
         on_refusal(gateway, topic, shape == FERRULE_ACCEPTED ? FERRULE_UNKNOWN_SENDER : shape);
     } else if (!topic_is_internal(topic) && topic_matches_any(gateway->own->seal, topic)) {
-        send_inward(gateway, courier_frame(topic, payload, qos, retained), clock_wall_ms());
+        send_inward(gateway, courier_frame(topic, payload, qos, retained), arrival_time(gateway));
     }
 }
 
@@ -178,9 +201,8 @@ static ferrule_client *join_to_open(adaptor *gateway, ferrule_error *error)
 /* A plain message has no date, so commands are taken at QoS 0: the broker then does not queue them
  * while the adaptor is away, to be sealed as new when it returns. A group can become one of
  * commands at any time. */
-static void review_subscriptions(void *context)
+static void review_subscriptions(adaptor *gateway)
 {
-    adaptor *gateway = context;
     ferrule_client *client = sealer_of(gateway, NULL);
     for (size_t i = 0; client && gateway->own->seal[i]; i++) {
         const char *filter = gateway->own->seal[i];
@@ -194,6 +216,12 @@ static void review_subscriptions(void *context)
                      "adaptor", gateway->own->name, "filter", filter);
     }
     gateway->has_subscribed = client != NULL;
+}
+
+static void on_local_tick(void *context)
+{
+    note_tick(context);
+    review_subscriptions(context);
 }
 
 /* NULL if told to stop first. */
@@ -291,7 +319,7 @@ static bool connect_parts(adaptor *gateway, const service_context *service,
     local.persistent = true;
     local.on_message = on_local_message;
     local.on_trouble = on_trouble;
-    local.on_tick = review_subscriptions;
+    local.on_tick = on_local_tick;
     local.context = gateway;
     if (!client_id || !(gateway->local = mqtt_link_new(&local, error)))
         return false;
@@ -329,6 +357,7 @@ adaptor *adaptor_new(const service_context *service, const bridge_config *config
         .registry = service->metrics,
         .state_folder = bridge_state_path(config, stem, ".state"),
         .devices = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)ferrule_member_free),
+        .ticked_ms = clock_wall_ms(),
         .seal_qos = g_new(int, g_strv_length(own->seal)),
         .trouble = {FERRULE_UNREACHABLE, "joining"}};
     for (size_t i = 0; own->seal[i]; i++)

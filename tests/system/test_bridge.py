@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -179,7 +180,8 @@ def test_adaptors_lose_nothing_to_a_kill_or_an_outage(plant):
 
 def test_an_old_or_retained_command_is_not_passed_on(plant):
     plant.group("line")
-    plant.group("orders", "--max-age", 5)
+    max_age = 5
+    plant.group("orders", "--max-age", max_age)
     office, near = adapt(plant, "office", "line", "orders")
     floor, far = adapt(plant, "floor", "line", "orders")
     session = "-c", "-i", "valve"
@@ -198,13 +200,19 @@ def test_an_old_or_retained_command_is_not_passed_on(plant):
     until(lambda: "trouble" in far.process.err)
     mosquitto_pub(office.port, "orders/valve", ["while the floor was away"])
     far.await_count(2, "ferrule_spool_accepted", "open")
-    far.await_count(1, "ferrule_spool_dropped")
+    near.process.child.send_signal(signal.SIGSTOP)
+    mosquitto_pub(office.port, "orders/valve", ["while the adaptor was frozen"])
+    too_old = time.time() + max_age
+    until(lambda: time.time() > too_old)
+    near.process.child.send_signal(signal.SIGCONT)
+    for adaptor in near, far:
+        adaptor.await_count(1, "ferrule_spool_dropped")
     floor.start()
     valve = mosquitto_sub(plant, floor.port, "#", *session)
     mosquitto_pub(office.port, "line/note", ["back"])
     hear(valve, "line/note back")
-    mosquitto_pub(office.port, "orders/valve", ["fresh"])
-    assert hear(valve, "orders/valve fresh") == ["line/note back", "orders/valve fresh"]
+    until(lambda: mosquitto_pub(office.port, "orders/valve", ["fresh"]) or heard(valve)[1:])
+    assert without_repeats(heard(valve)) == ["line/note back", "orders/valve fresh"]
 
 
 def test_an_adaptor_that_joins_a_group_of_commands_later_stops_queueing_them(plant):
