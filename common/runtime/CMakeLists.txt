@@ -6,7 +6,7 @@ ferrule_library(runtime
 ferrule_library(runtime_service SOURCES probes.c pump.c relay.c service.c spool.c
                 LINK runtime PkgConfig::microhttpd)
 
-foreach(subject config runtime spool)
+foreach(subject mailbox config runtime spool)
   ferrule_test(${subject} LINK runtime_service)
 endforeach()
 ferrule_fuzzer(config LINK runtime)

@@ -56,7 +56,6 @@ bool mailbox_post(mailbox *box, void *item, size_t size)
 static void clear(void *data)
 {
     mailbox *box = data;
-    g_queue_clear_full(&box->items, box->discard);
     g_mutex_clear(&box->lock);
 }
 
@@ -79,6 +78,7 @@ void mailbox_close(mailbox *box)
 {
     g_mutex_lock(&box->lock);
     box->closed = true;
+    g_queue_clear_full(&box->items, box->discard);
     g_mutex_unlock(&box->lock);
     uv_close((uv_handle_t *)&box->wake, on_closed);
 }

@@ -17,7 +17,8 @@ mailbox *mailbox_new(uv_loop_t *loop, size_t max_bytes, mailbox_handler handle,
 /* Takes the item. If the mailbox is full or closed, discards it and returns false. */
 bool mailbox_post(mailbox *box, void *item, size_t size);
 
-/* From the loop, even from the handler: nothing more is handled. Releases the maker's hold. */
+/* From the loop, even from the handler: nothing more is handled. What is waiting is discarded now,
+ * since its library may be closed before the loop runs again. Releases the maker's hold. */
 void mailbox_close(mailbox *box);
 
 /* For a thread that may still post after it is closed. */
