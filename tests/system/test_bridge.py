@@ -123,6 +123,37 @@ def test_unmodified_clients_talk_through_two_adaptors(plant, outsider):
     assert near.process.stop() == far.process.stop() == 0
 
 
+def test_an_adaptor_on_an_old_broker_outlives_a_change_of_its_own_key(plant):
+    plant.group("line", "--method", "update")
+    local, identity = Broker(plant), plant.member("floor", "line", "ps")
+    settings = {"name": "floor", "identity": str(identity), "seal": "line/up", "open": "line/down"}
+    settings["local"] = {"url": local.url, "protocol": "3.1.1"}
+    adaptor = Bridge(plant, "floor", adaptors=[settings])
+    member = plant.member("member", "line", "ps")
+    reader, device = plant.sub(member, "line/up"), mosquitto_sub(plant, local.port, "line/down")
+
+    def exchange(word):
+        mosquitto_pub(local.port, "line/up", [word])
+        plant.pub(member, "line/down", word)
+        reader.expect(word)
+        hear(device, f"line/down {word}")
+
+    def secrets():
+        return {k: v for k, v in json.loads(identity.read_text()).items() if "secret" in k}
+
+    old = secrets()
+    plant.run("rotate", "member", "floor")
+    plant.run("rotate", "group", "line")
+    exchange("during")
+    until(lambda: secrets() != old and secrets().keys() == old.keys(), "the new key")
+    plant.run("rotate", "group", "line")
+    exchange("after")
+    assert adaptor.process.stop() == 0
+    adaptor.start()
+    exchange("restarted")
+    assert reader.lines == ["during", "after", "restarted"]
+
+
 def test_a_binary_payload_that_is_shaped_like_a_frame_is_plaintext(plant, outsider):
     packed = b"\x83\xa5speed\x01\xa4temp\xcd\x01\xf0\xa6recipe\xd9\x60" + b"secret-r" * 12
     plant.group("line")
