@@ -32,7 +32,7 @@ class Pipeline:
         self.models: dict[tuple[str, str], Any] = defaultdict(anomaly.GaussianScorer)
 
     def on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
-        topic, header = message.topic, message.payload[:HEADER]
+        topic, header = message.topic, bytes(message.payload[:HEADER])
         plain = self.cipher.decrypt(header[-12:], message.payload[HEADER:], header + topic.encode())
         if header > self.newest.get(topic, b""):
             self.newest[topic] = header

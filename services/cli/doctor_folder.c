@@ -84,7 +84,7 @@ void doctor_check_journal(doctor *visit)
                        "%s is %s, so a restore cannot know who has been revoked", path,
                        g_file_test(path, G_FILE_TEST_EXISTS) ? "damaged" : "missing");
     else
-        doctor_fine(visit, "%s is whole since %s, with %u revocations", path,
+        doctor_fine(visit, "%s is whole since %s, with %u revocations and key changes", path,
                     times_format_short(book->begun_ms).text, g_hash_table_size(book->revocations));
 }
 

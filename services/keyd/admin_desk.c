@@ -41,9 +41,15 @@ static replica_decision record_refusal(hearing *job, const policy *rules, bool a
         job->may_record = desk_may_record(
             is_stranger ? &job->desk->strangers : &job->desk->administrators, rules->now_ms);
     roster_undo(rules->state);
-    if (!job->may_record || (authorised && job->order->dry_run))
+    if (authorised ? job->order->dry_run : !job->may_record)
         return REPLICA_DISCARD;
-    audit_append(rules->state, event);
+    if (job->may_record)
+        audit_append(rules->state, event);
+    if (authorised) { /* so that a replay cannot succeed once the obstacle is gone */
+        pb_receipt *receipt = roster_add_receipt(rules->state, bytes_of_field(job->order->nonce),
+                                                 job->order->time_ms);
+        message_set_text(&receipt->refusal, job->refusal.message);
+    }
     return REPLICA_COMMIT;
 }
 
@@ -64,8 +70,13 @@ static replica_decision hear(const policy *general, void *context)
         return record_refusal(job, &rules, false);
     if (order->n_changes == 0)
         return REPLICA_COMMIT_IF_CHANGED;
+    const pb_receipt *earlier = roster_receipt(rules.state, bytes_of_field(order->nonce));
+    if (earlier && *earlier->refusal) {
+        error_format(&job->refusal, FERRULE_INVALID, "%s", earlier->refusal);
+        return REPLICA_DISCARD;
+    }
     /* A repeat commits too: the first attempt may have been stored and not yet synced. */
-    if (roster_has_receipt(rules.state, bytes_of_field(order->nonce)))
+    if (earlier)
         return REPLICA_COMMIT;
     if (!command_apply(&rules, order, job->result, &job->refusal))
         return record_refusal(job, &rules, true);

@@ -283,12 +283,11 @@ static grant_status set_key(const policy *rules, const gate_pass *pass, const pb
         return GRANT_EXPIRED;
     policy own = *rules;
     own.actor = member->name;
-    policy_replace_keys(&own, member, keys);
-    if (pass->by_certificate) {
-        pb_member *edited = roster_edit_member(rules->state, member);
-        edited->expires_ms = pass->certificate_expiry_ms;
-        edited->applied_ms = pass->applied_ms; /* so that it cannot be replayed later */
-    }
+    int64_t expires_ms = member->kind == MEMBER_KIND(TOKEN) ? 0 : member->expires_ms;
+    policy_replace_keys(&own, member, keys,
+                        pass->by_certificate ? pass->certificate_expiry_ms : expires_ms);
+    if (pass->by_certificate) /* so that the application cannot be replayed later */
+        roster_edit_member(rules->state, member)->applied_ms = pass->applied_ms;
     return GRANT_DONE;
 }
 

@@ -92,6 +92,25 @@ void policy_revoke_member(const policy *rules, const pb_member *member, const ch
         policy_end_membership(rules, member, member->memberships[0]->group, "revoked");
 }
 
+static bool awaits_enrolment(const pb_member *member)
+{
+    return member->kind == MEMBER_KIND(TOKEN) || member->kind == MEMBER_KIND(CERTIFICATE);
+}
+
+static void install_keys(const policy *rules, const pb_member *member, bytes keys,
+                         const pb_revocation *change)
+{
+    pb_member *edited = edit_and_notify(rules, member);
+    edited->previous_kind = member->kind;
+    message_set_bytes(&edited->previous_keys, bytes_of_field(member->keys));
+    message_set_bytes(&edited->keys, keys);
+    edited->keyed_ms = change->time_ms;
+    edited->expires_ms = change->expires_ms;
+    edited->must_rotate = false;
+    if (awaits_enrolment(member))
+        edited->kind = MEMBER_KIND(KEY_PAIR);
+}
+
 void policy_enforce(const policy *rules, const pb_revocation *revocation)
 {
     const char *cause = "the journal says so";
@@ -103,10 +122,14 @@ void policy_enforce(const policy *rules, const pb_revocation *revocation)
     roster_edit_deployment(rules->state);
     if (administrator)
         policy_drop_administrator(rules, administrator);
-    if (member && !revocation->group)
+    if (member && revocation->new_keys.len == sizeof(join_member_keys)) {
+        if (member->keyed_ms <= revocation->time_ms)
+            install_keys(rules, member, bytes_of_field(revocation->new_keys), revocation);
+    } else if (member && !revocation->group) {
         policy_revoke_member(rules, member, cause);
-    else if (member)
+    } else if (member) {
         policy_end_membership(rules, member, revocation->group, cause);
+    }
     if (group) { /* receivers may know a sender that the roster has lost */
         set_sender_revoked(rules, group, revocation->member, true);
         policy_rekey(rules, group, 0, cause);
@@ -228,11 +251,6 @@ static bool open_keys(const policy *rules, const pb_add_member *wanted, join_mem
     return true;
 }
 
-static bool awaits_enrolment(const pb_member *member)
-{
-    return member->kind == MEMBER_KIND(TOKEN) || member->kind == MEMBER_KIND(CERTIFICATE);
-}
-
 /* One that has not used its token may be given another, and keeps its rights. */
 static pb_member *place_member(const policy *rules, const pb_add_member *wanted,
                                ferrule_error *error)
@@ -296,18 +314,16 @@ void policy_ask_to_rotate(const policy *rules, const pb_member *member)
     policy_record(rules, "member.rotate", member->name, "it will make a new key when it next asks");
 }
 
-void policy_replace_keys(const policy *rules, const pb_member *member, const join_member_keys *keys)
+void policy_replace_keys(const policy *rules, const pb_member *member, const join_member_keys *keys,
+                         int64_t expires_ms)
 {
-    bool enrolling = awaits_enrolment(member);
-    pb_member *edited = edit_and_notify(rules, member);
-    edited->previous_kind = member->kind;
-    message_set_bytes(&edited->previous_keys, bytes_of_field(member->keys));
-    message_set_bytes(&edited->keys, (bytes){(const uint8_t *)keys, sizeof *keys});
-    edited->keyed_ms = rules->now_ms;
-    edited->must_rotate = false;
-    if (enrolling) {
-        edited->kind = MEMBER_KIND(KEY_PAIR);
-        edited->expires_ms = 0;
-    }
-    policy_record(rules, enrolling ? "member.enrol" : "member.rekey", member->name, NULL);
+    bytes new_keys = {(const uint8_t *)keys, sizeof *keys};
+    pb_revocation *change = revocation_new(rules, member->number, 0);
+    change->expires_ms = expires_ms;
+    if (member->kind != MEMBER_KIND(SHARED_SECRET))
+        message_set_bytes(&change->new_keys, new_keys);
+    g_ptr_array_add(rules->state->revocations.items, change);
+    policy_record(rules, awaits_enrolment(member) ? "member.enrol" : "member.rekey", member->name,
+                  NULL);
+    install_keys(rules, member, new_keys, change);
 }

@@ -46,8 +46,8 @@ void policy_revoke_member(const policy *rules, const pb_member *member, const ch
 void policy_end_membership(const policy *rules, const pb_member *member, uint32_t group_number,
                            const char *cause);
 void policy_ask_to_rotate(const policy *rules, const pb_member *member);
-void policy_replace_keys(const policy *rules, const pb_member *member,
-                         const join_member_keys *keys);
+void policy_replace_keys(const policy *rules, const pb_member *member, const join_member_keys *keys,
+                         int64_t expires_ms);
 
 /* Makes the monitors' memberships of a group agree with its setting. */
 void policy_update_monitors(const policy *rules, const pb_group *group);

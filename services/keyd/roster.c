@@ -106,12 +106,14 @@ const pb_member *roster_member_named(const roster *state, const char *name)
     return g_tree_lookup(state->members.now, g_hash_table_lookup(state->numbers, name));
 }
 
-bool roster_has_receipt(const roster *state, bytes nonce)
+const pb_receipt *roster_receipt(const roster *state, bytes nonce)
 {
-    for (guint i = 0; i < state->receipts.items->len; i++)
-        if (field_equals(((pb_receipt *)state->receipts.items->pdata[i])->nonce, nonce))
-            return true;
-    return false;
+    for (guint i = 0; i < state->receipts.items->len; i++) {
+        const pb_receipt *receipt = state->receipts.items->pdata[i];
+        if (field_equals(receipt->nonce, nonce))
+            return receipt;
+    }
+    return NULL;
 }
 
 bool roster_was_rekeyed(const roster *state, const pb_group *group)
@@ -190,12 +192,13 @@ void roster_remove_group(roster *state, const pb_group *group)
     g_tree_remove(state->groups.now, GUINT_TO_POINTER(roster_edit_group(state, group)->number));
 }
 
-void roster_add_receipt(roster *state, bytes nonce, int64_t time_ms)
+pb_receipt *roster_add_receipt(roster *state, bytes nonce, int64_t time_ms)
 {
     pb_receipt *receipt = pb_receipt_new();
     message_set_bytes(&receipt->nonce, nonce);
     receipt->time_ms = time_ms;
     g_ptr_array_add(state->receipts.items, receipt);
+    return receipt;
 }
 
 uint32_t roster_take_number(roster *state, uint32_t last)

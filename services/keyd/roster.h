@@ -63,7 +63,7 @@ const pb_group *roster_group(const roster *state, uint32_t number);
 const pb_group *roster_group_named(const roster *state, const char *name);
 const pb_member *roster_member(const roster *state, uint32_t number);
 const pb_member *roster_member_named(const roster *state, const char *name); /* even if revoked */
-bool roster_has_receipt(const roster *state, bytes nonce);
+const pb_receipt *roster_receipt(const roster *state, bytes nonce);
 
 static inline const pb_generation *roster_generation(const pb_group *group)
 {
@@ -85,7 +85,7 @@ pb_member *roster_edit_member(roster *state, const pb_member *member);
 void roster_add_group(roster *state, pb_group *group);
 void roster_add_member(roster *state, pb_member *member);
 void roster_remove_group(roster *state, const pb_group *group);
-void roster_add_receipt(roster *state, bytes nonce, int64_t time_ms);
+pb_receipt *roster_add_receipt(roster *state, bytes nonce, int64_t time_ms);
 
 /* The next number after `last`, noted so that a restore can avoid it. */
 uint32_t roster_take_number(roster *state, uint32_t last);

@@ -153,3 +153,31 @@ def test_a_store_that_is_rolled_back_or_lost_revives_nobody(plant):
     plant.up()
     assert "revoked" in plant.run("pub", "--as", thief, "-t", "g/a", "-m", "x", status=2).stderr
     assert plant.generation("g") > generation
+
+
+def test_a_restore_revives_no_replaced_key_and_no_used_token(plant):
+    plant.group("g", "--auth", "group")
+    pair, secret = plant.member("pair", "g", "p"), plant.member("old", "g", "p", "--shared-secret")
+    token = plant.run("member", "add", "late", "--token").stdout.strip()
+    plant.allow("late", "g", "p")
+    plant.run("backup", "--out", "plant.backup", env=PASSPHRASE)
+
+    plant.run("enrol", token, "--out", "late.identity")
+    leaked = []
+    for name, identity in {"pair": pair, "old": secret}.items():
+        leaked.append(shutil.copy(identity, plant.work / f"{name}.leaked"))
+        plant.run("rotate", "member", name)
+        member = plant.publisher(identity, "g/a")
+        until(lambda name=name: (name, "member.rekey") in actions(plant))
+        assert member.wait() == 0
+    plant.run("restore", "plant.backup", env=PASSPHRASE)
+
+    for identity in leaked:
+        plant.run("pub", "--as", identity, "-t", "g/a", "-m", "x", status=2)
+    assert "already used" in plant.run("enrol", token, "--out", "thief", status=2).stderr
+    plant.pub(pair, "g/a", "new key")
+    plant.pub(plant.work / "late.identity", "g/a", "enrolled")
+
+
+def actions(plant):
+    return [(record["actor"], record["action"]) for record in plant.query("audit", "list")]

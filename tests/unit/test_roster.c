@@ -125,9 +125,9 @@ static void a_receipt_lasts_while_its_command_could_pass(void **state)
     roster_add_receipt(site->state, BYTES_OF("nonce"), site->now_ms);
     roster_keep(site->state);
     roster_trim(site->state, site->now_ms + ROSTER_COMMAND_WINDOW_MS, 0);
-    assert_true(roster_has_receipt(site->state, BYTES_OF("nonce")));
+    assert_non_null(roster_receipt(site->state, BYTES_OF("nonce")));
     roster_trim(site->state, site->now_ms + HOUR, 0);
-    assert_false(roster_has_receipt(site->state, BYTES_OF("nonce")));
+    assert_null(roster_receipt(site->state, BYTES_OF("nonce")));
 }
 
 int main(void)

@@ -29,9 +29,10 @@ secret_bytes *file_read(const char *path, size_t limit, ferrule_error *error)
 bool file_write(const char *path, bytes content, ferrule_error *error)
 {
     g_autoptr(GError) failure = NULL;
-    if (g_file_set_contents_full(path, (const char *)content.data, (gssize)content.size,
-                                 G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
-                                 &failure))
+    g_autofree char *target = realpath(path, NULL); /* a link stays one; NULL for a new file */
+    if (g_file_set_contents_full(
+            target ? target : path, (const char *)content.data, (gssize)content.size,
+            G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, &failure))
         return true;
     return error_set(error, FERRULE_SYSTEM, "cannot write %s: %s", path, failure->message);
 }

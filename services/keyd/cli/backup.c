@@ -131,10 +131,9 @@ static bool write_backup(const char *directory, const char *out, const char *pas
     if (!ring || !record_backup(directory, out, error))
         return false;
     if (strcmp(secrets, keyring_folder) != 0)
-        return error_set(
-            error, FERRULE_INVALID,
-            "a backup would lack the keyring, which is not in %s; put it, or a link to it, there",
-            secrets);
+        return error_set(error, FERRULE_INVALID,
+                         "a backup would lack the keyring, which is not in %s; move it there",
+                         secrets);
     g_autoptr(pb_backup) backup = pb_backup_new();
     backup->created_ms = clock_wall_ms();
     message_set_bytes(&backup->deployment, (bytes){ring->public_keys.id, DEPLOYMENT_ID_SIZE});
