@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import tarfile
 
 import pytest
@@ -65,6 +66,18 @@ def test_a_stopped_deployment_carries_on(stored):
     reader.expect("new\n")
     assert reader.lines == ["held", "new"]
     site.run("enrol", "newcomer.identity", "--out", "enrolled.identity")
+
+
+def test_a_forwarder_goes_on_from_where_it_was(stored):
+    site = stored.up()
+    with socket.socket(type=socket.SOCK_DGRAM) as siem:
+        siem.bind(("127.0.0.1", 0))
+        url = f"udp://127.0.0.1:{siem.getsockname()[1]}"
+        forwarder = site.spawn("ferrule", "alerts", "forward", "--syslog", url, "--name", "siem")
+        until(lambda: site.metric("anomalyd", "ferrule_anomalyd_messages") == 303)
+        site.run("anomaly", "relearn", "line1/tank")
+        forwarder.expect("closed: forwarded")
+        assert "open: forwarded" not in (forwarder.out + forwarder.err).split("closed: forw")[0]
 
 
 def test_a_members_cache_works_without_keyd(stored):
