@@ -31,6 +31,7 @@ typedef struct {
     uint64_t capacity;
     _Atomic uint64_t start;
     _Atomic uint64_t end; /* as of the last sync; there may be more */
+    uint64_t salt;        /* so that a publisher cannot shape a payload into a later lap's record */
 } spool_header;
 
 struct spool {
@@ -58,9 +59,10 @@ static uint8_t *at(const spool *queue, uint64_t position)
     return queue->ring + position % queue->capacity;
 }
 
-static uint32_t checksum(uint64_t position, bytes content)
+static uint32_t checksum(const spool *queue, uint64_t position, bytes content)
 {
-    return (uint32_t)crc32((uint32_t)(position / ALIGNMENT), content.data, (uInt)content.size);
+    uint32_t seed = (uint32_t)(position / ALIGNMENT ^ GUINT64_FROM_LE(queue->header->salt));
+    return (uint32_t)crc32(seed, content.data, (uInt)content.size);
 }
 
 static bool record_at(const spool *queue, uint64_t position, uint64_t limit, bytes *record)
@@ -69,13 +71,14 @@ static bool record_at(const spool *queue, uint64_t position, uint64_t limit, byt
     *record = (bytes){at(queue, position) + RECORD_HEAD, bytes_read_u32(&head)};
     return record->size > 0 && record->size <= SPOOL_MAX_RECORD &&
            position + padded(record->size) <= limit &&
-           bytes_read_u32(&head) == checksum(position, *record);
+           bytes_read_u32(&head) == checksum(queue, position, *record);
 }
 
 static bool create(spool *queue, size_t capacity, ferrule_error *error)
 {
     spool_header header = {.version = GUINT64_TO_LE(VERSION), .capacity = GUINT64_TO_LE(capacity)};
     memcpy(header.magic, MAGIC, sizeof header.magic);
+    crypto_random(&header.salt, sizeof header.salt);
     if (ftruncate(queue->file, 0) != 0 ||
         (errno = posix_fallocate(queue->file, 0, (off_t)(HEADER_SIZE + capacity))) != 0 ||
         pwrite(queue->file, &header, sizeof header, 0) != sizeof header || fsync(queue->file) != 0)
@@ -189,7 +192,7 @@ void spool_commit(spool *queue, size_t size)
     uint64_t end = queue->end;
     bytes_writer head = {.data = at(queue, end), .capacity = RECORD_HEAD};
     bytes_write_number(&head, size, 4);
-    bytes_write_number(&head, checksum(end, (bytes){head.data + RECORD_HEAD, size}), 4);
+    bytes_write_number(&head, checksum(queue, end, (bytes){head.data + RECORD_HEAD, size}), 4);
     queue->end = end + padded(size);
 }
 

@@ -83,6 +83,17 @@ static void an_evicted_session_leaves_a_floor_for_its_own_sender_and_clock(void 
     assert_true(offer(&kept, (frame_header){.sender = 1, .clockless = true, .time_ms = 1}).fresh);
 }
 
+static void a_device_without_a_clock_outlasts_the_sessions_that_have_one(void **state)
+{
+    memory kept = {0};
+    frame_header device = {.sender = 1, .clockless = true, .time_ms = 1};
+    for (; device.counter < 5 * REPLAY_WAYS; device.counter++) {
+        assert_true(offer(&kept, device).fresh);
+        frame_header other = {.sender = 2 + device.counter, .time_ms = 100 + device.counter};
+        assert_true(offer(&kept, other).fresh);
+    }
+}
+
 static void a_generation_never_falls_as_the_counter_rises(void **state)
 {
     memory kept = {0};
@@ -111,6 +122,7 @@ int main(void)
         cmocka_unit_test(a_counter_passes_if_it_is_unseen_and_inside_the_window),
         cmocka_unit_test(no_frame_passes_twice_and_every_new_one_passes_under_eviction),
         cmocka_unit_test(an_evicted_session_leaves_a_floor_for_its_own_sender_and_clock),
+        cmocka_unit_test(a_device_without_a_clock_outlasts_the_sessions_that_have_one),
         cmocka_unit_test(a_generation_never_falls_as_the_counter_rises),
         cmocka_unit_test(a_new_generation_undoes_a_huge_counter_forged_under_the_old),
     };

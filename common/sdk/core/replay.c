@@ -64,15 +64,26 @@ replay_verdict replay_check(const replay_table *table, const replay_id *id,
                             .fills_gap = header->counter > record->lowest};
 }
 
+static bool is_clockless(const replay_record *record)
+{
+    return record->id.floor_index % 2;
+}
+
+/* A floor silences a device without a clock until it next boots, so those are evicted only once
+ * they hold most of the bucket. */
 static replay_record *make_room(replay_table *table, const replay_id *id)
 {
-    replay_record *bucket = bucket_of(table, id), *quietest = bucket;
+    replay_record *bucket = bucket_of(table, id), *quietest_of[2] = {NULL, NULL};
+    size_t clockless = 0;
     for (replay_record *record = bucket; record < bucket + REPLAY_WAYS; record++) {
         if (!record->seen)
             return record;
-        if (record->newest_ms < quietest->newest_ms)
-            quietest = record;
+        replay_record **quietest = &quietest_of[is_clockless(record)];
+        if (!*quietest || record->newest_ms < (*quietest)->newest_ms)
+            *quietest = record;
+        clockless += is_clockless(record);
     }
+    replay_record *quietest = quietest_of[clockless > REPLAY_WAYS / 2];
     int64_t *floor = &table->floors[quietest->id.floor_index % REPLAY_FLOORS];
     if (quietest->newest_ms > *floor)
         *floor = quietest->newest_ms;
