@@ -15,6 +15,9 @@ from rig.process import ROOT, Argument, Process, is_listening, until
 
 NATS_SERVER = ROOT / "build/nats-cluster/usr/sbin/nats-server"  # 2.9 cannot sync each write
 EXTENT = "first_seq", "last_seq", "messages", "bytes"
+# libnats 3.4 never frees a connection that found another server before the ping timer which gave
+# up on a frozen one had returned.
+KNOWN_LEAK = "leak:libnats.so\n"
 
 
 class Node:
@@ -62,6 +65,7 @@ class Cluster:
     def __init__(self, site: Deployment, detour: Callable[[int], int] = lambda port: port) -> None:
         self.site, self.config = site, site.folder / "config"
         site.up().down()
+        site.env["LSAN_OPTIONS"] = f"suppressions={self._write('leaks.txt', KNOWN_LEAK)}"
         self.nats_ports, self.route_ports = self._ports(3), self._ports(3)
         self.monitor_ports, self.keyd_ports = self._ports(3), self._ports(3)
         self.broker_ports, self.bridge_ports = self._ports(2), self._ports(2)
