@@ -102,7 +102,8 @@ class Listener:
         """Stops it once it has said that much. Returns the payloads, and refusals by reason."""
         self.opened(opened)
         self.await_refusals(refused)
-        self.process.stop()
+        self.process.child.terminate()
+        assert self.process.wait() == 0
         reasons = re.findall(r"^refused as (\w+): (\d+)$", self.process.err, re.MULTILINE)
         payloads = [message["payload"] for message in self.opened(0)]
         return payloads, {reason: int(count) for reason, count in reasons}
