@@ -131,6 +131,7 @@ class Process:
         return self.child.wait(PATIENCE)
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        if how != signal.SIGKILL:  # first, or it could undo LeakSanitizer's stop at exit
+            self.child.send_signal(signal.SIGCONT)
         self.child.send_signal(how)
-        self.child.send_signal(signal.SIGCONT)
         return self.wait()

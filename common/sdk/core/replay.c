@@ -73,17 +73,18 @@ static bool is_clockless(const replay_record *record)
  * they hold most of the bucket. */
 static replay_record *make_room(replay_table *table, const replay_id *id)
 {
-    replay_record *bucket = bucket_of(table, id), *quietest_of[2] = {NULL, NULL};
+    replay_record *bucket = bucket_of(table, id), *quietest = bucket;
     size_t clockless = 0;
     for (replay_record *record = bucket; record < bucket + REPLAY_WAYS; record++) {
         if (!record->seen)
             return record;
-        replay_record **quietest = &quietest_of[is_clockless(record)];
-        if (!*quietest || record->newest_ms < (*quietest)->newest_ms)
-            *quietest = record;
         clockless += is_clockless(record);
     }
-    replay_record *quietest = quietest_of[clockless > REPLAY_WAYS / 2];
+    bool evict_clockless = clockless > REPLAY_WAYS / 2;
+    for (replay_record *record = bucket; record < bucket + REPLAY_WAYS; record++)
+        if (is_clockless(record) == evict_clockless &&
+            (is_clockless(quietest) != evict_clockless || record->newest_ms < quietest->newest_ms))
+            quietest = record;
     int64_t *floor = &table->floors[quietest->id.floor_index % REPLAY_FLOORS];
     if (quietest->newest_ms > *floor)
         *floor = quietest->newest_ms;
