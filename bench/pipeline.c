@@ -11,7 +11,9 @@
 #include "bench/wire.h"
 #include "common/sdk/member/member.h"
 
-enum { WINDOW = 200 };
+/* A flood takes its acknowledgements in batches. Waking for each would cost a third of a core,
+ * which a real plant's devices do not take from the broker's machine. */
+enum { WINDOW = 200, FLOOD_PAUSE_US = 500 };
 
 typedef struct {
     char *topic;
@@ -79,6 +81,8 @@ static void publish(wire *link, const char *path, double rate, const char *ident
                 seal(member, message);
             wire_publish(link, message->topic, bytes_of_array(message->payload), 1);
         }
+        if (rate == 0)
+            g_usleep(FLOOD_PAUSE_US);
     }
     printf("{\"began\": %.6f, \"ended\": %.6f}\n", began, seconds());
 }
