@@ -73,8 +73,10 @@ static bool start_server(launch *job, const char *name, const char *config, int 
 {
     g_autofree char *program = site_find_program(name, error), *path = site_path(job->home, config);
     job->port = site_port(job->home, port);
+    bool is_broker = strcmp(name, "mosquitto") == 0;
     return program &&
-           supervisor_start(job->keeper, name, (char *[]){program, "-c", path, NULL}, error) &&
+           supervisor_start(job->keeper, name, (char *[]){program, "-c", path, NULL}, is_broker,
+                            error) &&
            await(job, is_listening, error);
 }
 
@@ -82,7 +84,8 @@ static bool start_service(launch *job, const char *name, ferrule_error *error)
 {
     g_autofree char *program = command_sibling(name),
                     *path = g_strdup_printf("%s/config/%s.yaml", job->home->directory, name);
-    return supervisor_start(job->keeper, name, (char *[]){program, "--config", path, NULL}, error);
+    return supervisor_start(job->keeper, name, (char *[]){program, "--config", path, NULL}, false,
+                            error);
 }
 
 static bool are_ready(launch *job, ferrule_error *error)

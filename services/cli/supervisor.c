@@ -1,9 +1,11 @@
 #include "services/cli/supervisor.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,6 +28,7 @@ typedef struct {
     GPid pid; /* 0 while it is not running */
     int64_t started_ms, restart_ms, delay_ms;
     unsigned deaths;
+    GSpawnChildSetupFunc prepare;
 } child;
 
 struct supervisor {
@@ -56,6 +59,16 @@ static void prepare_child(void *signals)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
+/* A broker is one thread that every device waits for. Left alone, the programs that it wakes
+ * interrupt it on its own core, which costs it a sixth of its throughput. */
+static void prepare_yielding_child(void *signals)
+{
+    enum { NICENESS = 5 };
+    prepare_child(signals);
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
+}
+
 static bool launch(supervisor *keeper, child *program, ferrule_error *error)
 {
     g_auto(file_descriptor) log =
@@ -66,7 +79,7 @@ static bool launch(supervisor *keeper, child *program, ferrule_error *error)
     if (log < 0)
         return file_fail(error, "open", program->log_path);
     if (!g_spawn_async_with_fds(keeper->directory, program->argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD,
-                                prepare_child, &keeper->signals, &program->pid, -1, log, log,
+                                program->prepare, &keeper->signals, &program->pid, -1, log, log,
                                 &failure))
         return error_set(error, FERRULE_SYSTEM, "cannot start %s: %s", program->name,
                          failure->message);
@@ -77,13 +90,15 @@ static bool launch(supervisor *keeper, child *program, ferrule_error *error)
     return true;
 }
 
-bool supervisor_start(supervisor *keeper, const char *name, char **argv, ferrule_error *error)
+bool supervisor_start(supervisor *keeper, const char *name, char **argv, bool goes_first,
+                      ferrule_error *error)
 {
     child *program = g_new(child, 1);
     *program = (child){.name = g_strdup(name),
                        .log_path = g_strdup_printf("%s/logs/%s.log", keeper->directory, name),
                        .pid_path = g_strdup_printf("%s/run/%s.pid", keeper->directory, name),
-                       .argv = g_strdupv(argv)};
+                       .argv = g_strdupv(argv),
+                       .prepare = goes_first ? prepare_child : prepare_yielding_child};
     g_ptr_array_add(keeper->children, program);
     return launch(keeper, program, error);
 }

@@ -16,7 +16,8 @@ supervisor *supervisor_new(const char *directory);
 void supervisor_free(supervisor *keeper);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(supervisor, supervisor_free)
 
-MUST_CHECK bool supervisor_start(supervisor *keeper, const char *name, char **argv,
+/* Programs yield the processor to one that `goes_first`. */
+MUST_CHECK bool supervisor_start(supervisor *keeper, const char *name, char **argv, bool goes_first,
                                  ferrule_error *error);
 
 /* Looks after the programs for a while. False once it has been told to stop. */

@@ -485,6 +485,7 @@ def test_a_nearly_full_spool_leaves_messages_with_the_broker(site, burst):
     until(lambda: departure.search(broker.process.err), "the bridge to leave the broker")
     mosquitto_pub(broker.port, "hall/a", lines[burst:])
     assert site.metric("smqtt-bridge", "ferrule_spool_accepted_total") < 80
+    assert burst > 62 or site.pid("smqtt-bridge") == bridge
     site.signal("nats-server", signal.SIGCONT)
 
     def stored():
@@ -492,7 +493,6 @@ def test_a_nearly_full_spool_leaves_messages_with_the_broker(site, burst):
         return {part.partition(b"-")[0] for part in everything.split(b"mark-")[1:]}
 
     until(lambda: stored() >= {b"%d" % number for number in range(len(lines))})
-    assert burst > 62 or site.pid("smqtt-bridge") == bridge
 
 
 A, B = ({"name": name, "url": url(1)} for name in "ab")

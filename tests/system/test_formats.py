@@ -75,9 +75,10 @@ def test_a_forwarder_goes_on_from_where_it_was(stored):
         url = f"udp://127.0.0.1:{siem.getsockname()[1]}"
         forwarder = site.spawn("ferrule", "alerts", "forward", "--syslog", url, "--name", "siem")
         until(lambda: site.metric("anomalyd", "ferrule_anomalyd_messages") == 303)
+        incident = site.query("alerts", status=None)[0]["id"]
         site.run("anomaly", "relearn", "line1/tank")
-        forwarder.expect("closed: forwarded")
-        assert "open: forwarded" not in (forwarder.out + forwarder.err).split("closed: forw")[0]
+        forwarder.expect(f"{incident} closed: forwarded")
+        assert f"{incident} open" not in forwarder.out + forwarder.err
 
 
 def test_a_members_cache_works_without_keyd(stored):
