@@ -149,7 +149,7 @@ int command_run(const command_syntax *syntax, int argc, char **argv, command_act
     ferrule_error error;
     bool done =
         command_parse(syntax, argc, argv, &line, &error) &&
-        (crypto_start() || error_set(&error, FERRULE_SYSTEM, "libsodium could not start")) &&
+        (crypto_start() || error_set(&error, FERRULE_SYSTEM, "cryptography could not start")) &&
         act(&line, context, &error) &&
         (fflush(stdout) == 0 || file_fail(&error, "write", "the output"));
     free_options(syntax->options);

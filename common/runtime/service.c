@@ -139,7 +139,7 @@ int service_main(const service_definition *definition, int argc, char **argv)
     g_autofree void *config = g_malloc0(definition->config_size);
     config_source source = {path, definition->environment_prefix, definition->fields};
     bool fine =
-        (crypto_start() || error_set(&error, FERRULE_SYSTEM, "libsodium could not start")) &&
+        (crypto_start() || error_set(&error, FERRULE_SYSTEM, "cryptography could not start")) &&
         config_load(source, config, &error) &&
         (!definition->check_config || definition->check_config(config, &error)) &&
         (only_check || run(definition, config, &error));

@@ -1,14 +1,16 @@
 /* Randomness, Ed25519 and X25519, from libsodium. */
 #include "common/sdk/core/crypto.h"
 
+#include <openssl/crypto.h>
 #include <sodium.h>
 
 _Static_assert(sizeof(crypto_signer) == crypto_sign_SECRETKEYBYTES,
                "libsodium's secret key is the seed and then the public key");
 
+/* Paho's threads can outlive main, so OpenSSL must not be dismantled under them at exit. */
 bool crypto_start(void)
 {
-    return sodium_init() >= 0;
+    return OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL) == 1 && sodium_init() >= 0;
 }
 
 void crypto_random(void *out, size_t size)

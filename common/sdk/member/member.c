@@ -74,7 +74,7 @@ ferrule_member *ferrule_member_new(const char *identity_path, const ferrule_memb
         return NULL;
     }
     if (!crypto_start()) {
-        error_format(error, FERRULE_SYSTEM, "libsodium could not start");
+        error_format(error, FERRULE_SYSTEM, "cryptography could not start");
         return NULL;
     }
     g_autoptr(ferrule_member) member = g_new(ferrule_member, 1);
