@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is absent")
+from rig.process import SHARED_DATA
+
+needs_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is absent")
 
 
 def anomaly(*arguments, text=None):
@@ -135,12 +136,12 @@ def test_bad_input_is_named(arguments, text, message):
     ],
 )
 def test_public_tables_are_read(name, summary):
-    assert summary in anomaly("scan", DATA / name).stderr
+    assert summary in anomaly("scan", SHARED_DATA / name).stderr
 
 
 @needs_data
 def test_an_offset_in_a_fast_replay_of_real_data_is_found():
-    header, *rows = csv.reader((DATA / "occupancy/datatest2.txt").read_text().splitlines())
+    header, *rows = csv.reader((SHARED_DATA / "occupancy/datatest2.txt").read_text().splitlines())
     lines = [",".join(["ts ms", *header[1:]])]
     for index, row in enumerate(rows):
         temperature = float(row[2]) + 3 * (5000 <= index < 5060)

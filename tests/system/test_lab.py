@@ -12,10 +12,11 @@ from pathlib import Path
 
 import pytest
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+from rig.process import SHARED_DATA
+
 FAMILIES = ["xgboost", "cnn", "lstm", "tcn", "auto"]
 QUICK = ["--pairs", "400", "--trials", "2"]
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is absent")
+needs_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is absent")
 
 
 def anomaly(*arguments, status=0):
@@ -167,7 +168,7 @@ def test_damaged_model_is_refused(model, sensor):
 
 @needs_data
 def test_context_halves_the_error_on_the_occupancy_data():
-    folder = DATA / "occupancy"
+    folder = SHARED_DATA / "occupancy"
     baseline, ours = results(
         "compare",
         folder / "datatraining.txt",
