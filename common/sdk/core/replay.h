@@ -2,8 +2,9 @@
  * be a mapped file, or flash. It starts as zeros.
  *
  * A session is one sender's run of counters under one key id on one topic. Its id picks a bucket;
- * a full bucket evicts the session that has been quiet longest, and leaves that session's last time
- * as a floor for its sender. A frame at or below the floor might have been seen, and is refused. */
+ * a full bucket evicts the session that has been quiet longest, sparing clockless ones, and leaves
+ * that session's last time as a floor for its sender. A frame at or below the floor might have been
+ * seen, and is refused. */
 #ifndef CORE_REPLAY_H
 #define CORE_REPLAY_H
 
