@@ -5,4 +5,5 @@ ferrule_test(cell LINK io_table)
 ferrule_test(table LINK io_table)
 ferrule_fuzzer(table LINK io_table)
 
+add_subdirectory(http)
 add_subdirectory(report)

@@ -5,9 +5,11 @@
 #include "services/cli/commands.h"
 #include "services/keyd/cli/commands.h"
 
-static int anomaly_command(int argc G_GNUC_UNUSED, char **argv)
+/* These are programs of their own, so that light commands need not load their libraries. */
+static int hand_over(int argc G_GNUC_UNUSED, char **argv)
 {
-    return command_exec("ferrule-anomaly", argv);
+    g_autofree char *program = g_strconcat("ferrule-", argv[0], NULL);
+    return command_exec(program, argv);
 }
 
 int main(int argc, char **argv)
@@ -24,8 +26,18 @@ int main(int argc, char **argv)
         {"device", "Provision a device that can only send", device_command},
         {"pub", "Publish sealed messages", pub_command},
         {"sub", "Subscribe, and print the messages that open", sub_command},
+        {"coap", "Make and serve sealed CoAP requests", hand_over},
         {"alerts", "List, acknowledge, mute and forward alerts", alerts_command},
-        {"anomaly", "Find sensor faults in a file; train models; steer anomalyd", anomaly_command},
+        {"anomaly", "Find sensor faults in a file; train models; steer anomalyd", hand_over},
+        {"traffic", "Find floods and covert channels in a capture", hand_over},
+        {"topics", "Check topic names against a broker's own", hand_over},
+        {"sim", "Simulate MQTT traffic, to test your own broker and detectors", hand_over},
+        {"code", "Find flaws in C and C++ source code", hand_over},
+        {"assess", "Say what is likely to be wrong with a device", hand_over},
+        {"data", "Fetch or import CWE, CAPEC, NVD and the exploited list", hand_over},
+        {"weakness", "Predict weaknesses from text", hand_over},
+        {"attack", "Predict attack classes from a device's weaknesses", hand_over},
+        {"malware", "Score Windows executables, and explain the score", hand_over},
         {"rotate", "Replace keys, now or on a schedule", rotate_command},
         {"admin", "Manage administrators", admin_command},
         {"trust", "Set the plant's certificate authorities", trust_command},

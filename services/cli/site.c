@@ -146,16 +146,22 @@ static bool check_settings(const site *home, ferrule_error *error)
 
 static json_t *new_settings(void)
 {
-    static const char *const users[] = {"admin",    "keyd",          "bridge",
-                                        "anomalyd", "broker-bridge", "broker-member"};
-    json_t *passwords = json_object();
+    return json_pack("{ss si s{} s[]}", "format", FORMAT, "port", SITE_DEFAULT_PORT, "passwords",
+                     "observe");
+}
+
+static void draw_missing_passwords(site *home)
+{
+    static const char *const users[] = {"admin",     "keyd",          "bridge",
+                                        "coap-edge", "anomalyd",      "vulnd",
+                                        "malxd",     "broker-bridge", "broker-member"};
     for (size_t i = 0; i < G_N_ELEMENTS(users); i++) {
         uint8_t random[16];
         crypto_random(random, sizeof random);
-        json_object_set_new(passwords, users[i], json_hex(random, sizeof random));
+        if (!site_password(home, users[i]))
+            json_object_set_new(json_object_get(home->settings, "passwords"), users[i],
+                                json_hex(random, sizeof random));
     }
-    return json_pack("{ss si so s[]}", "format", FORMAT, "port", SITE_DEFAULT_PORT, "passwords",
-                     passwords, "observe");
 }
 
 static bool make_folders_and_lock(site *home, ferrule_error *error)
@@ -189,6 +195,7 @@ static bool load_or_found(site *home, const site_wishes *wishes, ferrule_error *
         (is_new && access(keyring_path, F_OK) != 0 &&
          !keyring_create(keyring_path, administrator, error)))
         return false;
+    draw_missing_passwords(home);
     g_autoptr(keyring) ring = keyring_load(keyring_path, error);
     if (ring)
         home->keys = ring->public_keys;

@@ -10,8 +10,22 @@
 
 #include "common/runtime/admin.h"
 
-/* Ports, counted from the broker's. */
-enum { SITE_BROKER, SITE_NATS, SITE_KEYD, SITE_BRIDGE, SITE_ANOMALYD, SITE_BROKER_TLS, SITE_PORTS };
+/* Ports, counted from the broker's. Those named after a service are for its probes. */
+enum {
+    SITE_BROKER,
+    SITE_MQTT_SN = SITE_BROKER, /* UDP */
+    SITE_NATS,
+    SITE_KEYD,
+    SITE_BRIDGE,
+    SITE_ANOMALYD,
+    SITE_BROKER_TLS,
+    SITE_COAP_DTLS = SITE_BROKER_TLS, /* UDP */
+    SITE_COAP,                        /* UDP and TCP */
+    SITE_COAP_EDGE,
+    SITE_VULND,
+    SITE_MALXD,
+    SITE_PORTS
+};
 enum { SITE_DEFAULT_PORT = 11883 };
 
 /* Each is remembered, and stands until it is given again. "" undoes one. */

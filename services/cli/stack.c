@@ -38,9 +38,9 @@ bool stack_port_is_free(int port)
 
 static bool check_ports(const site *home, ferrule_error *error)
 {
-    for (int offset = site_setting(home, "broker") ? SITE_NATS : SITE_BROKER;
-         offset < SITE_BROKER_TLS; offset++)
-        if (!stack_port_is_free(site_port(home, offset)))
+    for (int offset = site_setting(home, "broker") ? SITE_NATS : SITE_BROKER; offset < SITE_PORTS;
+         offset++)
+        if (offset != SITE_BROKER_TLS && !stack_port_is_free(site_port(home, offset)))
             return error_set(error, FERRULE_INVALID,
                              "port %d is in use; choose %d free ones in a row with --port",
                              site_port(home, offset), SITE_PORTS);

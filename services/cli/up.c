@@ -36,7 +36,7 @@ int up_command(int argc, char **argv)
     site_wishes *wishes = &given.wishes;
     const GOptionEntry options[] = {
         {"port", 'p', 0, G_OPTION_ARG_INT, &wishes->port,
-         "The broker's port on 127.0.0.1; the next five are used too (default: 11883)", "N"},
+         "The broker's port on 127.0.0.1; the next nine are used too (default: 11883)", "N"},
         {"listen", 0, 0, G_OPTION_ARG_STRING, &wishes->listen,
          "Also serve other hosts at this address, over TLS, on port N+5", "ADDRESS"},
         {"broker", 0, 0, G_OPTION_ARG_STRING, &wishes->broker,

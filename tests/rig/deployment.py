@@ -14,7 +14,7 @@ from typing import Any, Self
 from rig.process import PATIENCE, Argument, Ports, Process, find_program, is_listening, until
 
 USER = getpass.getuser()
-HTTP_OFFSETS = {"keyd": 2, "smqtt-bridge": 3, "anomalyd": 4}
+HTTP_OFFSETS = {"keyd": 2, "smqtt-bridge": 3, "anomalyd": 4, "coap-edge": 7, "vulnd": 8, "malxd": 9}
 SANITIZER_REPORT = re.compile(r"(ERROR: \w+Sanitizer|runtime error:)")
 
 
@@ -35,7 +35,7 @@ class Deployment:
     def __init__(self, work: Path) -> None:
         self.work, self.folder = work, work / "site"
         self.ports = Ports()
-        self.port = self.ports.take(6)
+        self.port = self.ports.take(10)
         self.env = {"FERRULE_DIR": str(self.folder)}
         self.children: list[Process] = []
         self.supervisor: Process | None = None

@@ -46,11 +46,11 @@ def is_listening(port: int) -> bool:
 class Ports:
     """A block of ports that no other test has, below those the kernel gives to clients."""
 
-    SIZE = 40
+    SIZE = 50
 
     def __init__(self) -> None:
         while True:
-            self.first = random.SystemRandom().randrange(12000, 20000, self.SIZE)
+            self.first = random.SystemRandom().randrange(20000, 30000, self.SIZE)
             path = Path(tempfile.gettempdir(), f"ferrule-{os.getuid()}-{self.first}")
             self._lock = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
             try:

@@ -1,6 +1,6 @@
 #include "services/anomalyd/forward/http.h"
 
-#include <curl/curl.h>
+#include "common/io/http/http.h"
 
 struct http_client {
     CURL *curl;
@@ -13,19 +13,13 @@ static size_t discard(char *data G_GNUC_UNUSED, size_t size, size_t count,
     return size * count;
 }
 
-static bool configure(http_client *client, const char *url, const char *ca_file, const char *token)
+static bool configure(http_client *client, const char *ca_file, const char *token)
 {
     CURL *curl = client->curl;
     const CURLcode results[] = {
-        curl_easy_setopt(curl, CURLOPT_URL, url),
         curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers),
-        curl_easy_setopt(curl, CURLOPT_USERAGENT, "ferrule/" FERRULE_VERSION),
         curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard),
         curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)DELIVERY_TIMEOUT_MS),
-        curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L),
-        curl_easy_setopt(curl, CURLOPT_NOPROXY,
-                         g_getenv("no_proxy") || g_getenv("NO_PROXY") ? NULL
-                                                                      : "localhost,127.0.0.1,::1"),
         ca_file ? curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file) : CURLE_OK,
         ca_file ? curl_easy_setopt(curl, CURLOPT_CAPATH, NULL) : CURLE_OK,
         token ? curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER) : CURLE_OK,
@@ -41,9 +35,9 @@ http_client *http_client_new(const char *url, const char *ca_file, const char *t
                              ferrule_error *error)
 {
     http_client *client = g_new(http_client, 1);
-    *client =
-        (http_client){curl_easy_init(), curl_slist_append(NULL, "Content-Type: application/json")};
-    if (client->curl && client->headers && configure(client, url, ca_file, token))
+    *client = (http_client){http_handle_new(url, NULL),
+                            curl_slist_append(NULL, "Content-Type: application/json")};
+    if (client->curl && client->headers && configure(client, ca_file, token))
         return client;
     error_format(error, FERRULE_SYSTEM, "libcurl could not start");
     http_client_free(client);

@@ -1,0 +1,1 @@
+ferrule_library(io_http SOURCES http.c LINK io_report PkgConfig::curl)

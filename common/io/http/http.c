@@ -1,0 +1,207 @@
+#include "common/io/http/http.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/sdk/member/file.h"
+
+enum { CONNECT_SECONDS = 15, STALL_SECONDS = 120, ATTEMPTS = 5, LONGEST_PAUSE_MS = 120 * 1000 };
+
+/* A body on its way to memory or, if `body` is NULL, to a file. */
+typedef struct {
+    http_request *request;
+    GByteArray *body;
+    file_descriptor file;
+    bool resumes;
+    uint64_t size, resumed_at;
+    ferrule_error trouble;
+} transfer;
+
+CURL *http_handle_new(const char *url, ferrule_error *error)
+{
+    g_autoptr(CURL) handle = curl_easy_init();
+    const char *spared = g_getenv("no_proxy") ? g_getenv("no_proxy") : g_getenv("NO_PROXY");
+    g_autofree char *direct =
+        g_strcmp0(spared, "*") ? g_strconcat("localhost,127.0.0.1,::1,", spared, NULL) : NULL;
+    if (handle && !curl_easy_setopt(handle, CURLOPT_URL, url) &&
+        !curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https") &&
+        !curl_easy_setopt(handle, CURLOPT_USERAGENT, "ferrule/" FERRULE_VERSION) &&
+        !curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS) &&
+        !curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L) &&
+        !curl_easy_setopt(handle, CURLOPT_NOPROXY, direct))
+        return g_steal_pointer(&handle);
+    error_format(error, FERRULE_SYSTEM, "libcurl could not start");
+    return NULL;
+}
+
+bool http_is_transient(CURLcode code, long status)
+{
+    switch (code) {
+    case CURLE_OK:
+    case CURLE_HTTP_RETURNED_ERROR:
+        return status == 408 || status == 429 || (status >= 500 && status != 501);
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_GOT_NOTHING:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_RECV_ERROR:
+    case CURLE_SEND_ERROR:
+        return true;
+    default:
+        return false;
+    }
+}
+
+int64_t http_pause_ms(CURL *handle, unsigned attempt, int64_t first_ms)
+{
+    curl_off_t asked_seconds = 0;
+    curl_easy_getinfo(handle, CURLINFO_RETRY_AFTER, &asked_seconds);
+    double pause_ms = asked_seconds > 0
+                          ? (double)asked_seconds * 1000
+                          : (double)(first_ms << MIN(attempt, 16)) * g_random_double_range(1, 1.25);
+    return (int64_t)MIN(pause_ms, LONGEST_PAUSE_MS);
+}
+
+static size_t receive(char *data, size_t one G_GNUC_UNUSED, size_t size, void *context)
+{
+    transfer *job = context;
+    if (size > job->request->max_bytes - job->size)
+        return error_set(&job->trouble, FERRULE_INVALID,
+                         "it is over the limit of %" G_GUINT64_FORMAT " bytes",
+                         job->request->max_bytes);
+    if (job->body)
+        g_byte_array_append(job->body, (uint8_t *)data, (guint)size);
+    else if (write(job->file, data, size) != (ssize_t)size)
+        return file_fail(&job->trouble, "write", "its file");
+    job->size += size;
+    return size;
+}
+
+static int show(void *context, curl_off_t total, curl_off_t done, curl_off_t total_up G_GNUC_UNUSED,
+                curl_off_t done_up G_GNUC_UNUSED)
+{
+    const transfer *job = context;
+    double before = (double)job->resumed_at;
+    if (total > 0)
+        progress_show(job->request->bar, (before + (double)done) / (before + (double)total),
+                      job->request->activity);
+    return 0;
+}
+
+static CURLcode attempt_once(CURL *handle, transfer *job)
+{
+    job->size = job->resumed_at = job->resumes ? job->size : 0;
+    if (job->body)
+        g_byte_array_set_size(job->body, 0);
+    else if (ftruncate(job->file, (off_t)job->size) != 0)
+        return CURLE_WRITE_ERROR;
+    curl_easy_setopt(handle, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)job->size);
+    CURLcode code = curl_easy_perform(handle);
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &job->request->status);
+    return code == CURLE_OK && job->request->status >= 300 ? CURLE_HTTP_RETURNED_ERROR : code;
+}
+
+static void configure(CURL *handle, transfer *job, const http_headers *headers)
+{
+    const http_request *request = job->request;
+    bool secure = g_ascii_strncasecmp(request->url, "https:", 6) == 0;
+    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, (long)!headers);
+    curl_easy_setopt(handle, CURLOPT_MAXREDIRS, 10L);
+    curl_easy_setopt(handle, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
+    curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, request->token);
+    curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, job->resumes ? NULL : "");
+    curl_easy_setopt(handle, CURLOPT_FAILONERROR, 1L);
+    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, job);
+    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, show);
+    curl_easy_setopt(handle, CURLOPT_XFERINFODATA, job);
+    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+}
+
+static bool explain(const transfer *job, CURLcode code, ferrule_error *error)
+{
+    const http_request *request = job->request;
+    if (job->trouble.status)
+        return error_set(error, job->trouble.status, "cannot fetch %.200s: %s", request->url,
+                         job->trouble.message);
+    if (code == CURLE_HTTP_RETURNED_ERROR)
+        return error_set(error, FERRULE_UNREACHABLE, "cannot fetch %.200s: it answered HTTP %ld",
+                         request->url, request->status);
+    return error_set(error, FERRULE_UNREACHABLE, "cannot fetch %.200s: %s", request->url,
+                     curl_easy_strerror(code));
+}
+
+static bool fetch(transfer *job, ferrule_error *error)
+{
+    const http_request *request = job->request;
+    g_autoptr(http_headers) headers = NULL;
+    for (const char *const *line = request->headers; line && *line; line++)
+        headers = curl_slist_append(headers, *line);
+    g_autoptr(CURL) handle = http_handle_new(request->url, error);
+    if (!handle)
+        return false;
+    configure(handle, job, headers);
+    for (unsigned attempt = 0;; attempt++) {
+        CURLcode code = attempt_once(handle, job);
+        if (code == CURLE_OK)
+            return true;
+        bool cannot_resume =
+            job->resumed_at && (code == CURLE_RANGE_ERROR || request->status == 416);
+        job->resumes &= !cannot_resume;
+        if (attempt + 1 == ATTEMPTS ||
+            !(cannot_resume || http_is_transient(code, request->status) ||
+              (request->retry_forbidden && request->status == 403)))
+            return explain(job, code, error);
+        int64_t first_ms = request->first_pause_ms ? request->first_pause_ms : 1000;
+        g_usleep(cannot_resume ? 0 : (gulong)http_pause_ms(handle, attempt, first_ms) * 1000);
+    }
+}
+
+GByteArray *http_get(http_request *request, ferrule_error *error)
+{
+    g_autoptr(GByteArray) body = g_byte_array_new();
+    return fetch(&(transfer){request, .body = body}, error) ? g_steal_pointer(&body) : NULL;
+}
+
+static bool check_content(const char *url, const char *path, const char *sha256,
+                          ferrule_error *error)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    g_autoptr(GBytes) content = file ? g_mapped_file_get_bytes(file) : NULL;
+    if (!content)
+        return file_fail(error, "read", path);
+    g_autofree char *found = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, content);
+    if (g_ascii_strcasecmp(found, sha256) == 0)
+        return true;
+    unlink(path);
+    return error_set(error, FERRULE_INVALID, "%.200s has the SHA-256 %s, not %s; it was discarded",
+                     url, found, sha256);
+}
+
+bool http_download(http_request *request, const char *path, const char *sha256,
+                   ferrule_error *error)
+{
+    g_autofree char *part = g_strconcat(path, ".part", NULL);
+    g_auto(file_descriptor) lock = file_lock_parent(path, error);
+    if (lock < 0)
+        return false;
+    g_auto(file_descriptor) file = open(part, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+    off_t held = file < 0 ? -1 : lseek(file, 0, SEEK_END);
+    if (held < 0)
+        return file_fail(error, "write", part);
+    transfer job = {request, .file = file, .resumes = sha256 != NULL,
+                    .size = MIN((uint64_t)held, request->max_bytes)};
+    if (!fetch(&job, error)) {
+        if (!job.resumes || !job.size)
+            unlink(part);
+        return false;
+    }
+    return (!sha256 || check_content(request->url, part, sha256, error)) &&
+           ((fsync(file) == 0 && rename(part, path) == 0) || file_fail(error, "write", path));
+}
