@@ -1,0 +1,33 @@
+/* A second pass that `ferrule code scan`, and the scan job, run after the static engine. */
+#ifndef CODE_PASS_H
+#define CODE_PASS_H
+
+#include "common/sdk/member/json.h"
+#include "services/vulnd/code/finding.h"
+
+typedef struct {
+    void *context;
+
+    /* Joined to the command's own. command_run frees their strings. */
+    const GOptionEntry *options;
+
+    /* Checks the options before any file is read. */
+    bool (*start)(void *context, ferrule_error *error);
+
+    /* `units` holds the code_unit of each file to report on. `found` has the static findings of
+     * every confidence: the pass may set their `review` and raise their confidence. A lowered
+     * confidence is put back, so nothing that a pass does hides one. Its own findings and
+     * undetermined functions go in `added`. */
+    bool (*run)(void *context, const GPtrArray *units, const GPtrArray *found, code_results *added,
+                ferrule_error *error);
+
+    /* With --remote, the client calls `save` in place of `start`, and the worker calls `load` in
+     * place of `start`. `*settings` stays NULL if no option was given. They cross the bus. */
+    bool (*save)(void *context, json_t **settings, ferrule_error *error);
+    bool (*load)(void *context, const json_t *settings, ferrule_error *error);
+} code_pass;
+
+/* `ferrule code scan`. `pass` may be NULL. */
+int code_scan_command(int argc, char **argv, const code_pass *pass);
+
+#endif
