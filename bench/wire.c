@@ -6,16 +6,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum {
-    CONNECT = 1,
-    CONNACK,
-    PUBLISH,
-    PUBACK,
-    SUBSCRIBE = 8,
-    SUBACK,
-    READ_BYTES = 256 * 1024,
-    MAX_HEAD = 5
-};
+#include "common/sdk/core/mqtt_packet.h"
+
+enum { READ_BYTES = 256 * 1024 };
 
 void wire_fail(const char *why)
 {
@@ -23,21 +16,17 @@ void wire_fail(const char *why)
     exit(EXIT_FAILURE);
 }
 
-static bytes_writer begin_packet(wire *link, unsigned first_byte, size_t size)
+static void queue(wire *link, const mqtt_packet *packet)
 {
-    bytes_writer packet = buffer_extend(link->out, MAX_HEAD + size);
-    bytes_write_number(&packet, first_byte, 1);
-    do
-        bytes_write_number(&packet, (size & 127) | (size > 127 ? 128 : 0), 1);
-    while (size >>= 7);
-    return packet;
+    bytes_writer out = buffer_extend(link->out, mqtt_packet_room(packet));
+    mqtt_packet_write(&out, MQTT_5, packet);
+    buffer_keep(link->out, &out);
 }
 
-static void write_id(wire *link, bytes_writer *packet)
+static uint16_t next_id(wire *link)
 {
-    link->last_id = (uint16_t)(link->last_id % UINT16_MAX + 1);
     link->unacknowledged++;
-    bytes_write_number(packet, link->last_id, 2);
+    return link->last_id = (uint16_t)(link->last_id % UINT16_MAX + 1);
 }
 
 static void await_acknowledgement(wire *link)
@@ -57,64 +46,47 @@ void wire_connect(wire *link, int port, const char *password)
     setsockopt(link->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (connect(link->socket, (struct sockaddr *)&address, sizeof address) != 0)
         wire_fail("cannot connect to the broker");
-    /* A clean start, with a password, no keep-alive, no properties, no client id, and a user. */
-    static const char start[] = "\0\4MQTT\5\xC2\0\0\0\0\0\0\6member";
-    bytes_writer packet = begin_packet(link, CONNECT << 4, sizeof start - 1 + 2 + strlen(password));
-    bytes_write(&packet, start, sizeof start - 1);
-    bytes_write_sized(&packet, bytes_of_text(password), 2);
-    buffer_keep(link->out, &packet);
+    queue(link, &(mqtt_packet){.type = MQTT_CONNECT,
+                               .clean = true,
+                               .username = bytes_of_text("member"),
+                               .password = bytes_of_text(password)});
     link->unacknowledged++;
     await_acknowledgement(link);
 }
 
 void wire_subscribe(wire *link, const char *filter, int qos)
 {
-    bytes_writer packet = begin_packet(link, SUBSCRIBE << 4 | 2, strlen(filter) + 6);
-    write_id(link, &packet);
-    bytes_write_number(&packet, 0, 1);
-    bytes_write_sized(&packet, bytes_of_text(filter), 2);
-    bytes_write_number(&packet, (unsigned)qos, 1);
-    buffer_keep(link->out, &packet);
+    uint8_t buffer[256];
+    bytes_writer list = BYTES_WRITER(buffer);
+    mqtt_write_filter(&list, MQTT_SUBSCRIBE, (mqtt_filter){bytes_of_text(filter), (uint8_t)qos});
+    queue(link, &(mqtt_packet){
+                    .type = MQTT_SUBSCRIBE, .id = next_id(link), .payload = bytes_written(&list)});
     await_acknowledgement(link);
 }
 
 void wire_publish(wire *link, const char *topic, bytes payload, int qos)
 {
-    bytes_writer packet = begin_packet(link, PUBLISH << 4 | (unsigned)qos << 1,
-                                       strlen(topic) + (qos ? 5 : 3) + payload.size);
-    bytes_write_sized(&packet, bytes_of_text(topic), 2);
-    if (qos)
-        write_id(link, &packet);
-    bytes_write_number(&packet, 0, 1);
-    bytes_write(&packet, payload.data, payload.size);
-    buffer_keep(link->out, &packet);
+    queue(link, &(mqtt_packet){.type = MQTT_PUBLISH,
+                               .id = qos ? next_id(link) : 0,
+                               .qos = (uint8_t)qos,
+                               .topic = bytes_of_text(topic),
+                               .payload = payload});
 }
 
-static size_t read_length(bytes_reader *reader)
+static void handle(wire *link, const mqtt_head *head, bytes body)
 {
-    size_t length = 0;
-    for (unsigned shift = 0, next = 128; next & 128 && shift < 28; shift += 7)
-        length |= (size_t)((next = bytes_read_u8(reader)) & 127) << shift;
-    return length;
-}
-
-static void handle(wire *link, uint8_t first_byte, bytes body)
-{
-    bytes_reader reader = {.rest = body};
-    if (first_byte >> 4 == CONNACK && body.data[1] != 0)
+    mqtt_packet packet;
+    if (!mqtt_packet_parse(head, body, MQTT_5, &packet))
+        wire_fail("the broker sent a malformed packet");
+    if (packet.type == MQTT_CONNACK && packet.code != 0)
         wire_fail("the broker refused the password");
-    if (first_byte >> 4 != PUBLISH) {
+    if (packet.type != MQTT_PUBLISH) {
         link->unacknowledged--;
         return;
     }
-    bytes topic = bytes_read_sized(&reader, 2);
-    if (first_byte & 6) {
-        bytes_writer packet = begin_packet(link, PUBACK << 4, 2);
-        bytes_write_number(&packet, bytes_read_number(&reader, 2), 2);
-        buffer_keep(link->out, &packet);
-    }
-    bytes_read(&reader, read_length(&reader));
-    link->on_message(link->context, topic, reader.rest);
+    if (packet.qos)
+        queue(link, &(mqtt_packet){.type = MQTT_PUBACK, .id = packet.id});
+    link->on_message(link->context, packet.topic, packet.payload);
 }
 
 void wire_exchange(wire *link, int timeout_ms)
@@ -132,14 +104,11 @@ void wire_exchange(wire *link, int timeout_ms)
     buffer_keep(link->in, &room);
 
     bytes_reader reader = {.rest = bytes_of_array(link->in)};
-    size_t left = reader.rest.size;
-    while (left) {
-        uint8_t first_byte = bytes_read_u8(&reader);
-        bytes body = bytes_read(&reader, read_length(&reader));
-        if (reader.failed)
-            break;
-        handle(link, first_byte, body);
-        left = reader.rest.size;
+    mqtt_head head;
+    while (mqtt_head_read(reader.rest, &head) == MQTT_HEAD_READ &&
+           head.size + head.body_size <= reader.rest.size) {
+        bytes_read(&reader, head.size);
+        handle(link, &head, bytes_read(&reader, head.body_size));
     }
-    g_byte_array_remove_range(link->in, 0, link->in->len - (guint)left);
+    g_byte_array_remove_range(link->in, 0, link->in->len - (guint)reader.rest.size);
 }

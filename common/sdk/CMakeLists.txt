@@ -1,5 +1,6 @@
-set(core core/frame.c core/grant.c core/join.c core/key_tree.c core/reason.c core/replay.c
-         core/sframe.c core/statement.c core/topic.c crypto/asymmetric.c crypto/symmetric.c)
+set(core core/frame.c core/grant.c core/join.c core/key_tree.c core/mqtt_packet.c core/reason.c
+         core/replay.c core/sframe.c core/statement.c core/topic.c crypto/asymmetric.c
+         crypto/symmetric.c)
 set(member member/certificate.c member/error.c member/exchange.c member/file.c member/identity.c
            member/json.c member/keychain.c member/ledger.c member/member.c member/receiver.c
            member/renewal.c member/sender.c member/wrap.c)
@@ -25,6 +26,7 @@ target_link_libraries(libferrule PRIVATE sdk_mqtt)
 set_target_properties(libferrule PROPERTIES OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
                                             SOVERSION 0 LINKER_LANGUAGE C)
 
-foreach(module frame join key_tree protocol_vectors replay sframe topic)
+foreach(module frame join key_tree mqtt_packet protocol_vectors replay sframe topic)
   ferrule_test(${module} LINK sdk_member)
 endforeach()
+ferrule_fuzzer(mqtt_packet LINK sdk_member)
