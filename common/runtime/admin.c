@@ -18,6 +18,7 @@ static const config_field broker_fields[] = {
     CONFIG_FIELD(admin_broker_config, username, CONFIG_TEXT, ),
     CONFIG_FIELD(admin_broker_config, password, CONFIG_TEXT, ),
     CONFIG_FIELD(admin_broker_config, ca_file, CONFIG_PATH, ),
+    CONFIG_FIELD(admin_broker_config, coap, CONFIG_TEXT, ),
     {0},
 };
 

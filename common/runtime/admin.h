@@ -54,6 +54,7 @@ typedef struct {
     char *username;
     char *password;
     char *ca_file;
+    char *coap; /* the URL of coap-edge */
 } admin_broker_config;
 
 typedef struct {

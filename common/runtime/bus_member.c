@@ -1,5 +1,6 @@
 #include "common/runtime/bus_member.h"
 
+#include "common/runtime/key_line.h"
 #include "common/runtime/timer.h"
 
 enum { TICK_MS = 100 };
@@ -7,33 +8,24 @@ enum { TICK_MS = 100 };
 struct bus_member {
     bus *link;
     ferrule_member *member;
-    char *inbox;
-    bus_listener *replies, *notices;
+    key_line *keyd;
     timer *tick;
     uint64_t epoch;
 };
 
 static void send_key_request(void *context, const uint8_t *message, size_t size)
 {
-    bus_member *joined = context;
-    pb_key_request request = pb_key_request_empty();
-    request.request = field_of_bytes((bytes){message, size});
-    bus_publish(joined->link, SUBJECT_KEY_REQUEST, joined->inbox, &request);
+    key_line_ask(((bus_member *)context)->keyd, (bytes){message, size});
 }
 
-static void on_deliveries(void *context, natsMsg *taken)
+static void on_delivery(void *context, const pb_key_delivery *delivery)
 {
     bus_member *joined = context;
-    g_autoptr(natsMsg) message = taken;
-    g_autoptr(pb_key_deliveries) all = pb_key_deliveries_unpack(bus_data(message));
-    for (size_t i = 0; all && i < all->n_deliveries; i++) {
-        const pb_key_delivery *delivery = all->deliveries[i];
-        if (delivery->member && delivery->member != ferrule_member_number(joined->member))
-            continue;
-        for (size_t m = 0; m < delivery->n_messages; m++)
-            ferrule_member_key_message(joined->member, clock_wall_ms(), delivery->messages[m].data,
-                                       delivery->messages[m].len);
-    }
+    if (delivery->member && delivery->member != ferrule_member_number(joined->member))
+        return;
+    for (size_t i = 0; i < delivery->n_messages; i++)
+        ferrule_member_key_message(joined->member, clock_wall_ms(), delivery->messages[i].data,
+                                   delivery->messages[i].len);
 }
 
 static void tick(void *context)
@@ -50,15 +42,12 @@ bus_member *bus_member_new(bus *link, uv_loop_t *loop, const char *identity_path
                            const ferrule_member_options *options, ferrule_error *error)
 {
     bus_member *joined = g_new(bus_member, 1);
-    *joined = (bus_member){.link = link, .inbox = bus_new_inbox(link), .epoch = bus_epoch(link)};
+    *joined = (bus_member){.link = link, .epoch = bus_epoch(link)};
     ferrule_member_options completed = *options;
     completed.send_key_request = send_key_request;
     completed.transport = joined;
     if (!(joined->member = ferrule_member_new(identity_path, &completed, clock_wall_ms(), error)) ||
-        !(joined->replies =
-              bus_listen(link, loop, joined->inbox, NULL, on_deliveries, joined, error)) ||
-        !(joined->notices =
-              bus_listen(link, loop, SUBJECT_KEY_NOTICE, NULL, on_deliveries, joined, error))) {
+        !(joined->keyd = key_line_new(link, loop, on_delivery, joined, error))) {
         bus_member_free(joined);
         return NULL;
     }
@@ -72,10 +61,8 @@ void bus_member_free(bus_member *joined)
     if (!joined)
         return;
     timer_free(joined->tick);
-    bus_listener_free(joined->notices);
-    bus_listener_free(joined->replies);
+    key_line_free(joined->keyd);
     ferrule_member_free(joined->member);
-    g_free(joined->inbox);
     g_free(joined);
 }
 

@@ -3,6 +3,7 @@
 #include "common/runtime/follower.h"
 
 #include "common/runtime/timer.h"
+#include "common/runtime/times.h"
 #include "common/sdk/member/clock.h"
 
 enum { PULL_MESSAGES = 64, PULL_BYTES = 2 << 20, PULL_MS = 2000, CHECK_MS = 250 };
@@ -117,6 +118,13 @@ static void on_message(void *context, natsMsg *taken)
     pull(reader);
 }
 
+static void start_at_time(json_t *config, int64_t time_ms)
+{
+    json_object_del(config, "opt_start_seq");
+    json_object_set_new(config, "deliver_policy", json_string("by_start_time"));
+    json_object_set_new(config, "opt_start_time", json_string(times_format(time_ms).text));
+}
+
 /* It starts at the last message read, not after it, to see that the stream is still the same one.
  */
 static bool make_consumer(follower *reader, ferrule_error *error)
@@ -137,6 +145,8 @@ static bool make_consumer(follower *reader, ferrule_error *error)
         "by_start_sequence", "opt_start_seq", (json_int_t)MAX(reader->position.sequence, 1),
         "filter_subject", reader->options.subject, "ack_policy", "none", "inactive_threshold",
         (json_int_t)5 * PULL_MS * 1000000, "mem_storage", true, "num_replicas", 1);
+    if (reader->options.since_ms && !reader->position.sequence)
+        start_at_time(json_object_get(request, "config"), reader->options.since_ms);
     reader->epoch = bus_epoch(reader->link);
     g_autoptr(json_t) made =
         stream_call(reader->link, "CONSUMER.CREATE", stream, request, &code, error);

@@ -22,6 +22,7 @@ typedef struct {
     const char *stream;
     const char *subject;
     follower_position after;
+    int64_t since_ms; /* with no position, skips what was stored before this time */
     /* The message is borrowed. The handler may pause the follower, and may not free it. */
     void (*on_message)(void *context, const natsMsg *message, follower_position position);
     void *context;

@@ -4,14 +4,15 @@
 
 #include "common/sdk/member/clock.h"
 
-enum { POLL_MS = 200, ACK_WAIT_MS = 3000 };
+enum { POLL_MS = 200, ACK_WAIT_MS = 3000, LANE_BITS = 16 };
 
 struct relay {
     bus *link;
     const telemetry_config *telemetry;
     pump *flow;
     bool stream_is_checked;
-    GByteArray **batches; /* an encoded FrameBatch for each partition; emptied when stored */
+    GPtrArray *subjects;  /* of the lanes: the partitions, and then the brokers */
+    GByteArray **batches; /* an encoded FrameBatch for each lane; emptied when stored */
     char *inbox;
     natsSubscription *acknowledgements;
     uint64_t attempt;
@@ -39,21 +40,23 @@ static void take(void *sink, bytes record)
     bytes_reader reader = {.rest = record};
     uint32_t partition = bytes_read_u32(&reader) % path->telemetry->partitions;
     buffer_append(path->batches[partition], reader.rest);
+    for (guint lane = path->telemetry->partitions; lane < path->subjects->len; lane++)
+        buffer_append(path->batches[lane], reader.rest);
 }
 
 /* The id lets the server drop a batch that is sent again. It is a hash of everything, since a relay
  * cannot authenticate a sender or counter, and a forgery must not suppress the real frame. */
-static natsStatus send_batch(relay *path, uint32_t partition)
+static natsStatus send_batch(relay *path, uint32_t lane)
 {
-    const GByteArray *batch = path->batches[partition];
+    const char *subject = path->subjects->pdata[lane];
+    const GByteArray *batch = path->batches[lane];
     uint8_t digest[CRYPTO_DIGEST_SIZE];
     char id[33];
-    crypto_digest(digest, &(bytes){batch->data, batch->len}, 1);
+    crypto_digest(digest, (bytes[]){bytes_of_text(subject), bytes_of_array(batch)}, 2);
     sodium_bin2hex(id, sizeof id, digest, 16);
 
-    g_autofree char *subject = telemetry_subject(partition);
     g_autofree char *reply =
-        g_strdup_printf("%s.%" G_GUINT64_FORMAT, path->inbox, path->attempt << 8 | partition);
+        g_strdup_printf("%s.%" G_GUINT64_FORMAT, path->inbox, path->attempt << LANE_BITS | lane);
     g_autoptr(natsMsg) message = NULL;
     natsStatus status =
         natsMsg_Create(&message, subject, reply, (char *)batch->data, (int)batch->len);
@@ -77,14 +80,14 @@ static bool await_acknowledgements(relay *path, size_t awaited, ferrule_error *e
             return false;
         }
         uint64_t token = g_ascii_strtoull(strrchr(natsMsg_GetSubject(answer), '.') + 1, NULL, 10);
-        uint32_t partition = token & 0xFF;
-        if (token >> 8 != path->attempt || partition >= path->telemetry->partitions)
+        uint32_t lane = token % (1 << LANE_BITS);
+        if (token >> LANE_BITS != path->attempt || lane >= path->subjects->len)
             continue;
         const char *text = natsMsg_GetData(answer);
         if (!text || !strstr(text, "\"seq\"") || strstr(text, "\"error\""))
             return error_set(error, FERRULE_UNREACHABLE, "NATS refused telemetry: %.200s",
                              text ? text : "");
-        g_byte_array_set_size(path->batches[partition], 0);
+        g_byte_array_set_size(path->batches[lane], 0);
         awaited--;
     }
     return true;
@@ -95,36 +98,54 @@ static bool send_round(relay *path, ferrule_error *error)
 {
     size_t sent = 0;
     path->attempt++;
-    for (uint32_t partition = 0; partition < path->telemetry->partitions; partition++) {
-        natsStatus status = path->batches[partition]->len ? send_batch(path, partition) : NATS_OK;
+    for (uint32_t lane = 0; lane < path->subjects->len; lane++) {
+        natsStatus status = path->batches[lane]->len ? send_batch(path, lane) : NATS_OK;
         if (status != NATS_OK) {
             bus_explain(status, "store telemetry in", STREAM_TELEMETRY, error);
             return false;
         }
-        sent += path->batches[partition]->len > 0;
+        sent += path->batches[lane]->len > 0;
     }
     return await_acknowledgements(path, sent, error);
+}
+
+static bool ensure_streams(const relay *path, ferrule_error *error)
+{
+    bool feeds_brokers = path->subjects->len > path->telemetry->partitions;
+    return telemetry_ensure_stream(path->link, path->telemetry, error) &&
+           (!feeds_brokers || telemetry_ensure_commands(path->link, error));
 }
 
 static bool deliver(void *sink, ferrule_error *error)
 {
     relay *path = sink;
-    path->stream_is_checked =
-        bus_is_connected(path->link, error) &&
-        (path->stream_is_checked || telemetry_ensure_stream(path->link, path->telemetry, error)) &&
-        send_round(path, error);
+    path->stream_is_checked = bus_is_connected(path->link, error) &&
+                              (path->stream_is_checked || ensure_streams(path, error)) &&
+                              send_round(path, error);
     return path->stream_is_checked;
 }
 
 relay *relay_new(bus *link, const telemetry_config *telemetry, pump_options options,
                  ferrule_error *error)
 {
+    return relay_new_to_brokers(link, telemetry, (char *[]){NULL}, options, error);
+}
+
+relay *relay_new_to_brokers(bus *link, const telemetry_config *telemetry, char *const *brokers,
+                            pump_options options, ferrule_error *error)
+{
+    GPtrArray *subjects = g_ptr_array_new_with_free_func(g_free);
+    for (uint32_t partition = 0; partition < telemetry->partitions; partition++)
+        g_ptr_array_add(subjects, telemetry_subject(partition));
+    for (; *brokers; brokers++)
+        g_ptr_array_add(subjects, g_strconcat(SUBJECT_COMMANDS, *brokers, NULL));
     relay *path = g_new(relay, 1);
     *path = (relay){.link = link,
                     .telemetry = telemetry,
-                    .batches = g_new(GByteArray *, telemetry->partitions),
+                    .subjects = subjects,
+                    .batches = g_new(GByteArray *, subjects->len),
                     .inbox = bus_new_inbox(link)};
-    for (uint32_t i = 0; i < telemetry->partitions; i++)
+    for (uint32_t i = 0; i < subjects->len; i++)
         path->batches[i] = g_byte_array_new();
     options.take = take;
     options.deliver = deliver;
@@ -147,9 +168,10 @@ void relay_free(relay *path)
         return;
     pump_free(path->flow);
     natsSubscription_Destroy(path->acknowledgements);
-    for (uint32_t i = 0; i < path->telemetry->partitions; i++)
+    for (uint32_t i = 0; i < path->subjects->len; i++)
         g_byte_array_unref(path->batches[i]);
     g_free(path->batches);
+    g_ptr_array_unref(path->subjects);
     g_free(path->inbox);
     g_free(path);
 }

@@ -3,11 +3,11 @@
  * for ever. Joining may take any time, so threads do it. */
 #include "services/smqtt-bridge/adaptor.h"
 
+#include "common/runtime/shape.h"
 #include "common/sdk/core/topic.h"
 #include "common/sdk/member/member.h"
 #include "common/sdk/mqtt/client.h"
 #include "services/smqtt-bridge/courier.h"
-#include "services/smqtt-bridge/shape.h"
 
 enum { JOIN_TIMEOUT_MS = 5000, JOIN_RETRY_MS = 500, STALL_MS = 1000 };
 

@@ -1,13 +1,13 @@
 #include "services/smqtt-bridge/broker.h"
 
 #include "common/runtime/relay.h"
+#include "common/runtime/shape.h"
 #include "common/sdk/core/topic.h"
 #include "services/smqtt-bridge/cascade.h"
 #include "services/smqtt-bridge/census.h"
 #include "services/smqtt-bridge/courier.h"
 #include "services/smqtt-bridge/downlink.h"
 #include "services/smqtt-bridge/key_relay.h"
-#include "services/smqtt-bridge/shape.h"
 
 struct broker {
     const service_context *service;

@@ -1,16 +1,15 @@
 #include "services/smqtt-bridge/key_relay.h"
 
+#include "common/runtime/key_line.h"
 #include "common/sdk/core/join.h"
 #include "common/sdk/core/topic.h"
 
 enum { MAILBOX_BYTES = 8 << 20 };
 
 struct key_relay {
-    bus *link;
+    key_line *keyd;
     mqtt_link *broker;
     mailbox *requests;
-    char *inbox;
-    bus_listener *replies, *notices;
     metric *relayed, *malformed, *dropped;
 };
 
@@ -39,29 +38,20 @@ static void pass_request(void *context, void *item)
 {
     key_relay *keys = context;
     g_autoptr(GByteArray) message = item;
-    pb_key_request request = pb_key_request_empty();
-    request.request = field_of_bytes(bytes_of_array(message));
     if (message->len == 0)
-        bus_publish_bytes(keys->link, SUBJECT_KEY_ANNOUNCE, NULL, (bytes){0});
+        key_line_ask_for_notices(keys->keyd);
     else
-        ++*(bus_publish(keys->link, SUBJECT_KEY_REQUEST, keys->inbox, &request) ? keys->relayed
-                                                                                : keys->dropped);
+        ++*(key_line_ask(keys->keyd, bytes_of_array(message)) ? keys->relayed : keys->dropped);
 }
 
-static void on_deliveries(void *context, natsMsg *taken)
+static void on_delivery(void *context, const pb_key_delivery *delivery)
 {
     key_relay *keys = context;
-    g_autoptr(natsMsg) message = taken;
-    g_autoptr(pb_key_deliveries) all = pb_key_deliveries_unpack(bus_data(message));
-    for (size_t i = 0; all && i < all->n_deliveries; i++) {
-        const pb_key_delivery *delivery = all->deliveries[i];
-        g_autofree char *topic = delivery->member
-                                     ? g_strdup_printf(TOPIC_KEY_REPLY "%u", delivery->member)
-                                     : g_strdup(TOPIC_KEY_NOTICE);
-        for (size_t m = 0; m < delivery->n_messages; m++)
-            if (join_type_of(bytes_of_field(delivery->messages[m])) != JOIN_NOT_A_MESSAGE)
-                mqtt_link_publish(keys->broker, topic, bytes_of_field(delivery->messages[m]),
-                                  MQTT_URGENT);
+    g_autofree char *topic = key_line_topic(delivery);
+    for (size_t i = 0; i < delivery->n_messages; i++) {
+        bytes message = bytes_of_field(delivery->messages[i]);
+        if (join_type_of(message) != JOIN_NOT_A_MESSAGE)
+            mqtt_link_publish(keys->broker, topic, message, MQTT_URGENT);
     }
 }
 
@@ -78,10 +68,8 @@ key_relay *key_relay_new(const service_context *service, const broker_config *br
 {
     key_relay *keys = g_new(key_relay, 1);
     *keys = (key_relay){
-        .link = service->bus,
         .requests = mailbox_new(service->loop, MAILBOX_BYTES, pass_request,
                                 (GDestroyNotify)g_byte_array_unref, keys),
-        .inbox = bus_new_inbox(service->bus),
         .relayed = count_of(service, broker, "relayed"),
         .malformed = count_of(service, broker, "malformed"),
         .dropped = count_of(service, broker, "dropped"),
@@ -94,10 +82,7 @@ key_relay *key_relay_new(const service_context *service, const broker_config *br
     options.on_connect = on_connect;
     options.context = keys;
     if (!(keys->broker = mqtt_link_new(&options, error)) ||
-        !(keys->replies = bus_listen(keys->link, service->loop, keys->inbox, NULL, on_deliveries,
-                                     keys, error)) ||
-        !(keys->notices = bus_listen(keys->link, service->loop, SUBJECT_KEY_NOTICE, NULL,
-                                     on_deliveries, keys, error))) {
+        !(keys->keyd = key_line_new(service->bus, service->loop, on_delivery, keys, error))) {
         key_relay_free(keys);
         return NULL;
     }
@@ -114,11 +99,9 @@ void key_relay_free(key_relay *keys)
 {
     if (!keys)
         return;
-    bus_listener_free(keys->notices);
-    bus_listener_free(keys->replies);
+    key_line_free(keys->keyd);
     mqtt_link_free(keys->broker);
     mailbox_close(keys->requests);
-    g_free(keys->inbox);
     g_free(keys);
 }
 

@@ -9,9 +9,9 @@ static const char *const kind_names[] = {"key-pair", "shared-secret", "token", "
 
 void identity_clear(identity *who)
 {
-    char *texts[] = {who->broker.url,      who->broker.username, who->broker.password,
-                     who->broker.ca_pem,   who->key_file,        who->topics,
-                     who->certificate_file};
+    char *texts[] = {who->broker.url,       who->broker.username, who->broker.password,
+                     who->broker.ca_pem,    who->key_file,        who->topics,
+                     who->certificate_file, who->broker.coap};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     crypto_wipe(who, sizeof *who);
@@ -41,7 +41,8 @@ static const char *read_fields(const json_t *document, identity *who)
 {
     const json_t *broker = json_object_get(document, "broker");
     who->broker = (identity_broker){copy_text(broker, "url"), copy_text(broker, "username"),
-                                    copy_text(broker, "password"), copy_text(broker, "ca")};
+                                    copy_text(broker, "password"), copy_text(broker, "ca"),
+                                    copy_text(broker, "coap")};
     who->certificate_file = copy_text(document, "certificate_file");
     who->key_file = copy_text(document, "key_file");
     who->topics = copy_text(document, "topics");
@@ -100,13 +101,14 @@ json_t *identity_to_json(const identity *who)
     json_t *next_secret =
         who->has_next_secret ? json_hex(who->next_secret, sizeof who->next_secret) : NULL;
     return json_pack(
-        "{ss ss sI ss so so so so* ss* ss* ss* s{ss* ss* ss* ss*}}", "format", FORMAT, "name",
+        "{ss ss sI ss so so so so* ss* ss* ss* s{ss* ss* ss* ss* ss*}}", "format", FORMAT, "name",
         who->name, "member", (json_int_t)who->number, "kind", kind_names[who->kind], "deployment",
         json_hex(who->deployment, sizeof who->deployment), "keyd",
         json_hex(who->keyd, sizeof who->keyd), "secret", json_hex(who->secret, sizeof who->secret),
         "next_secret", next_secret, "certificate_file", who->certificate_file, "key_file",
         who->key_file, "topics", who->topics, "broker", "url", who->broker.url, "username",
-        who->broker.username, "password", who->broker.password, "ca", who->broker.ca_pem);
+        who->broker.username, "password", who->broker.password, "ca", who->broker.ca_pem, "coap",
+        who->broker.coap);
 }
 
 bool identity_save(const char *path, const identity *who, ferrule_error *error)

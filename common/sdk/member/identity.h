@@ -19,6 +19,7 @@ typedef struct {
     char *username;
     char *password;
     char *ca_pem;
+    char *coap; /* the URL of coap-edge, which takes the same login */
 } identity_broker;
 
 typedef struct {

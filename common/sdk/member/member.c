@@ -110,7 +110,7 @@ void ferrule_member_free(ferrule_member *member)
     exchange_stop(member);
     ledger_close(&member->book);
     g_hash_table_unref(member->incoming);
-    g_hash_table_unref(member->outgoing);
+    sender_stop(member);
     sframe_key_clear(&member->trial_key);
     secret_bytes_free(member->plain);
     keychain_clear(&member->chain);
@@ -156,8 +156,8 @@ bool ferrule_member_ready(const ferrule_member *member, ferrule_error *error)
     if (exchange->answered || (waited && member->chain.granted_ms))
         return true;
     return error_set(error, FERRULE_UNREACHABLE,
-                     "keyd has not answered %s: it or smqtt-bridge is down, or this identity is "
-                     "not of this deployment; run: ferrule status",
+                     "keyd has not answered %s: it or the relay to it is down, or this identity "
+                     "is not of this deployment; run: ferrule status",
                      member->who.name);
 }
 

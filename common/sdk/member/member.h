@@ -71,7 +71,7 @@ struct ferrule_member {
     keychain chain;
     ledger book;
     member_exchange exchange;
-    GHashTable *outgoing; /* sender.c's sessions, by topic */
+    GHashTable *outgoing[FRAME_RESPONSE + 1]; /* sender.c's sessions, by kind and topic */
     unsigned forks;
     GHashTable *incoming; /* receiver.c's sessions */
     uint64_t hash_seed;
@@ -127,6 +127,11 @@ bool renewal_adopt_newer(ferrule_member *member);
 
 /* sender.c */
 void sender_start(ferrule_member *member);
+void sender_stop(ferrule_member *member);
+
+/* ferrule_member_seal, for any kind that is counted. Each kind has counters of its own. */
+MUST_CHECK size_t sender_seal(ferrule_member *member, frame_kind kind, const char *topic,
+                              bytes payload, uint8_t *frame, ferrule_error *error);
 
 /* What a will was sealed under. When this changes, it is time to seal the will again. */
 typedef struct {
@@ -142,6 +147,16 @@ MUST_CHECK size_t sender_seal_will(ferrule_member *member, const char *topic, by
 
 /* receiver.c */
 void receiver_start(ferrule_member *member);
+
+/* Opens a request or a response. Neither is held, nor goes to a handler: `message` lasts until the
+ * member next opens a frame. A request is recorded as seen before this returns. A response is not
+ * checked for replay, since it names its request. After a refusal, `*hopeful` says whether keyd is
+ * being asked for something that may help. */
+MUST_CHECK ferrule_reason receiver_open(ferrule_member *member, frame_kind kind, const char *topic,
+                                        bytes wire, ferrule_message *message, bool *hopeful);
+
+/* Counts a refusal, and tells the handler. */
+void receiver_refuse(ferrule_member *member, const char *topic, ferrule_reason reason);
 /* `answered` is the request that keyd has just answered, or NULL. */
 void receiver_retry_held(ferrule_member *member, const join_request *answered);
 void receiver_expire_held(ferrule_member *member);

@@ -34,6 +34,7 @@ typedef struct {
     const char *topic;
     bytes wire;
     bool retained;
+    frame_kind expected; /* a will passes for a publication */
     frame_view view;
     frame_place place;
     incoming_session *session; /* NULL until a frame of it has been accepted */
@@ -178,12 +179,32 @@ static ferrule_reason check_age(const ferrule_member *member, const arrival *fra
     return FERRULE_ACCEPTED;
 }
 
+static bool is_expected(const arrival *frame)
+{
+    frame_kind kind = frame->view.header.kind;
+    return (kind == FRAME_WILL ? FRAME_PUBLICATION : kind) == frame->expected;
+}
+
+static bool is_replayed(const ferrule_member *member, arrival *frame)
+{
+    if (frame->expected == FRAME_RESPONSE) {
+        frame->verdict = (replay_verdict){.fresh = true};
+        return false;
+    }
+    frame->record = replay_find(&member->book.table, &frame->id);
+    frame->verdict =
+        replay_check(&member->book.table, &frame->id, frame->record, &frame->view.header);
+    /* A command is never state to be read again. */
+    return !frame->verdict.fresh &&
+           (!frame->retained || frame->bound.group->manifest.max_age_seconds);
+}
+
 static ferrule_reason check(ferrule_member *member, arrival *frame)
 {
     const frame_header *header = &frame->view.header;
     ferrule_reason reason = frame_parse(frame->wire, &frame->view);
     if (reason == FERRULE_ACCEPTED)
-        reason = header->kind <= FRAME_WILL ? find_key(member, frame) : FERRULE_UNSUPPORTED;
+        reason = is_expected(frame) ? find_key(member, frame) : FERRULE_UNSUPPORTED;
     if (reason != FERRULE_ACCEPTED)
         return reason;
 
@@ -201,10 +222,7 @@ static ferrule_reason check(ferrule_member *member, arrival *frame)
     if (!frame->sender)
         return FERRULE_UNKNOWN_SENDER;
 
-    frame->record = replay_find(&member->book.table, &frame->id);
-    frame->verdict = replay_check(&member->book.table, &frame->id, frame->record, header);
-    /* A command is never state to be read again. */
-    if (!frame->verdict.fresh && (!frame->retained || group->manifest.max_age_seconds))
+    if (is_replayed(member, frame))
         return FERRULE_REPLAYED;
     if (group->manifest.signed_frames ? !is_signed_by_sender(frame)
                                       : header->trailer != FRAME_UNSIGNED)
@@ -231,14 +249,16 @@ static void remember_session(ferrule_member *member, arrival *frame)
     session->bound = frame->bound;
     session->id = frame->id;
     session->used = true;
+    if (member_time(member) - frame->sender->learnt_ms > KEYCHAIN_SENDER_LIFE_MS)
+        exchange_want_sender(member, frame->view.header.sender);
 }
 
-static void hand_over(ferrule_member *member, const arrival *frame)
+static ferrule_message describe(const ferrule_member *member, const arrival *frame)
 {
     const frame_header *header = &frame->view.header;
     const replay_verdict *verdict = &frame->verdict;
     int64_t time_ms = header->clockless ? 0 : header->time_ms;
-    const ferrule_message message = {
+    return (ferrule_message){
         .topic = frame->topic,
         .payload = member->plain->data,
         .size = frame_payload_size(&frame->view),
@@ -254,6 +274,12 @@ static void hand_over(ferrule_member *member, const arrival *frame)
         .retained = frame->retained,
         .last_known = !verdict->fresh,
     };
+}
+
+static void hand_over(ferrule_member *member, const arrival *frame)
+{
+    const replay_verdict *verdict = &frame->verdict;
+    const ferrule_message message = describe(member, frame);
     ferrule_statistics *statistics = &member->statistics;
     statistics->delivered++;
     statistics->missed += message.missed;
@@ -268,8 +294,6 @@ static ferrule_reason deliver(ferrule_member *member, arrival *frame)
     const frame_header *header = &frame->view.header;
     bool is_command = frame->bound.group->manifest.max_age_seconds != 0;
     remember_session(member, frame);
-    if (member_time(member) - frame->sender->learnt_ms > KEYCHAIN_SENDER_LIFE_MS)
-        exchange_want_sender(member, header->sender);
     if (is_command) {
         replay_commit(&member->book.table, &frame->id, frame->record, header);
         if (!ledger_sync(&member->book))
@@ -287,7 +311,7 @@ static ferrule_reason attempt(ferrule_member *member, arrival *frame)
     return reason == FERRULE_ACCEPTED ? deliver(member, frame) : reason;
 }
 
-static void refuse(ferrule_member *member, const char *topic, ferrule_reason reason)
+void receiver_refuse(ferrule_member *member, const char *topic, ferrule_reason reason)
 {
     member->statistics.refused[reason]++;
     if (member->handlers.on_refusal)
@@ -349,6 +373,7 @@ void ferrule_member_receive(ferrule_member *member, int64_t now_ms, const char *
     frame.topic = topic;
     frame.wire = (bytes){wire, size};
     frame.retained = retained;
+    frame.expected = FRAME_PUBLICATION;
     if (has_had_enough(member)) {
         if (topic_is_valid(topic) && frame_parse(frame.wire, &frame.view) == FERRULE_ACCEPTED)
             ledger_hold(&member->book, topic, frame.wire, retained);
@@ -365,8 +390,33 @@ void ferrule_member_receive(ferrule_member *member, int64_t now_ms, const char *
     if (held)
         note_wait(member, held, &frame, reason, deadline_ms);
     else
-        refuse(member, topic, reason);
+        receiver_refuse(member, topic, reason);
     exchange_poll(member);
+}
+
+static ferrule_reason record_request(ferrule_member *member, const arrival *frame)
+{
+    replay_commit(&member->book.table, &frame->id, frame->record, &frame->view.header);
+    bool is_command = frame->bound.group->manifest.max_age_seconds != 0;
+    return !is_command || ledger_sync(&member->book) ? FERRULE_ACCEPTED : FERRULE_NOT_RECORDED;
+}
+
+ferrule_reason receiver_open(ferrule_member *member, frame_kind kind, const char *topic, bytes wire,
+                             ferrule_message *message, bool *hopeful)
+{
+    arrival frame = {.topic = topic, .wire = wire, .expected = kind};
+    ferrule_reason reason = check(member, &frame);
+    if (reason == FERRULE_ACCEPTED && kind == FRAME_REQUEST)
+        reason = record_request(member, &frame);
+    if (reason != FERRULE_ACCEPTED) {
+        *hopeful = appeal(member, &frame, reason) > member->clock.steady_ms;
+        exchange_poll(member);
+        return reason;
+    }
+    remember_session(member, &frame);
+    member->statistics.delivered++;
+    *message = describe(member, &frame);
+    return FERRULE_ACCEPTED;
 }
 
 static bool speaks_to(const join_request *answered, const held_frame *held)
@@ -392,7 +442,7 @@ static bool retry(ferrule_member *member, held_frame *held)
                     reason != FERRULE_NO_GROUP;
     int64_t deadline_ms = is_final ? 0 : appeal(member, &frame, reason);
     if (deadline_ms <= member->clock.steady_ms) {
-        refuse(member, held->topic, reason);
+        receiver_refuse(member, held->topic, reason);
         return false;
     }
     note_wait(member, held, &frame, reason, deadline_ms);
@@ -421,7 +471,7 @@ void receiver_expire_held(ferrule_member *member)
         held_frame *held = link->data;
         next = link->next;
         if (held->deadline_ms <= member->clock.steady_ms) {
-            refuse(member, held->topic, held->reason);
+            receiver_refuse(member, held->topic, held->reason);
             ledger_release(&member->book, held);
         }
     }

@@ -68,7 +68,14 @@ void sender_start(ferrule_member *member)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_forks);
     member->forks = forks;
-    member->outgoing = g_hash_table_new_full(hash_topic, g_str_equal, NULL, session_free);
+    for (size_t kind = 0; kind < G_N_ELEMENTS(member->outgoing); kind++)
+        member->outgoing[kind] = g_hash_table_new_full(hash_topic, g_str_equal, NULL, session_free);
+}
+
+void sender_stop(ferrule_member *member)
+{
+    for (size_t kind = 0; kind < G_N_ELEMENTS(member->outgoing); kind++)
+        g_hash_table_unref(member->outgoing[kind]);
 }
 
 static bool find_group(const ferrule_member *member, const char *topic,
@@ -174,22 +181,29 @@ static size_t seal(ferrule_member *member, outgoing_session *session, bytes payl
     return out.size;
 }
 
+size_t sender_seal(ferrule_member *member, frame_kind kind, const char *topic, bytes payload,
+                   uint8_t *frame, ferrule_error *error)
+{
+    if (member->forks != forks) {
+        sender_stop(member);
+        sender_start(member);
+    }
+    GHashTable *sessions = member->outgoing[kind];
+    outgoing_session *session = g_hash_table_lookup(sessions, topic);
+    if (!session || session->header.counter == UINT32_MAX) {
+        if (g_hash_table_size(sessions) >= MAX_SESSIONS)
+            g_hash_table_remove_all(sessions);
+        session = session_new(member, topic, kind);
+        g_hash_table_replace(sessions, session->topic, session);
+    }
+    return seal(member, session, payload, frame, error);
+}
+
 size_t ferrule_member_seal(ferrule_member *member, int64_t now_ms, const char *topic,
                            const void *payload, size_t size, uint8_t *frame, ferrule_error *error)
 {
     member_set_time(member, now_ms);
-    if (member->forks != forks) {
-        member->forks = forks;
-        g_hash_table_remove_all(member->outgoing);
-    }
-    outgoing_session *session = g_hash_table_lookup(member->outgoing, topic);
-    if (!session || session->header.counter == UINT32_MAX) {
-        if (g_hash_table_size(member->outgoing) >= MAX_SESSIONS)
-            g_hash_table_remove_all(member->outgoing);
-        session = session_new(member, topic, FRAME_PUBLICATION);
-        g_hash_table_replace(member->outgoing, session->topic, session);
-    }
-    return seal(member, session, (bytes){payload, size}, frame, error);
+    return sender_seal(member, FRAME_PUBLICATION, topic, (bytes){payload, size}, frame, error);
 }
 
 size_t sender_seal_will(ferrule_member *member, const char *topic, bytes payload, uint8_t *frame,

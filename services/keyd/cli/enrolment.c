@@ -35,9 +35,9 @@ bool enrolment_describe_broker(const admin_broker_config *broker, identity *who,
 {
     g_autoptr(secret_bytes) pem =
         broker->ca_file ? file_read(broker->ca_file, MAX_TOKEN_BYTES / 2, error) : NULL;
-    who->broker = (identity_broker){g_strdup(broker->url), g_strdup(broker->username),
-                                    g_strdup(broker->password),
-                                    pem ? g_utf8_make_valid((char *)pem->data, pem->len) : NULL};
+    who->broker = (identity_broker){
+        g_strdup(broker->url), g_strdup(broker->username), g_strdup(broker->password),
+        pem ? g_utf8_make_valid((char *)pem->data, pem->len) : NULL, g_strdup(broker->coap)};
     return pem || !broker->ca_file;
 }
 

@@ -1,6 +1,6 @@
 /* Telling frames from plaintext, without a key. */
-#ifndef BRIDGE_SHAPE_H
-#define BRIDGE_SHAPE_H
+#ifndef RUNTIME_SHAPE_H
+#define RUNTIME_SHAPE_H
 
 #include "common/sdk/core/frame.h"
 
