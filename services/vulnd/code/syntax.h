@@ -29,18 +29,18 @@ typedef enum {
     NODE_SIZEOF,      /* [operand]; else `type` */
     NODE_LIST,        /* initialisers...; `type` for a compound literal */
     NODE_DESIGNATED,  /* value; `name`, or NULL for an index */
-    NODE_NEW,         /* [count]; `type`; `op` is OP_ARRAY for new[] */
+    NODE_NEW,         /* [construction]; `type`. For new[]: count; `op` is OP_ARRAY */
     NODE_DELETE,      /* pointer; `op` is OP_ARRAY for delete[] */
     NODE_OPAQUE,      /* something not modelled, with the expressions found inside it */
 
-    NODE_BLOCK,   /* statements...; an expression is a statement too */
+    NODE_BLOCK,   /* statements..., expressions among them; it may itself be an expression */
     NODE_DECLARE, /* [initialiser]; `name`, `variable` */
     NODE_IF,      /* condition, then, [else] */
     NODE_WHILE,   /* condition, body */
     NODE_DO,      /* body, condition */
     NODE_FOR,     /* start, condition, step, body; absent ones are NODE_EMPTY */
     NODE_SWITCH,  /* value, body */
-    NODE_CASE,    /* [value] */
+    NODE_CASE,    /* [value]; like a label, it stands before its statements */
     NODE_LABEL,   /* `name` */
     NODE_GOTO,    /* `name` */
     NODE_BREAK,
@@ -106,9 +106,8 @@ typedef struct code_variable {
     const struct code_variable *next; /* parameter or member */
     const code_unit *unit;
     uint32_t line;
-    uint32_t slot; /* a local's number within its function */
+    uint32_t slot; /* a local's number in its function; what an enumerator adds to `initialiser` */
     bool is_static, is_extern, is_const, is_volatile, is_atomic;
-    bool is_written; /* assigned, or its address taken, somewhere in its unit */
 } code_variable;
 
 struct code_type {
@@ -126,6 +125,7 @@ struct code_type {
 typedef struct {
     uint32_t length;
     uint8_t width; /* of one character in the program: 1, or 4 for a wide string */
+    bool has_unknown_part; /* it was joined with a macro, such as PRIu64 */
     char text[];   /* unescaped and terminated */
 } code_string;
 
@@ -170,6 +170,9 @@ const code_node *code_node_target(const code_node *node);
 
 /* The node under any casts. */
 const code_node *code_node_uncast(const code_node *node);
+
+/* The name that an expression such as `&p->rows[i] + 1` starts from; or NULL. */
+const code_node *code_node_root(const code_node *node);
 
 /* Whether two expressions are written alike. */
 bool code_node_equal(const code_node *a, const code_node *b);

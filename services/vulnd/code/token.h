@@ -25,7 +25,8 @@ typedef struct {
     bool starts_line;
 } code_token;
 
-/* An array of code_token, which borrow `text`. Any bytes are accepted. */
+/* An array of code_token, which borrow `text`, with a TOKEN_END past the last. Any bytes
+ * are accepted. */
 GArray *code_tokenise(const char *text, size_t size, uint32_t first_line);
 
 static inline bool code_token_is(const code_token *token, const char *text)

@@ -30,6 +30,8 @@ typedef struct {
     bool is_branch;
 } code_gap;
 
+#define CODE_GAP_UNPARSED "text that did not parse"
+
 /* A macro that the file defines as one string. */
 typedef struct {
     const char *name;
@@ -49,8 +51,10 @@ struct code_unit {
     GPtrArray *globals;   /* of code_variable */
     GPtrArray *constants; /* of code_variable: enumerators */
     GPtrArray *types;     /* of code_variable: typedefs, and tags as "struct x" */
+    GArray *line_starts;  /* of uint32_t: offsets in `source` */
     GArray *gaps;         /* of code_gap */
     GArray *text_macros;  /* of code_text_macro */
+    GPtrArray *written;   /* the names, other than locals, that it assigns or takes the address of */
     GPtrArray *includes;  /* the paths of the headers that were read */
     struct arena *arena;
 };
@@ -59,6 +63,7 @@ typedef struct {
     const char *const *defines;   /* "NAME" or "NAME=VALUE", up to a NULL; or NULL */
     const char *const *undefines; /* likewise */
     const char *const *include_folders;
+    const char *const *kept_macros; /* left unexpanded, since rules name them */
     code_headers *headers; /* where #include finds files; NULL to read none */
     bool assume_features;  /* count a macro that #if tests and nothing defines as 1 */
 } code_parse_options;
@@ -70,6 +75,9 @@ code_unit *code_unit_parse(const char *path, const char *source, size_t size,
 void code_unit_free(code_unit *unit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(code_unit, code_unit_free)
 
+/* A file's bytes as valid UTF-8 with no byte order mark. Free it with g_free. */
+char *code_source_text(const char *content, size_t size);
+
 /* A function's part of `text`; its first line is `first_line`. Free it with g_free. */
 char *code_function_text(const code_function *function);
 
@@ -79,7 +87,8 @@ GArray *code_function_tokens(const code_function *function);
 /* A node's text on one line, cut to about `limit` bytes. Free it with g_free. */
 char *code_node_text(const code_unit *unit, const code_node *node, size_t limit);
 
-/* One line of `source`, counted from 1, without its ending. Free it with g_free. */
+/* One line of `source`, counted from 1, without its ending; empty past the last. Free it with
+ * g_free. */
 char *code_unit_line(const code_unit *unit, uint32_t line);
 
 #endif
