@@ -40,3 +40,11 @@ function(ferrule_fuzzer name)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   add_test(NAME fuzz_${name} COMMAND fuzz_${name} -seed=1 -runs=20000 -max_total_time=10)
 endfunction()
+
+# Writes SYMBOL.c, for a target's SOURCES, which defines `const char SYMBOL[]` as FILE's text.
+function(ferrule_embed symbol file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} content HEX)
+  string(REGEX REPLACE "(..)" "'\\\\x\\1'," content "${content}")
+  file(CONFIGURE OUTPUT ${symbol}.c CONTENT "const char ${symbol}[] = {${content}0};\n")
+endfunction()

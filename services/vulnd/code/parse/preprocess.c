@@ -108,7 +108,7 @@ static void include(preprocessor *state, const input_file *file, token_span oper
 {
     if (!state->options->headers || file->depth >= DEEPEST_INCLUDE)
         return;
-    g_autofree char *written = spell(operand, FILENAME_MAX);
+    g_autofree char *written = spell(operand, PATH_MAX);
     bool quoted = written[0] == '"';
     if (!quoted && written[0] != '<')
         return;
