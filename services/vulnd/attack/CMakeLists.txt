@@ -1,0 +1,1 @@
+ferrule_library(attack_classes SOURCES classes.c)
