@@ -7,6 +7,8 @@ ferrule_library(ml_network SOURCES layer.c layer_convolution.c layer_lstm.c laye
 # Lets the loops over activations vectorise; results stay the same.
 target_compile_options(ml_network PRIVATE -O3 -fno-math-errno -fno-trapping-math)
 
+add_subdirectory(text)
+
 ferrule_test(random LINK ml_random)
 ferrule_test(confusion LINK ml_base)
 ferrule_test(booster LINK ml_booster)
