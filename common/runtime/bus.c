@@ -216,6 +216,15 @@ natsMsg *bus_request(bus *link, const char *subject, bytes data, int64_t timeout
     return reply;
 }
 
+natsSubscription *bus_subscribe(bus *link, const char *subject, ferrule_error *error)
+{
+    natsSubscription *subscription = NULL;
+    natsStatus status = natsConnection_SubscribeSync(&subscription, link->connection, subject);
+    if (status != NATS_OK)
+        bus_explain(status, "subscribe to", subject, error);
+    return subscription;
+}
+
 static void on_message(natsConnection *connection G_GNUC_UNUSED,
                        natsSubscription *subscription G_GNUC_UNUSED, natsMsg *message, void *box)
 {

@@ -24,6 +24,7 @@ typedef struct bus bus;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(natsMsg, natsMsg_Destroy)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(natsSubscription, natsSubscription_Destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(jsMsgMetaData, jsMsgMetaData_Destroy)
 
 typedef enum {
     BUS_NOW,        /* for a command: fail if the server is not there */
@@ -54,6 +55,9 @@ static inline bytes bus_data(const natsMsg *message)
     return (bytes){(const uint8_t *)natsMsg_GetData(message),
                    (size_t)natsMsg_GetDataLength(message)};
 }
+
+/* For a thread that waits with natsSubscription_NextMsg. */
+MUST_CHECK natsSubscription *bus_subscribe(bus *link, const char *subject, ferrule_error *error);
 
 /* Runs on the loop, and owns the message. */
 typedef void (*bus_handler)(void *context, natsMsg *message);

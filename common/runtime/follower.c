@@ -27,8 +27,6 @@ struct follower {
     int64_t overdue_ms;
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(jsMsgMetaData, jsMsgMetaData_Destroy)
-
 #define POSITION_FORMAT "ferrule-position/1"
 
 bool follower_load_position(const char *path, follower_position *position, ferrule_error *error)

@@ -100,7 +100,10 @@ static bool run(const service_definition *definition, const service_config *conf
     service running = {
         .definition = definition,
         .loop = loop,
-        .context = {.loop = &loop->uv, .metrics = metrics_new(), .instance = instance},
+        .context = {.loop = &loop->uv,
+                    .metrics = metrics_new(),
+                    .instance = instance,
+                    .particulars = definition->particulars},
         .problem = {FERRULE_UNREACHABLE, "starting"},
         .next_complaint_ms = clock_steady_ms() + 5000,
     };
@@ -138,11 +141,9 @@ int service_main(const service_definition *definition, int argc, char **argv)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* memory holds keys */
     g_autofree void *config = g_malloc0(definition->config_size);
     config_source source = {path, definition->environment_prefix, definition->fields};
-    bool fine =
-        (crypto_start() || error_set(&error, FERRULE_SYSTEM, "cryptography could not start")) &&
-        config_load(source, config, &error) &&
-        (!definition->check_config || definition->check_config(config, &error)) &&
-        (only_check || run(definition, config, &error));
+    bool fine = crypto_ensure(&error) && config_load(source, config, &error) &&
+                (!definition->check_config || definition->check_config(config, &error)) &&
+                (only_check || run(definition, config, &error));
     config_clear(definition->fields, config);
     if (fine)
         return EXIT_FINE;

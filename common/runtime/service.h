@@ -29,7 +29,8 @@ typedef struct {
     uv_loop_t *loop;
     bus *bus;
     metrics *metrics;
-    const char *instance; /* new for every process */
+    const char *instance;    /* new for every process */
+    const void *particulars; /* the definition's */
 } service_context;
 
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
     const char *environment_prefix;
     const config_field *fields;
     size_t config_size;
+    const void *particulars; /* optional: for a definition that serves several services */
 
     /* Optional: whether this configuration needs no bus, which is then NULL. */
     bool (*stands_alone)(const void *config);

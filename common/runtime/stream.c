@@ -64,12 +64,13 @@ bool stream_ensure(bus *link, const stream_plan *plan, ferrule_error *error)
     if (plan->max_age_seconds) /* NATS refuses a window longer than messages are kept */
         window_seconds = MIN(window_seconds, plan->max_age_seconds);
     json_t *config = json_pack(
-        "{ss ss* s[s] ss sI sI sI si ss si}", "name", plan->name, "description", plan->description,
-        "subjects", plan->subject, "storage", "file", "max_bytes",
+        "{ss ss* s[s] ss sI sI sI si ss si ss sb}", "name", plan->name, "description",
+        plan->description, "subjects", plan->subject, "storage", "file", "max_bytes",
         (json_int_t)plan->max_megabytes << 20, "max_age", NANOSECONDS(plan->max_age_seconds),
         "duplicate_window", NANOSECONDS(window_seconds), "max_msgs_per_subject",
         plan->latest_only ? 1 : -1, "discard", plan->refuse_when_full ? "new" : "old",
-        "num_replicas", (int)bus_replicas(link));
+        "num_replicas", (int)bus_replicas(link), "retention",
+        plan->work_queue ? "workqueue" : "limits", "allow_direct", plan->direct);
     jsErrCode code;
     g_autoptr(json_t) made = stream_call(link, "STREAM.CREATE", plan->name, config, &code, error);
     return made || code == JSStreamNameExistErr;
@@ -146,6 +147,16 @@ bool stream_get_last(bus *link, const char *name, const char *subject, uint64_t 
     *sequence = 0;
     return get_message(link, name, json_pack("{ss}", "last_by_subj", subject), sequence, message,
                        error);
+}
+
+natsMsg *stream_get_direct(bus *link, const char *name, const char *subject, ferrule_error *error)
+{
+    g_autofree char *request = g_strconcat("$JS.API.DIRECT.GET.", name, ".", subject, NULL);
+    g_autoptr(natsMsg) reply = bus_request(link, request, (bytes){0}, WAIT_MS, error);
+    if (!reply || natsMsgHeader_Get(reply, "Nats-Sequence", &(const char *){NULL}) == NATS_OK)
+        return g_steal_pointer(&reply);
+    error_format(error, FERRULE_UNREACHABLE, "NATS holds nothing on %s", subject);
+    return NULL;
 }
 
 bool stream_purge(bus *link, const char *name, const char *subject, uint64_t before,

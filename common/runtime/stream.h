@@ -13,6 +13,8 @@ typedef struct {
     uint32_t max_age_seconds; /* 0 for no limit */
     bool refuse_when_full;    /* rather than drop the oldest */
     bool latest_only;         /* one message a subject */
+    bool work_queue;          /* a message goes once it is acknowledged */
+    bool direct;              /* for stream_get_direct */
 } stream_plan;
 
 /* Creates the stream unless it exists. */
@@ -52,6 +54,11 @@ MUST_CHECK bool stream_get_next(bus *link, const char *name, const char *subject
                                 uint64_t *sequence, GByteArray **message, ferrule_error *error);
 MUST_CHECK bool stream_get_last(bus *link, const char *name, const char *subject,
                                 uint64_t *sequence, GByteArray **message, ferrule_error *error);
+
+/* The subject's last message, which may be stale. The subject is part of the request's own, so NATS
+ * can limit who reads what. */
+MUST_CHECK natsMsg *stream_get_direct(bus *link, const char *name, const char *subject,
+                                      ferrule_error *error);
 
 /* Removes the messages on `subject` before a sequence, or all of them if that is 0. */
 MUST_CHECK bool stream_purge(bus *link, const char *name, const char *subject, uint64_t before,

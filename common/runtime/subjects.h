@@ -29,4 +29,14 @@
 #define STREAM_CHECKPOINTS "FERRULE_CHECKPOINTS"
 #define SUBJECT_CHECKPOINTS "ferrule.checkpoints."
 
+/* For jobs. The service's name follows each: FERRULE_JOBS_VULND, ferrule.jobs.vulnd.CLIENT.ID */
+#define STREAM_JOBS "FERRULE_JOBS_"
+#define SUBJECT_JOBS "ferrule.jobs."
+#define STREAM_UPLOADS "FERRULE_UPLOADS_"
+#define SUBJECT_UPLOADS "ferrule.uploads."
+#define STREAM_RESULTS "FERRULE_RESULTS_"
+#define SUBJECT_RESULTS "ferrule.results."
+#define SUBJECT_WORKERS "ferrule.workers."
+#define CONSUMER_WORKERS "workers"
+
 #endif

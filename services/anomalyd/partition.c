@@ -247,7 +247,7 @@ static void store_incidents(partition *shard)
 {
     for (int sent = 0; sent < INCIDENTS_PER_TICK && shard->incidents.length; sent++) {
         const pb_incident *next = g_queue_peek_head(&shard->incidents);
-        stream_outcome outcome = incident_store_put(bus_of(shard), next, NULL);
+        stream_outcome outcome = incidents_put(bus_of(shard), next, NULL);
         if (outcome == STREAM_FAILED)
             return;
         *shard->commons->incidents += outcome == STREAM_STORED && !next->closed_ms;

@@ -16,7 +16,7 @@ bool tenancy_ensure_streams(bus *link, const anomalyd_config *config, ferrule_er
                                      .max_megabytes = config->checkpoint_megabytes,
                                      .refuse_when_full = true};
     return stream_ensure(link, &leases, error) && stream_ensure(link, &checkpoints, error) &&
-           incident_store_ensure(link, error) && model_store_ensure(link, error);
+           incidents_ensure(link, error) && model_store_ensure(link, error);
 }
 
 static const service_context *service_of(const tenancy *plot)

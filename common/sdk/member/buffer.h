@@ -5,6 +5,12 @@
 #include <glib.h>
 
 #include "common/sdk/core/crypto.h"
+#include "common/sdk/member/error.h"
+
+MUST_CHECK static inline bool crypto_ensure(ferrule_error *error)
+{
+    return crypto_start() || error_set(error, FERRULE_SYSTEM, "cryptography could not start");
+}
 
 static inline bytes bytes_of_array(const GByteArray *array)
 {
