@@ -76,9 +76,8 @@ admin_session *admin_open_offline(const char *directory, ferrule_error *error)
                      "there is no deployment in %s; start one with `ferrule up`, or name another "
                      "with --dir",
                      directory);
-    else if (!crypto_start())
-        error_format(error, FERRULE_SYSTEM, "cryptography could not start");
-    else if (config_load((config_source){path, "FERRULE", fields}, &session->config, error) &&
+    else if (crypto_ensure(error) &&
+             config_load((config_source){path, "FERRULE", fields}, &session->config, error) &&
              admin_credential_load(session->config.administrator, &session->credential, error))
         return g_steal_pointer(&session);
     return NULL;

@@ -147,11 +147,9 @@ int command_run(const command_syntax *syntax, int argc, char **argv, command_act
 {
     g_auto(command_line) line = {0};
     ferrule_error error;
-    bool done =
-        command_parse(syntax, argc, argv, &line, &error) &&
-        (crypto_start() || error_set(&error, FERRULE_SYSTEM, "cryptography could not start")) &&
-        act(&line, context, &error) &&
-        (fflush(stdout) == 0 || file_fail(&error, "write", "the output"));
+    bool done = command_parse(syntax, argc, argv, &line, &error) && crypto_ensure(&error) &&
+                act(&line, context, &error) &&
+                (fflush(stdout) == 0 || file_fail(&error, "write", "the output"));
     free_options(syntax->options);
     if (!done)
         return command_fail(&error);

@@ -2,8 +2,10 @@
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 
+int client_command(int argc, char **argv);
 int demo_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
+int init_command(int argc, char **argv);
 int pub_command(int argc, char **argv);
 int status_command(int argc, char **argv);
 int sub_command(int argc, char **argv);

@@ -16,6 +16,7 @@ int main(int argc, char **argv)
 {
     static const command commands[] = {
         {"up", "Run a broker, NATS and the services on this machine", up_command},
+        {"init", "Make the secrets of a deployment in Kubernetes", init_command},
         {"demo", "Watch a simulated line, on a throw-away deployment", demo_command},
         {"status", "Say how the services are, and what is not yet protected", status_command},
         {"doctor", "Look for what is wrong, and say how to fix it", doctor_command},
@@ -40,6 +41,7 @@ int main(int argc, char **argv)
         {"malware", "Score Windows executables, and explain the score", hand_over},
         {"rotate", "Replace keys, now or on a schedule", rotate_command},
         {"admin", "Manage administrators", admin_command},
+        {"client", "Manage programs that use the bus", client_command},
         {"trust", "Set the plant's certificate authorities", trust_command},
         {"audit", "List, verify and export the audit log", audit_command},
         {"backup", "Save the keys and members in one encrypted file", backup_command},

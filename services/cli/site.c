@@ -6,9 +6,12 @@
 
 #include "common/sdk/member/file.h"
 #include "common/sdk/mqtt/endpoint.h"
+#include "services/cli/bus_users.h"
+#include "services/cli/kubernetes.h"
 #include "services/keyd/keyring.h"
 
 #define FORMAT "ferrule-site/1"
+#define CLIENTS_FORMAT "ferrule-clients/1"
 #define SETTINGS_FILE "secrets/site.json"
 
 char *site_path(const site *home, const char *relative)
@@ -42,6 +45,12 @@ char *site_broker_url(const site *home, bool for_members)
 {
     if (site_setting(home, "broker"))
         return g_strdup(site_setting(home, "broker"));
+    if (kubernetes_is_site(home) && !site_setting(home, "listen"))
+        return g_strdup_printf("mqtts://%s-mosquitto.%s.svc:8883", site_setting(home, "release"),
+                               site_setting(home, "namespace"));
+    if (kubernetes_is_site(home))
+        return g_uri_join(G_URI_FLAGS_NONE, "mqtts", NULL, site_setting(home, "listen"), 8883, "",
+                          NULL, NULL);
     bool tls = for_members && site_setting(home, "listen");
     return g_uri_join(G_URI_FLAGS_NONE, tls ? "mqtts" : "mqtt", NULL,
                       tls ? site_public_host(home) : "127.0.0.1",
@@ -54,7 +63,8 @@ bool site_runs_broker(const char *directory, const char *url)
     g_autoptr(json_t) settings = json_document_load(path, FORMAT, NULL);
     const site home = {.settings = settings};
     g_autofree char *own = site_broker_url(&home, false);
-    return settings && !site_setting(&home, "broker") && strcmp(own, url) == 0;
+    return settings && !site_setting(&home, "broker") && !kubernetes_is_site(&home) &&
+           strcmp(own, url) == 0;
 }
 
 char *site_find_program(const char *name, ferrule_error *error)
@@ -150,18 +160,65 @@ static json_t *new_settings(void)
                      "observe");
 }
 
-static void draw_missing_passwords(site *home)
+char *site_new_password(void)
 {
-    static const char *const users[] = {"admin",     "keyd",          "bridge",
-                                        "coap-edge", "anomalyd",      "vulnd",
-                                        "malxd",     "broker-bridge", "broker-member"};
-    for (size_t i = 0; i < G_N_ELEMENTS(users); i++) {
-        uint8_t random[16];
-        crypto_random(random, sizeof random);
-        if (!site_password(home, users[i]))
-            json_object_set_new(json_object_get(home->settings, "passwords"), users[i],
-                                json_hex(random, sizeof random));
+    uint8_t random[16];
+    crypto_random(random, sizeof random);
+    g_autoptr(json_t) hex = json_hex(random, sizeof random);
+    return g_strdup(json_string_value(hex));
+}
+
+void site_draw_password(site *home, const char *user)
+{
+    g_autofree char *password = site_new_password();
+    if (!site_password(home, user))
+        json_object_set_new(json_object_get(home->settings, "passwords"), user,
+                            json_string(password));
+}
+
+pid_t site_running_pid(const site *home, const char *program)
+{
+    g_autofree char *lock_path = site_path(home, "run/up.lock"), *text = NULL,
+                    *path = g_strdup_printf("%s/run/%s.pid", home->directory, program);
+    g_auto(file_descriptor) lock = open(lock_path, O_RDONLY | O_CLOEXEC);
+    bool running = lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) != 0;
+    return running && g_file_get_contents(path, &text, NULL, NULL)
+               ? (pid_t)g_ascii_strtoull(text, NULL, 10)
+               : 0;
+}
+
+/* The Secrets and certificates bear these names. And one deployment must not run in two places. */
+static bool check_place(site *home, bool is_new, const site_wishes *wishes, ferrule_error *error)
+{
+    if (is_new && wishes->kubernetes) {
+        remember(home, "release", wishes->release ? wishes->release : "ferrule");
+        remember(home, "namespace", wishes->namespace ? wishes->namespace : "ferrule");
     }
+    if (kubernetes_is_site(home) != wishes->kubernetes)
+        return error_set(error, FERRULE_INVALID,
+                         "%s holds a deployment for %s; name another folder with --dir",
+                         home->directory, wishes->kubernetes ? "`ferrule up`" : "Kubernetes");
+    if ((wishes->release && g_strcmp0(wishes->release, site_setting(home, "release")) != 0) ||
+        (wishes->namespace && g_strcmp0(wishes->namespace, site_setting(home, "namespace")) != 0))
+        return error_set(
+            error, FERRULE_INVALID,
+            "%s is for the release %s in the namespace %s; name another folder with --dir",
+            home->directory, site_setting(home, "release"), site_setting(home, "namespace"));
+    return true;
+}
+
+static bool load_keys_and_clients(site *home, ferrule_error *error)
+{
+    g_autofree char *keyring_path = site_path(home, "secrets/keyring.json"),
+                    *path = site_path(home, SITE_CLIENTS_FILE);
+    g_autoptr(keyring) ring = keyring_load(keyring_path, error);
+    if (!ring)
+        return false;
+    home->keys = ring->public_keys;
+    home->clients = access(path, F_OK) == 0
+                        ? json_document_load(path, CLIENTS_FORMAT, error)
+                        : json_pack("{ss s{}}", "format", CLIENTS_FORMAT, "clients");
+    return home->clients != NULL;
 }
 
 static bool make_folders_and_lock(site *home, ferrule_error *error)
@@ -191,15 +248,45 @@ static bool load_or_found(site *home, const site_wishes *wishes, ferrule_error *
     g_autofree char *administrator = site_path(home, "secrets/admin.json");
     bool is_new = access(path, F_OK) != 0;
     home->settings = is_new ? new_settings() : json_document_load(path, FORMAT, error);
-    if (!home->settings || !remember_wishes(home, wishes, error) || !check_settings(home, error) ||
+    if (!home->settings || !check_place(home, is_new, wishes, error) ||
+        !remember_wishes(home, wishes, error) || !check_settings(home, error) ||
         (is_new && access(keyring_path, F_OK) != 0 &&
          !keyring_create(keyring_path, administrator, error)))
         return false;
-    draw_missing_passwords(home);
-    g_autoptr(keyring) ring = keyring_load(keyring_path, error);
-    if (ring)
-        home->keys = ring->public_keys;
-    return ring && json_document_save(path, home->settings, error);
+    bus_users_draw_passwords(home);
+    for (const char *const *user =
+             (const char *[]){"broker-bridge", "broker-member", "routes", "backup", NULL};
+         *user; user++)
+        site_draw_password(home, *user);
+    return load_keys_and_clients(home, error) && json_document_save(path, home->settings, error);
+}
+
+static bool write_files(const site *home, ferrule_error *error)
+{
+    if (kubernetes_is_site(home))
+        return kubernetes_write(home, error);
+    return (!site_setting(home, "listen") ||
+            site_issue_certificate(home, "broker", (const char *[]){site_public_host(home), NULL},
+                                   error)) &&
+           site_write_configuration(home, error);
+}
+
+site *site_open(const char *directory, ferrule_error *error)
+{
+    g_autoptr(site) home = g_new(site, 1);
+    *home = (site){.directory = g_strdup(directory), .lock = -1};
+    g_autofree char *path = site_path(home, SETTINGS_FILE),
+                    *client_path = site_path(home, ADMIN_CONFIG_FILE);
+    if (access(path, F_OK) != 0) {
+        error_format(error, FERRULE_INVALID,
+                     "%s is not the folder of `ferrule up` or `ferrule init`; name that with --dir",
+                     directory);
+        return NULL;
+    }
+    bool opened = (home->lock = file_lock_parent(client_path, error)) >= 0 &&
+                  (home->settings = json_document_load(path, FORMAT, error)) &&
+                  load_keys_and_clients(home, error);
+    return opened ? g_steal_pointer(&home) : NULL;
 }
 
 site *site_prepare(const char *directory, const site_wishes *wishes, ferrule_error *error)
@@ -207,9 +294,7 @@ site *site_prepare(const char *directory, const site_wishes *wishes, ferrule_err
     g_autoptr(site) home = g_new(site, 1);
     *home = (site){.directory = g_strdup(directory), .lock = -1};
     bool prepared = make_folders_and_lock(home, error) && load_or_found(home, wishes, error) &&
-                    (!site_setting(home, "listen") ||
-                     site_issue_certificate(home, site_public_host(home), error)) &&
-                    site_write_configuration(home, error);
+                    write_files(home, error);
     return prepared ? g_steal_pointer(&home) : NULL;
 }
 
@@ -217,6 +302,7 @@ void site_free(site *home)
 {
     file_close(home->lock);
     json_decref(home->settings);
+    json_decref(home->clients);
     g_free(home->directory);
     g_free(home);
 }

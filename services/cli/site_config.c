@@ -1,7 +1,8 @@
 #include <sys/statvfs.h>
 
 #include "common/sdk/member/file.h"
-#include "services/cli/site.h"
+#include "services/cli/bus_users.h"
+#include "services/cli/kubernetes.h"
 
 #define BANNER "# Written by `ferrule up`, which leaves it alone once you edit it. "
 
@@ -21,8 +22,13 @@ static void append_text(GString *text, const char *key, const char *value)
 
 static void append_bus(GString *text, const site *home, const char *user)
 {
-    g_string_append_printf(text, "bus:\n  url: nats://127.0.0.1:%d\n  username: %s\n",
-                           site_port(home, SITE_NATS), user);
+    if (kubernetes_is_site(home))
+        g_string_append(text, "bus:\n  url: tls://localhost:4222 # kubectl port-forward\n"
+                              "  ca_file: ../secrets/bus-ca.pem\n  replicas: 3\n");
+    else
+        g_string_append_printf(text, "bus:\n  url: nats://127.0.0.1:%d\n",
+                               site_port(home, SITE_NATS));
+    append_text(text, "  username", user);
     append_text(text, "  password", site_password(home, user));
 }
 
@@ -49,8 +55,8 @@ static void write_client(GString *text, const site *home)
     append_text(text, "  username", own_broker ? "member" : NULL);
     append_text(text, "  password", own_broker ? site_password(home, "broker-member") : NULL);
     append_text(text, "  ca_file",
-                site_setting(home, "listen") ? "../secrets/broker-ca.pem"
-                                             : site_setting(home, "ca_file"));
+                own_broker && g_str_has_prefix(url, "mqtts") ? "../secrets/broker-ca.pem"
+                                                             : site_setting(home, "ca_file"));
 }
 
 static void write_keyd(GString *text, const site *home)
@@ -119,56 +125,14 @@ static void write_mosquitto(GString *text, const site *home)
             site_port(home, SITE_BROKER_TLS), site_setting(home, "listen"));
 }
 
-#define MANAGE(stream) "$JS.API.STREAM.*." stream, "$JS.API.STREAM.MSG.GET." stream
-#define CREATE(stream) "$JS.API.STREAM.CREATE." stream, "$JS.API.STREAM.INFO." stream
-#define FOLLOW(stream)                                                                             \
-    "$JS.API.STREAM.INFO." stream, "$JS.API.CONSUMER.CREATE." stream,                              \
-        "$JS.API.CONSUMER.MSG.NEXT." stream ".*"
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-static void append_user(GString *text, const site *home, const char *user,
-                        const char *const *publishes, const char *const *subscribes)
-{
-    g_autofree char *publish = g_strjoinv("\",\n        \"", (char **)publishes),
-                    *subscribe = g_strjoinv("\", \"", (char **)subscribes);
-    g_string_append_printf(
-        text,
-        "    {user: %s, password: \"%s\", permissions: {\n      publish: [\n        \"%s\"]\n"
-        "      subscribe: [\"_INBOX.%s.>\", \"%s\"]}}\n",
-        user, site_password(home, user), publish, user, subscribe);
-}
-
 static void write_nats(GString *text, const site *home)
 {
     g_string_append_printf(
         text,
         "listen: 127.0.0.1:%d\nmax_payload: 8MB\n# Each stream has a limit of its own.\n"
-        "jetstream {store_dir: \"data/nats\", max_file_store: 1TB}\nauthorization {\n  users: [\n",
+        "jetstream {store_dir: \"data/nats\", max_file_store: 1TB}\n",
         site_port(home, SITE_NATS));
-    append_user(text, home, "keyd",
-                LIST(SUBJECT_KEYS, SUBJECT_AUDIT, SUBJECT_KEY_NOTICE, "_INBOX.>",
-                     MANAGE(STREAM_KEYS), MANAGE(STREAM_AUDIT)),
-                LIST(SUBJECT_STATUS, SUBJECT_ADMIN, SUBJECT_KEY_REQUEST, SUBJECT_KEY_ANNOUNCE));
-    append_user(text, home, "bridge",
-                LIST(SUBJECT_KEY_REQUEST, SUBJECT_KEY_ANNOUNCE, SUBJECT_TELEMETRY "*",
-                     "_INBOX.admin.>", CREATE(STREAM_TELEMETRY),
-                     "$JS.API.STREAM.CREATE." STREAM_COMMANDS, FOLLOW(STREAM_COMMANDS)),
-                LIST(SUBJECT_STATUS, SUBJECT_KEY_NOTICE));
-    append_user(text, home, "anomalyd",
-                LIST(SUBJECT_KEY_REQUEST, SUBJECT_ANOMALYD_ALIVE, SUBJECT_INCIDENTS ">",
-                     SUBJECT_LEASES "*", SUBJECT_CHECKPOINTS ">", "_INBOX.admin.>",
-                     FOLLOW(STREAM_TELEMETRY), CREATE(STREAM_INCIDENTS), MANAGE(STREAM_LEASES),
-                     MANAGE(STREAM_CHECKPOINTS), CREATE(STREAM_MODELS),
-                     "$JS.API.STREAM.MSG.GET." STREAM_MODELS),
-                LIST(SUBJECT_STATUS, SUBJECT_KEY_NOTICE, SUBJECT_ANOMALYD_ALIVE));
-    append_user(text, home, "admin",
-                LIST(SUBJECT_ADMIN, SUBJECT_STATUS, SUBJECT_KEY_REQUEST, SUBJECT_COMMANDS "*",
-                     SUBJECT_TELEMETRY "*", SUBJECT_ALERT_ORDERS, SUBJECT_MODELS ">",
-                     "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET." STREAM_AUDIT,
-                     MANAGE(STREAM_MODELS), FOLLOW(STREAM_INCIDENTS),
-                     "$JS.API.STREAM.CREATE." STREAM_ALERT_ORDERS, FOLLOW(STREAM_ALERT_ORDERS)),
-                LIST(SUBJECT_KEY_NOTICE));
-    g_string_append(text, "  ]\n}\n");
+    bus_users_write(text, home);
 }
 
 /* The first line has a checksum of the rest, by which an edit is known. */
@@ -178,7 +142,7 @@ static char *with_banner(const char *body)
     return g_strdup_printf(BANNER "%.12s\n%s", checksum, body);
 }
 
-static bool has_been_edited(const char *path)
+bool site_has_been_edited(const char *path)
 {
     g_autofree char *content = NULL;
     if (!g_file_get_contents(path, &content, NULL, NULL))
@@ -188,20 +152,24 @@ static bool has_been_edited(const char *path)
     return strcmp(content, expected) != 0;
 }
 
-static bool write_broker_passwords(const site *home, ferrule_error *error)
+static bool write_unless_edited(const site *home, const char *name,
+                                void (*write)(GString *text, const site *home),
+                                ferrule_error *error)
 {
-    g_autofree char *path = site_path(home, "run/mosquitto.passwords"),
-                    *program = site_find_program("mosquitto_passwd", error);
-    g_autofree char *text =
-        g_strdup_printf("bridge:%s\nmember:%s\n", site_password(home, "broker-bridge"),
-                        site_password(home, "broker-member"));
-    int status;
-    if (!program || !file_write(path, bytes_of_text(text), error))
-        return false;
-    return (g_spawn_sync(NULL, (char *[]){program, "-U", path, NULL}, NULL,
-                         G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, NULL, NULL, &status, NULL) &&
-            status == 0) ||
-           error_set(error, FERRULE_SYSTEM, "%s could not hash the passwords in %s", program, path);
+    g_autofree char *path = site_path(home, name);
+    if (site_has_been_edited(path)) {
+        fprintf(stderr, "%s has been edited, so it is used as it is, whatever the options\n", path);
+        return true;
+    }
+    g_autoptr(GString) body = g_string_new(NULL);
+    write(body, home);
+    g_autofree char *content = with_banner(body->str);
+    return file_write(path, bytes_of_text(content), error);
+}
+
+bool site_write_client(const site *home, ferrule_error *error)
+{
+    return write_unless_edited(home, ADMIN_CONFIG_FILE, write_client, error);
 }
 
 bool site_write_configuration(const site *home, ferrule_error *error)
@@ -214,18 +182,10 @@ bool site_write_configuration(const site *home, ferrule_error *error)
         {"config/smqtt-bridge.yaml", write_bridge}, {"config/anomalyd.yaml", write_anomalyd},
         {"config/mosquitto.conf", write_mosquitto}, {"config/nats.conf", write_nats},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-        g_autofree char *path = site_path(home, files[i].path);
-        if (has_been_edited(path)) {
-            fprintf(stderr, "%s has been edited, so it is used as it is, whatever the options\n",
-                    path);
-            continue;
-        }
-        g_autoptr(GString) body = g_string_new(NULL);
-        files[i].write(body, home);
-        g_autofree char *content = with_banner(body->str);
-        if (!file_write(path, bytes_of_text(content), error))
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        if (!write_unless_edited(home, files[i].path, files[i].write, error))
             return false;
-    }
-    return site_setting(home, "broker") || write_broker_passwords(home, error);
+    g_autofree char *path = site_path(home, "run/mosquitto.passwords"),
+                    *logins = site_broker_logins(home);
+    return file_write(path, bytes_of_text(logins), error);
 }

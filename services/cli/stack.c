@@ -73,10 +73,9 @@ static bool start_server(launch *job, const char *name, const char *config, int 
 {
     g_autofree char *program = site_find_program(name, error), *path = site_path(job->home, config);
     job->port = site_port(job->home, port);
-    bool is_broker = strcmp(name, "mosquitto") == 0;
     return program &&
-           supervisor_start(job->keeper, name, (char *[]){program, "-c", path, NULL}, is_broker,
-                            error) &&
+           supervisor_start(job->keeper, name, (char *[]){program, "-c", path, NULL},
+                            port == SITE_BROKER, error) &&
            await(job, is_listening, error);
 }
 
@@ -109,11 +108,7 @@ static bool enrol_anomalyd(launch *job, ferrule_error *error)
         found && found->n_members ? admin_send(job->session, revoke, NULL, error) : NULL;
     if (!found || (found->n_members && !revoked))
         return false;
-    const enrolment_wish wish = {.name = "anomalyd",
-                                 .kind = MEMBER_KIND(KEY_PAIR),
-                                 .monitor = true,
-                                 .path = path,
-                                 .broker = &(admin_broker_config){0}};
+    const enrolment_wish wish = enrolment_of_anomalyd(path);
     g_autoptr(enrolment) member = enrolment_add(job->session, &wish, error);
     return member != NULL;
 }

@@ -1,20 +1,55 @@
+/* The two ways to set a deployment up. */
 #include "services/cli/commands.h"
+#include "services/cli/kubernetes.h"
 #include "services/cli/stack.h"
 
 typedef struct {
     site_wishes wishes;
     char *password_file;
+    gboolean kubernetes;
 } up_options;
+
+#define BROKER_OPTIONS(given)                                                                      \
+    {"broker",                                                                                     \
+     0,                                                                                            \
+     0,                                                                                            \
+     G_OPTION_ARG_STRING,                                                                          \
+     &(given).wishes.broker,                                                                       \
+     "Use the plant's own broker instead: mqtt://HOST:PORT or mqtts://",                           \
+     "URL"},                                                                                       \
+        {"cafile",                                                                                 \
+         0,                                                                                        \
+         0,                                                                                        \
+         G_OPTION_ARG_FILENAME,                                                                    \
+         &(given).wishes.ca_file,                                                                  \
+         "That broker's certificate authority",                                                    \
+         "FILE"},                                                                                  \
+        {"username",                                                                               \
+         0,                                                                                        \
+         0,                                                                                        \
+         G_OPTION_ARG_STRING,                                                                      \
+         &(given).wishes.username,                                                                 \
+         "The bridge's login there",                                                               \
+         "NAME"},                                                                                  \
+    {                                                                                              \
+        "password-file", 0, 0, G_OPTION_ARG_FILENAME, &(given).password_file,                      \
+            "That login's password (or $FERRULE_BROKER_PASSWORD)", "FILE"                          \
+    }
+
+static site *prepare(const command_line *line, const up_options *given, ferrule_error *error)
+{
+    g_autofree char *password = NULL;
+    if (!command_read_secret(given->password_file, "FERRULE_BROKER_PASSWORD", &password, error))
+        return NULL;
+    site_wishes wishes = given->wishes;
+    wishes.password = password;
+    wishes.kubernetes = given->kubernetes;
+    return site_prepare(line->directory, &wishes, error);
+}
 
 static bool run(command_line *line, void *context, ferrule_error *error)
 {
-    const up_options *given = context;
-    g_autofree char *password = NULL;
-    if (!command_read_secret(given->password_file, "FERRULE_BROKER_PASSWORD", &password, error))
-        return false;
-    site_wishes wishes = given->wishes;
-    wishes.password = password;
-    g_autoptr(site) home = site_prepare(line->directory, &wishes, error);
+    g_autoptr(site) home = prepare(line, context, error);
     if (!home)
         return false;
     g_autoptr(supervisor) keeper = supervisor_new(home->directory);
@@ -39,14 +74,7 @@ int up_command(int argc, char **argv)
          "The broker's port on 127.0.0.1; the next nine are used too (default: 11883)", "N"},
         {"listen", 0, 0, G_OPTION_ARG_STRING, &wishes->listen,
          "Also serve other hosts at this address, over TLS, on port N+5", "ADDRESS"},
-        {"broker", 0, 0, G_OPTION_ARG_STRING, &wishes->broker,
-         "Use the plant's own broker instead: mqtt://HOST:PORT or mqtts://", "URL"},
-        {"cafile", 0, 0, G_OPTION_ARG_FILENAME, &wishes->ca_file,
-         "That broker's certificate authority", "FILE"},
-        {"username", 0, 0, G_OPTION_ARG_STRING, &wishes->username, "The bridge's login there",
-         "NAME"},
-        {"password-file", 0, 0, G_OPTION_ARG_FILENAME, &given.password_file,
-         "That login's password (or $FERRULE_BROKER_PASSWORD)", "FILE"},
+        BROKER_OPTIONS(given),
         {"observe", 0, 0, G_OPTION_ARG_STRING_ARRAY, &wishes->observe,
          "Watch these plain topics for faults, storing them unencrypted; may be repeated",
          "FILTER"},
@@ -54,9 +82,59 @@ int up_command(int argc, char **argv)
     };
     const command_syntax syntax = {
         "ferrule up", NULL,
-        "Runs Mosquitto, NATS, keyd, smqtt-bridge and anomalyd until it is stopped, and restarts "
+        "Runs Mosquitto, NATS and the services until it is stopped, and restarts "
         "any that dies.\n"
         "It sets the folder up on first use, and remembers the options; give one as '' to undo it.",
         "ferrule up --listen 192.168.1.20", options};
     return command_run(&syntax, argc, argv, run, &given);
+}
+
+static bool initialise(command_line *line, void *context, ferrule_error *error)
+{
+    const up_options *given = context;
+    if (!given->kubernetes)
+        return error_set(
+            error, FERRULE_INVALID,
+            "add --kubernetes; on one machine, `ferrule up` sets its folder up itself");
+    const char *names[] = {given->wishes.release, given->wishes.namespace};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (names[i] &&
+            !g_regex_match_simple("^[a-z]([a-z0-9-]{0,28}[a-z0-9])?\\z", names[i], 0, 0))
+            return error_set(
+                error, FERRULE_INVALID,
+                "\"%.80s\" will not do; write up to 30 lower-case letters, digits and '-'",
+                names[i]);
+    g_autoptr(site) home = prepare(line, given, error);
+    if (!home)
+        return false;
+    g_autofree char *path = site_path(home, KUBERNETES_SECRETS_FILE);
+    const char *release = site_setting(home, "release"), *space = site_setting(home, "namespace");
+    command_report(line,
+                   json_pack("{ss ss ss}", "secrets", path, "release", release, "namespace", space),
+                   "Keep %s safe. Next: kubectl apply -f %s && helm install %s helm -n %s",
+                   home->directory, path, release, space);
+    return true;
+}
+
+int init_command(int argc, char **argv)
+{
+    up_options given = {0};
+    const GOptionEntry options[] = {
+        {"kubernetes", 0, 0, G_OPTION_ARG_NONE, &given.kubernetes, "For the Helm chart", NULL},
+        {"release", 0, 0, G_OPTION_ARG_STRING, &given.wishes.release,
+         "The Helm release's name (default: ferrule)", "NAME"},
+        {"namespace", 'n', 0, G_OPTION_ARG_STRING, &given.wishes.namespace,
+         "Its namespace (default: ferrule)", "NAME"},
+        {"listen", 0, 0, G_OPTION_ARG_STRING, &given.wishes.listen,
+         "The name or address at which devices reach the bundled broker", "ADDRESS"},
+        BROKER_OPTIONS(given),
+        G_OPTION_ENTRY_NULL,
+    };
+    const command_syntax syntax = {
+        "ferrule init", NULL,
+        "Makes a deployment's keys, passwords and certificates, and writes them as Kubernetes "
+        "Secrets.\n"
+        "Run again, it keeps the keys and passwords, and renews the certificates.",
+        "ferrule init --kubernetes --listen mqtt.plant.example --dir plant", options};
+    return command_run(&syntax, argc, argv, initialise, &given);
 }

@@ -8,6 +8,7 @@ typedef struct {
     char *keyring;
     bool manage_keyring;
     char *journal;
+    char *first_member;
     char *restore_order;
     char *sync_folder;
     uint32_t store_megabytes;

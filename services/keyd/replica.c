@@ -162,6 +162,15 @@ static bool obey_restore_order(replica *copy, ferrule_error *error)
     return unlink(path) == 0 || errno == ENOENT || file_fail(error, "remove", path);
 }
 
+static bool add_first_member(const policy *rules, const char *path, ferrule_error *error)
+{
+    g_autoptr(secret_bytes) file = file_read(path, 4096, error);
+    g_autoptr(pb_add_member) wanted = file ? pb_add_member_unpack(bytes_of_array(file)) : NULL;
+    if (file && !wanted)
+        return error_set(error, FERRULE_INVALID, "%s is not from `ferrule init`", path);
+    return wanted && policy_add_member(rules, wanted, error);
+}
+
 static bool found(replica *copy, ferrule_error *error)
 {
     if (copy->book->number_ceiling)
@@ -170,7 +179,10 @@ static bool found(replica *copy, ferrule_error *error)
                          "restore`, or make a new deployment",
                          copy->book->path);
     policy rules = replica_policy(copy, "keyd");
-    return install(copy, policy_found(&rules, error), error) &&
+    g_autoptr(roster) state = rules.state = policy_found(&rules, error);
+    const char *first = copy->config->first_member;
+    return state && (!first || add_first_member(&rules, first, error)) &&
+           install(copy, g_steal_pointer(&state), error) &&
            (copy->state->deployment ||
             error_set(error, FERRULE_UNREACHABLE, "the key store is being founded"));
 }

@@ -1,4 +1,6 @@
 /* Whom the deployment trusts: administrators, and certificate authorities. */
+#include "services/keyd/cli/administrators.h"
+
 #include <unistd.h>
 
 #include "common/sdk/member/certificate.h"
@@ -12,31 +14,48 @@ typedef struct {
     char *role, *out;
 } add_options;
 
-static bool add(admin_session *session, command_line *line, void *context, ferrule_error *error)
+bool administrators_parse_role(const char *text, uint32_t *role, ferrule_error *error)
 {
-    const add_options *given = context;
-    uint32_t role = ROLE(READ_ONLY);
-    if (!given->out)
-        return error_set(error, FERRULE_INVALID, "say where the credential goes, with --out FILE");
-    if (!orders_parse_choice("--role", given->role, roles, &role, error) ||
-        !enrolment_check_new_path(given->out, error))
-        return false;
+    return orders_parse_choice("--role", text, roles, role, error);
+}
+
+bool administrators_add(admin_session *session, const char *name, uint32_t role, const char *path,
+                        ferrule_error *error)
+{
     admin_credential credential = {.deployment = session->credential.deployment};
     admin_credential_draw_key(&credential);
     g_autoptr(pb_admin_command) order = pb_admin_command_new();
     pb_administrator *wanted =
         admin_add_change(order, CHANGE(ADD_ADMINISTRATOR))->add_administrator =
             pb_administrator_new();
-    message_set_text(&wanted->name, line->operands[0]);
+    message_set_text(&wanted->name, name);
     message_set_bytes(&wanted->public_key,
                       (bytes){credential.signer.public_key, CRYPTO_PUBLIC_SIZE});
     wanted->role = role;
-    bool saved = admin_credential_save(given->out, wanted->name, &credential, error);
+    bool saved = admin_credential_save(path, name, &credential, error);
     crypto_wipe(&credential, sizeof credential);
-    bool added = saved && orders_give(session, line, order, error);
-    if (saved && !added && error->status != FERRULE_UNREACHABLE)
-        unlink(given->out);
-    return added;
+    if (!saved || !role)
+        return saved;
+    g_autoptr(pb_admin_result) result = admin_send(session, order, NULL, error);
+    if (!result && error->status != FERRULE_UNREACHABLE)
+        unlink(path);
+    return result != NULL;
+}
+
+static bool add(admin_session *session, command_line *line, void *context, ferrule_error *error)
+{
+    const add_options *given = context;
+    const char *name = line->operands[0];
+    uint32_t role = ROLE(READ_ONLY);
+    if (!given->out)
+        return error_set(error, FERRULE_INVALID, "say where the credential goes, with --out FILE");
+    if (!administrators_parse_role(given->role, &role, error) ||
+        !enrolment_check_new_path(given->out, error) ||
+        !administrators_add(session, name, role, given->out, error))
+        return false;
+    command_report(line, json_pack("{ss ss}", "name", name, "role", roles[role - 1]),
+                   "%s is added as %s; the credential is in %s", name, roles[role - 1], given->out);
+    return true;
 }
 
 static int add_command(int argc, char **argv)

@@ -15,6 +15,12 @@ typedef struct {
     const admin_broker_config *broker; /* NULL for the deployment's */
 } enrolment_wish;
 
+static inline enrolment_wish enrolment_of_anomalyd(const char *path)
+{
+    static const admin_broker_config none = {0};
+    return (enrolment_wish){"anomalyd", MEMBER_KIND(KEY_PAIR), .monitor = true, path, &none};
+}
+
 typedef struct {
     identity who;
     char *path;
