@@ -15,7 +15,7 @@ build_packages=(
 )
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev shellcheck ca-certificates git openssl strace
-    mosquitto-clients prometheus-alertmanager python3-venv
+    mosquitto-clients prometheus-alertmanager procps python3-venv
 )
 
 as_root() {
@@ -78,6 +78,8 @@ build() {
 install_tools() {
     install_packages "${test_packages[@]}"
     install_python_tools
+    mkdir -p build/python
+    protoc -I proto --python_out=build/python --pyi_out=build/python proto/ferrule/v1/*.proto
     unpack_cluster_server
 }
 
