@@ -397,9 +397,9 @@ partition *partition_open(partition_commons *commons, uint32_t number,
         return NULL;
     }
     g_autofree char *subject = telemetry_subject(number);
-    shard->reader = follower_new(
-        service->bus, service->loop,
-        &(follower_options){STREAM_TELEMETRY, subject, shard->position, on_batch, shard});
+    shard->reader = follower_new(service->bus, service->loop,
+                                 &(follower_options){STREAM_TELEMETRY, subject, shard->position,
+                                                     .on_message = on_batch, shard});
     update_flow(shard);
     return shard;
 }

@@ -13,7 +13,7 @@ from ferrule_bus import Bus
 
 from rig.bus import request
 from rig.deployment import read_metrics
-from rig.process import PATIENCE, until
+from rig.process import PATIENCE, find_program, until
 
 
 class Shop:
@@ -23,7 +23,9 @@ class Shop:
         self.site, self.model, self.login = site, site.work / "model", site.work / "ci"
         site.up().down()
         site.run("client", "add", "ci", "--malxd", "--alerts", "--out", self.login)
-        server = site.spawn("nats-server", "-c", site.folder / "config/nats.conf")
+        server = site.spawn(
+            "env", "-C", site.folder, find_program("nats-server"), "-c", "config/nats.conf"
+        )
         server.expect("Server is ready")
         self.model.write_text("one")
 

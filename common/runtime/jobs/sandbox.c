@@ -1,6 +1,7 @@
 #include "common/runtime/jobs/sandbox.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/landlock.h>
 #include <seccomp.h>
 #include <sys/prctl.h>
@@ -112,9 +113,17 @@ static bool filter_calls(bool network)
     return made;
 }
 
+/* Root's would let it read the service's memory. */
+static bool drop_capabilities(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(__NR_capset, &header, none) == 0;
+}
+
 bool sandbox_limit_process(uint32_t megabytes, bool network, ferrule_error *error)
 {
-    return (limit_memory(megabytes) && limit(RLIMIT_FSIZE, JOB_MAX_BYTES) &&
+    return (drop_capabilities() && limit_memory(megabytes) && limit(RLIMIT_FSIZE, JOB_MAX_BYTES) &&
             filter_calls(network)) ||
            file_fail(error, "limit", "the job's process");
 }

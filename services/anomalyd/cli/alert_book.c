@@ -70,9 +70,9 @@ static void start_incidents(void *context)
 {
     alert_book *book = context;
     if (!book->incidents && follower_has_caught_up(book->orders))
-        book->incidents = follower_new(
-            book->session->link, book->loop,
-            &(follower_options){STREAM_INCIDENTS, SUBJECT_INCIDENTS ">", {0}, on_incident, book});
+        book->incidents = follower_new(book->session->link, book->loop,
+                                       &(follower_options){STREAM_INCIDENTS, SUBJECT_INCIDENTS ">",
+                                                           .on_message = on_incident, book});
 }
 
 alert_book *alert_book_new(const admin_session *session, uv_loop_t *loop,
@@ -83,9 +83,9 @@ alert_book *alert_book_new(const admin_session *session, uv_loop_t *loop,
         .session = session,
         .loop = loop,
         .options = *options,
-        .orders = follower_new(
-            session->link, loop,
-            &(follower_options){STREAM_ALERT_ORDERS, SUBJECT_ALERT_ORDERS, {0}, on_order, book}),
+        .orders = follower_new(session->link, loop,
+                               &(follower_options){STREAM_ALERT_ORDERS, SUBJECT_ALERT_ORDERS,
+                                                   .on_message = on_order, book}),
         .check = timer_new(loop, CHECK_MS, start_incidents, book),
         .alerts = g_ptr_array_new_with_free_func(alert_free),
         .by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
