@@ -1,0 +1,12 @@
+#ifndef LLM_WALK_H
+#define LLM_WALK_H
+
+#include <glib.h>
+
+#include "common/sdk/member/error.h"
+
+/* The files under `folder` whose names match `pattern` in either case, sorted, and relative to the
+ * folder. Hidden files and links to folders are passed over. */
+MUST_CHECK GPtrArray *walk_files(const char *folder, const char *pattern, ferrule_error *error);
+
+#endif

@@ -1,0 +1,184 @@
+#include "services/vulnd/llm/options.h"
+
+#include "common/runtime/times.h"
+
+enum { DEFAULT_TIMEOUT_SECONDS = 300, DEFAULT_RETRIES = 3, DEFAULT_CONCURRENCY = 4 };
+
+#define ENTRY(name, type, field, help, operand) {name, 0, 0, G_OPTION_ARG_##type, &options->field, help, operand}
+
+void review_options_init(review_options *options)
+{
+    const GOptionEntry entries[] = {
+        [OPTIONS_METHOD] = ENTRY("model", STRING_ARRAY, models, "Ask this language model, as in ollama:qwen2.5-coder:7b; several vote", "BACKEND:NAME"),
+        ENTRY("judge", STRING, judge, "The model that rechecks a fix or judges the court (default: the same)", "BACKEND:NAME"),
+        ENTRY("strategy", STRING, strategy, "basic (the default), cwe, fix, grades or court", "NAME"),
+        ENTRY("reasoning", STRING, reasoning, "implicit (the default), or explicit for steps before the verdict", "MODE"),
+        ENTRY("triage", NONE, triage, "Send only the slices behind the static engine's uncertain findings", NULL),
+        ENTRY("cwe", STRING_ARRAY, classes, "The classes to ask about, as in 787,416", "LIST"),
+        ENTRY("threshold", STRING, threshold, "The lowest grade, from 1 to 3, that is vulnerable (default: 2)", "GRADE"),
+        ENTRY("rebuttal", NONE, rebuttal, "In the court, let each side answer the other", NULL),
+        ENTRY("layout", STRING, layout, "What a prompt shows beside the code: auto, full, compact, notes or plain", "NAME"),
+        ENTRY("examples", STRING, examples, "How many known functions a prompt shows (default: 2)", "COUNT"),
+        [OPTIONS_FILES] = ENTRY("index", FILENAME, index, "Known functions, from ferrule code index: for unpatched copies and examples", "FILE"),
+        ENTRY("templates", FILENAME, templates, "Prompts of your own, from ferrule code templates", "FOLDER"),
+        [OPTIONS_CONNECTION] = ENTRY("embedder", STRING, embedder, "The model that embeds functions (default: a built-in one)", "BACKEND:NAME"),
+        ENTRY("endpoint", STRING, endpoint, "The server of each model that has no url= of its own", "URL"),
+        ENTRY("timeout", STRING, timeout, "For one reply (default: 5m)", "DURATION"),
+        ENTRY("retries", STRING, retries, "Of a request that may fare better later (default: 3)", "COUNT"),
+        ENTRY("concurrency", STRING, concurrency, "Requests at a time (default: 4)", "COUNT"),
+        ENTRY("token-budget", STRING, token_budget, "Spend no more tokens than this", "COUNT"),
+        ENTRY("cache", FILENAME, cache, "Where replies are kept (default: ~/.cache/ferrule/replies)", "FOLDER"),
+        ENTRY("no-cache", NONE, no_cache, "Neither read nor keep replies", NULL),
+        ENTRY("log", FILENAME, log, "Append each prompt and reply to this file, as JSON lines", "FILE"),
+        G_OPTION_ENTRY_NULL,
+    };
+    G_STATIC_ASSERT(sizeof entries == sizeof options->entries);
+    *options = (review_options){0};
+    memcpy(options->entries, entries, sizeof entries);
+}
+
+void review_options_clear(review_options *options)
+{
+    for (const GOptionEntry *entry = options->entries; entry->long_name; entry++) {
+        if (entry->arg == G_OPTION_ARG_STRING_ARRAY)
+            g_clear_pointer((char ***)entry->arg_data, g_strfreev);
+        else if (entry->arg != G_OPTION_ARG_NONE)
+            g_clear_pointer((char **)entry->arg_data, g_free);
+    }
+}
+
+GOptionEntry *options_join(const GOptionEntry *first, const GOptionEntry *second)
+{
+    GArray *entries = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));
+    for (; first->long_name; first++)
+        g_array_append_vals(entries, first, 1);
+    for (; second->long_name; second++)
+        g_array_append_vals(entries, second, 1);
+    return (void *)g_array_free(entries, FALSE);
+}
+
+bool options_number(const char *option, const char *text, uint64_t least, uint64_t most,
+                    uint64_t *number, ferrule_error *error)
+{
+    guint64 value = *number;
+    if (text && !g_ascii_string_to_unsigned(text, 10, least, most, &value, NULL))
+        return error_set(error, FERRULE_INVALID,
+                         "%s is \"%s\"; give a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,
+                         option, text, least, most);
+    *number = value;
+    return true;
+}
+
+llm_client *options_connect(const review_options *options, ferrule_error *error)
+{
+    uint32_t seconds = DEFAULT_TIMEOUT_SECONDS;
+    uint64_t retries = DEFAULT_RETRIES, concurrency = DEFAULT_CONCURRENCY, budget = 0;
+    if ((options->timeout && !times_parse_length("--timeout", options->timeout, &seconds, error)) ||
+        !options_number("--retries", options->retries, 0, 20, &retries, error) ||
+        !options_number("--concurrency", options->concurrency, 1, 256, &concurrency, error) ||
+        !options_number("--token-budget", options->token_budget, 1, UINT64_C(1000000000000), &budget, error))
+        return NULL;
+    g_autofree char *usual = g_build_filename(g_get_user_cache_dir(), "ferrule", "replies", NULL);
+    const char *cache = options->cache ? options->cache : usual;
+    return llm_client_new(&(llm_client_options){.concurrency = (unsigned)concurrency,
+                                                .retries = (unsigned)retries,
+                                                .timeout_ms = 1000L * seconds,
+                                                .token_budget = budget,
+                                                .cache_folder = options->no_cache ? NULL : cache,
+                                                .log_path = options->log},
+                          error);
+}
+
+bool options_model(const review_options *options, const char *text, llm_model **model,
+                   ferrule_error *error)
+{
+    if (text)
+        *model = llm_model_parse(text, options->endpoint, error);
+    return !text || *model;
+}
+
+/* true, a text, or a list of texts; NULL if the option was not given. */
+static json_t *value_of(const GOptionEntry *entry)
+{
+    if (entry->arg == G_OPTION_ARG_NONE)
+        return *(gboolean *)entry->arg_data ? json_true() : NULL;
+    if (entry->arg != G_OPTION_ARG_STRING_ARRAY) {
+        const char *text = *(char **)entry->arg_data;
+        return text ? json_string_nocheck(text) : NULL;
+    }
+    char **texts = *(char ***)entry->arg_data;
+    json_t *list = texts ? json_array() : NULL;
+    for (; texts && *texts; texts++)
+        json_array_append_new(list, json_string(*texts));
+    return list;
+}
+
+static bool is_bare_name(const char *model, ferrule_error *error)
+{
+    return !model || !strchr(model, ',') ||
+           error_set(error, FERRULE_INVALID,
+                     "with --remote a model's settings are the service's; give only its BACKEND:NAME");
+}
+
+bool review_options_save(const review_options *options, json_t **saved, ferrule_error *error)
+{
+    g_autoptr(json_t) object = json_object();
+    for (size_t i = 0; i < OPTIONS_COUNT; i++) {
+        const GOptionEntry *entry = &options->entries[i];
+        g_autoptr(json_t) value = value_of(entry);
+        if (value && i >= OPTIONS_FILES)
+            return error_set(error, FERRULE_INVALID,
+                             "--%s does not go with --remote; the service's configuration decides that",
+                             entry->long_name);
+        if (value)
+            json_object_set(object, entry->long_name, value);
+    }
+    for (char **model = options->models; model && *model; model++)
+        if (!is_bare_name(*model, error))
+            return false;
+    if (!is_bare_name(options->judge, error))
+        return false;
+    *saved = json_object_size(object) ? g_steal_pointer(&object) : NULL;
+    return true;
+}
+
+static void restore(const GOptionEntry *entry, const json_t *value)
+{
+    if (entry->arg == G_OPTION_ARG_NONE) {
+        *(gboolean *)entry->arg_data = json_is_true(value);
+    } else if (entry->arg != G_OPTION_ARG_STRING_ARRAY) {
+        *(char **)entry->arg_data = g_strdup(json_string_value(value));
+    } else if (json_is_string(json_array_get(value, 0))) {
+        g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
+        for (size_t i = 0; json_is_string(json_array_get(value, i)); i++)
+            g_strv_builder_add(texts, json_string_value(json_array_get(value, i)));
+        *(char ***)entry->arg_data = g_strv_builder_end(texts);
+    }
+}
+
+static bool resolve(char **model, const char *const *offered, ferrule_error *error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (; offered && *offered; offered++) {
+        g_autofree char *name = g_strndup(*offered, strcspn(*offered, ","));
+        if (strcmp(name, *model) == 0) {
+            g_free(*model);
+            *model = g_strdup(*offered);
+            return true;
+        }
+        g_string_append_printf(names, " %s", name);
+    }
+    return error_set(error, FERRULE_INVALID, "the service does not offer %.80s; %s%s", *model,
+                     names->len ? "use one of:" : "add it to code.models in vulnd's configuration", names->str);
+}
+
+bool review_options_load(review_options *options, const json_t *saved, const char *const *offered,
+                         ferrule_error *error)
+{
+    for (size_t i = OPTIONS_METHOD; i < OPTIONS_FILES; i++)
+        restore(&options->entries[i], json_object_get(saved, options->entries[i].long_name));
+    for (char **model = options->models; model && *model; model++)
+        if (!resolve(model, offered, error))
+            return false;
+    return !options->judge || resolve(&options->judge, offered, error);
+}
