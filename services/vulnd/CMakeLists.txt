@@ -1,1 +1,2 @@
 add_subdirectory(code)
+add_subdirectory(llm)

@@ -33,7 +33,8 @@ static bool make_pool(evaluation *job, GPtrArray *rest, ferrule_error *error)
     const embedder *source = panel_embedder(job->models);
     if (!job->shared.index && rest->len == 0)
         return true;
-    job->pool = job->shared.index ? known_index_load(job->shared.index, error) : known_index_new(embedder_name(source));
+    job->pool = job->shared.index ? known_index_load(job->shared.index, error)
+                                  : known_index_new(embedder_name(source));
     if (!job->pool || (rest->len > 0 && !known_index_add(job->pool, rest, source, NULL, error)))
         return false;
     job->leaks = known_index_exclude(job->pool, job->tested);
@@ -52,7 +53,8 @@ static bool divide(evaluation *job, char **paths, ferrule_error *error)
         if (!samples_read(*paths, samples, error))
             return false;
     if (samples->len == 0)
-        return error_set(error, FERRULE_INVALID, "the data holds no C or C++ function; give other files");
+        return error_set(error, FERRULE_INVALID,
+                         "the data holds no C or C++ function; give other files");
     g_autoptr(GPtrArray) held_out = split_take(samples, (samples->len * percent + 99) / 100, seed);
     job->tested = split_take(held_out, limit, seed);
     g_ptr_array_set_size(job->tested, (gint)MIN(job->tested->len, limit));
@@ -64,21 +66,26 @@ static bool judge(evaluation *job, ferrule_error *error)
 {
     static const char *const confidences[] = {"low", "medium", "high", NULL};
     uint32_t least = CONFIDENCE_MEDIUM + 1;
-    if (job->confidence && !config_read_choice(confidences, "--confidence", job->confidence, &least, error))
+    if (job->confidence &&
+        !config_read_choice(confidences, "--confidence", job->confidence, &least, error))
         return false;
     job->contenders = contenders_new();
     for (char **path = job->compared; path && *path; path++)
         if (!contenders_add_listed(job->contenders, *path, job->trials->len, error))
             return false;
     g_autoptr(copy_finder) finder = job->pool ? copy_finder_new(job->pool->samples) : NULL;
-    if (!trials_run(job->trials, &(trial_setting){finder, job->models, job->shared.triage, least - 1}, &job->usage, error))
+    if (!trials_run(job->trials,
+                    &(trial_setting){finder, job->models, job->shared.triage, least - 1},
+                    &job->usage, error))
         return false;
     contenders_add(job->contenders, "static", job->trials, DETECTOR_STATIC);
     if (finder)
         contenders_add(job->contenders, "known", job->trials, DETECTOR_KNOWN);
     if (!panel_is_empty(job->models))
-        contenders_add(job->contenders, job->shared.triage ? "triage" : "model", job->trials, DETECTOR_MODEL);
-    if (panel_strategy(job->models)->kind == STRATEGY_GRADES && !job->shared.triage && !job->shared.models[1])
+        contenders_add(job->contenders, job->shared.triage ? "triage" : "model", job->trials,
+                       DETECTOR_MODEL);
+    if (panel_strategy(job->models)->kind == STRATEGY_GRADES && !job->shared.triage &&
+        !job->shared.models[1])
         contenders_add_grades(job->contenders, job->trials);
     return true;
 }
@@ -101,16 +108,19 @@ static void present(const evaluation *job, const command_line *line)
     size_t pairs = functions - job->tested->len, pool = job->pool ? job->pool->samples->len : 0;
     double parse_rate = (double)parsed / (double)functions;
     command_report(line,
-                   json_pack("{sI sI sI sf sI sI sI so}", "functions", (json_int_t)functions, "vulnerable",
-                             (json_int_t)vulnerable, "pairs", (json_int_t)pairs, "parsed", parse_rate, "pool",
-                             (json_int_t)pool, "leaks_removed", (json_int_t)job->leaks, "tokens",
-                             (json_int_t)job->usage.tokens, "detectors", detectors),
-                   "functions: %zu; vulnerable: %zu; pairs: %zu; parsed cleanly: %.1f%%", functions, vulnerable,
-                   pairs, 100 * parse_rate);
+                   json_pack("{sI sI sI sf sI sI sI so}", "functions", (json_int_t)functions,
+                             "vulnerable", (json_int_t)vulnerable, "pairs", (json_int_t)pairs,
+                             "parsed", parse_rate, "pool", (json_int_t)pool, "leaks_removed",
+                             (json_int_t)job->leaks, "tokens", (json_int_t)job->usage.tokens,
+                             "detectors", detectors),
+                   "functions: %zu; vulnerable: %zu; pairs: %zu; parsed cleanly: %.1f%%", functions,
+                   vulnerable, pairs, 100 * parse_rate);
     if (line->json)
         return;
     if (job->pool)
-        command_say("in the pool: %zu; left out of it for sharing a commit, advisory or code with the test: %zu", pool, job->leaks);
+        command_say("in the pool: %zu; left out of it for sharing a commit, advisory or code with "
+                    "the test: %zu",
+                    pool, job->leaks);
     putchar('\n');
     grid_print(cells, stdout);
 }
@@ -126,8 +136,10 @@ static bool check_answered(const GArray *trials, ferrule_error *error)
             reason = item->view.reason;
     }
     fflush(stdout);
-    return count == 0 || error_set(error, FERRULE_UNREACHABLE, "the models left %zu of %u functions undetermined; the first: %s",
-                                   count, trials->len, reason);
+    return count == 0 ||
+           error_set(error, FERRULE_UNREACHABLE,
+                     "the models left %zu of %u functions undetermined; the first: %s", count,
+                     trials->len, reason);
 }
 
 static bool evaluate(command_line *line, void *context, ferrule_error *error)
@@ -135,10 +147,12 @@ static bool evaluate(command_line *line, void *context, ferrule_error *error)
     evaluation *job = context;
     job->models = panel_open(&job->shared, error);
     if (!job->models || !divide(job, line->operands, error) ||
-        (job->export_folder && !trials_export(job->trials, job->export_folder, error)) || !judge(job, error))
+        (job->export_folder && !trials_export(job->trials, job->export_folder, error)) ||
+        !judge(job, error))
         return false;
     present(job, line);
-    return (!job->out || trials_save(job->trials, job->contenders, job->out, error)) && check_answered(job->trials, error);
+    return (!job->out || trials_save(job->trials, job->contenders, job->out, error)) &&
+           check_answered(job->trials, error);
 }
 
 int review_eval_command(int argc, char **argv)
@@ -146,20 +160,31 @@ int review_eval_command(int argc, char **argv)
     g_auto(evaluation) job = {0};
     review_options_init(&job.shared);
     const GOptionEntry own[] = {
-        {"test-percent", 0, 0, G_OPTION_ARG_STRING, &job.test_percent, "Test this share, split by commit, with the rest as known functions (default: 100)", "PERCENT"},
-        {"limit", 0, 0, G_OPTION_ARG_STRING, &job.limit, "Test only this many pairs or single functions, drawn at random", "COUNT"},
-        {"seed", 0, 0, G_OPTION_ARG_STRING, &job.seed, "Of the split and the draw (default: 1)", "NUMBER"},
-        {"confidence", 0, 0, G_OPTION_ARG_STRING, &job.confidence, "The least at which a static finding counts: low, medium (the default) or high", "LEVEL"},
-        {"export", 0, 0, G_OPTION_ARG_FILENAME, &job.export_folder, "Write the tested functions there, for other tools", "FOLDER"},
-        {"compare", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &job.compared, "Score a tool too, given the exported files that it flagged, one a line", "FILE"},
-        {"out", 'o', 0, G_OPTION_ARG_FILENAME, &job.out, "Write each function's verdicts there, as JSON lines", "FILE"},
+        {"test-percent", 0, 0, G_OPTION_ARG_STRING, &job.test_percent,
+         "Test this share, split by commit, with the rest as known functions (default: 100)",
+         "PERCENT"},
+        {"limit", 0, 0, G_OPTION_ARG_STRING, &job.limit,
+         "Test only this many pairs or single functions, drawn at random", "COUNT"},
+        {"seed", 0, 0, G_OPTION_ARG_STRING, &job.seed, "Of the split and the draw (default: 1)",
+         "NUMBER"},
+        {"confidence", 0, 0, G_OPTION_ARG_STRING, &job.confidence,
+         "The least at which a static finding counts: low, medium (the default) or high", "LEVEL"},
+        {"export", 0, 0, G_OPTION_ARG_FILENAME, &job.export_folder,
+         "Write the tested functions there, for other tools", "FOLDER"},
+        {"compare", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &job.compared,
+         "Score a tool too, given the exported files that it flagged, one a line", "FILE"},
+        {"out", 'o', 0, G_OPTION_ARG_FILENAME, &job.out,
+         "Write each function's verdicts there, as JSON lines", "FILE"},
         G_OPTION_ENTRY_NULL,
     };
     g_autofree GOptionEntry *options = options_join(own, job.shared.entries);
     const command_syntax syntax = {
         "ferrule code eval", "DATA...",
         "Score the static engine, known pairs and language models on labelled functions.\n"
-        "DATA is Devign, BigVul, PrimeVul, SVEN or LinuxVul, or JSON lines with \"code\" and \"fixed\".",
-        "ferrule code eval primevul_test_paired.jsonl --test-percent 20 --model ollama:qwen2.5-coder:7b", options};
+        "DATA is Devign, BigVul, PrimeVul, SVEN or LinuxVul, or JSON lines with \"code\" and "
+        "\"fixed\".",
+        "ferrule code eval primevul_test_paired.jsonl --test-percent 20 --model "
+        "ollama:qwen2.5-coder:7b",
+        options};
     return command_run(&syntax, argc, argv, evaluate, &job);
 }

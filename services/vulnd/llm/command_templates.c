@@ -23,9 +23,9 @@ static bool write_templates(command_line *line, void *context G_GNUC_UNUSED, fer
 
 int review_templates_command(int argc, char **argv)
 {
-    const command_syntax syntax = {
-        "ferrule code templates", "FOLDER",
-        "Write out the prompts' templates, to edit and pass to --templates. Files that exist are kept.",
-        "ferrule code templates prompts", NULL};
+    const command_syntax syntax = {"ferrule code templates", "FOLDER",
+                                   "Write out the prompts' templates, to edit and pass to "
+                                   "--templates. Files that exist are kept.",
+                                   "ferrule code templates prompts", NULL};
     return command_run(&syntax, argc, argv, write_templates, NULL);
 }

@@ -4,32 +4,54 @@
 
 enum { DEFAULT_TIMEOUT_SECONDS = 300, DEFAULT_RETRIES = 3, DEFAULT_CONCURRENCY = 4 };
 
-#define ENTRY(name, type, field, help, operand) {name, 0, 0, G_OPTION_ARG_##type, &options->field, help, operand}
+#define ENTRY(name, type, field, help, operand)                                                    \
+    {                                                                                              \
+        name, 0, 0, G_OPTION_ARG_##type, &options->field, help, operand                            \
+    }
 
 void review_options_init(review_options *options)
 {
     const GOptionEntry entries[] = {
-        [OPTIONS_METHOD] = ENTRY("model", STRING_ARRAY, models, "Ask this language model, as in ollama:qwen2.5-coder:7b; several vote", "BACKEND:NAME"),
-        ENTRY("judge", STRING, judge, "The model that rechecks a fix or judges the court (default: the same)", "BACKEND:NAME"),
-        ENTRY("strategy", STRING, strategy, "basic (the default), cwe, fix, grades or court", "NAME"),
-        ENTRY("reasoning", STRING, reasoning, "implicit (the default), or explicit for steps before the verdict", "MODE"),
-        ENTRY("triage", NONE, triage, "Send only the slices behind the static engine's uncertain findings", NULL),
+        [OPTIONS_METHOD] = ENTRY(
+            "model", STRING_ARRAY, models,
+            "Ask this language model, as in ollama:qwen2.5-coder:7b; several vote", "BACKEND:NAME"),
+        ENTRY("judge", STRING, judge,
+              "The model that rechecks a fix or judges the court (default: the same)",
+              "BACKEND:NAME"),
+        ENTRY("strategy", STRING, strategy, "basic (the default), cwe, fix, grades or court",
+              "NAME"),
+        ENTRY("reasoning", STRING, reasoning,
+              "implicit (the default), or explicit for steps before the verdict", "MODE"),
+        ENTRY("triage", NONE, triage,
+              "Send only the slices behind the static engine's uncertain findings", NULL),
         ENTRY("cwe", STRING_ARRAY, classes, "The classes to ask about, as in 787,416", "LIST"),
-        ENTRY("threshold", STRING, threshold, "The lowest grade, from 1 to 3, that is vulnerable (default: 2)", "GRADE"),
+        ENTRY("threshold", STRING, threshold,
+              "The lowest grade, from 1 to 3, that is vulnerable (default: 2)", "GRADE"),
         ENTRY("rebuttal", NONE, rebuttal, "In the court, let each side answer the other", NULL),
-        ENTRY("layout", STRING, layout, "What a prompt shows beside the code: auto, full, compact, notes or plain", "NAME"),
-        ENTRY("examples", STRING, examples, "How many known functions a prompt shows (default: 2)", "COUNT"),
-        [OPTIONS_FILES] = ENTRY("index", FILENAME, index, "Known functions, from ferrule code index: for unpatched copies and examples", "FILE"),
-        ENTRY("templates", FILENAME, templates, "Prompts of your own, from ferrule code templates", "FOLDER"),
-        [OPTIONS_CONNECTION] = ENTRY("embedder", STRING, embedder, "The model that embeds functions (default: a built-in one)", "BACKEND:NAME"),
-        ENTRY("endpoint", STRING, endpoint, "The server of each model that has no url= of its own", "URL"),
+        ENTRY("layout", STRING, layout,
+              "What a prompt shows beside the code: auto, full, compact, notes or plain", "NAME"),
+        ENTRY("examples", STRING, examples, "How many known functions a prompt shows (default: 2)",
+              "COUNT"),
+        [OPTIONS_FILES] = ENTRY(
+            "index", FILENAME, index,
+            "Known functions, from ferrule code index: for unpatched copies and examples", "FILE"),
+        ENTRY("templates", FILENAME, templates, "Prompts of your own, from ferrule code templates",
+              "FOLDER"),
+        [OPTIONS_CONNECTION] =
+            ENTRY("embedder", STRING, embedder,
+                  "The model that embeds functions (default: a built-in one)", "BACKEND:NAME"),
+        ENTRY("endpoint", STRING, endpoint, "The server of each model that has no url= of its own",
+              "URL"),
         ENTRY("timeout", STRING, timeout, "For one reply (default: 5m)", "DURATION"),
-        ENTRY("retries", STRING, retries, "Of a request that may fare better later (default: 3)", "COUNT"),
+        ENTRY("retries", STRING, retries, "Of a request that may fare better later (default: 3)",
+              "COUNT"),
         ENTRY("concurrency", STRING, concurrency, "Requests at a time (default: 4)", "COUNT"),
         ENTRY("token-budget", STRING, token_budget, "Spend no more tokens than this", "COUNT"),
-        ENTRY("cache", FILENAME, cache, "Where replies are kept (default: ~/.cache/ferrule/replies)", "FOLDER"),
+        ENTRY("cache", FILENAME, cache,
+              "Where replies are kept (default: ~/.cache/ferrule/replies)", "FOLDER"),
         ENTRY("no-cache", NONE, no_cache, "Neither read nor keep replies", NULL),
-        ENTRY("log", FILENAME, log, "Append each prompt and reply to this file, as JSON lines", "FILE"),
+        ENTRY("log", FILENAME, log, "Append each prompt and reply to this file, as JSON lines",
+              "FILE"),
         G_OPTION_ENTRY_NULL,
     };
     G_STATIC_ASSERT(sizeof entries == sizeof options->entries);
@@ -63,7 +85,8 @@ bool options_number(const char *option, const char *text, uint64_t least, uint64
     guint64 value = *number;
     if (text && !g_ascii_string_to_unsigned(text, 10, least, most, &value, NULL))
         return error_set(error, FERRULE_INVALID,
-                         "%s is \"%s\"; give a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,
+                         "%s is \"%s\"; give a whole number from %" G_GUINT64_FORMAT
+                         " to %" G_GUINT64_FORMAT,
                          option, text, least, most);
     *number = value;
     return true;
@@ -76,7 +99,8 @@ llm_client *options_connect(const review_options *options, ferrule_error *error)
     if ((options->timeout && !times_parse_length("--timeout", options->timeout, &seconds, error)) ||
         !options_number("--retries", options->retries, 0, 20, &retries, error) ||
         !options_number("--concurrency", options->concurrency, 1, 256, &concurrency, error) ||
-        !options_number("--token-budget", options->token_budget, 1, UINT64_C(1000000000000), &budget, error))
+        !options_number("--token-budget", options->token_budget, 1, UINT64_C(1000000000000),
+                        &budget, error))
         return NULL;
     g_autofree char *usual = g_build_filename(g_get_user_cache_dir(), "ferrule", "replies", NULL);
     const char *cache = options->cache ? options->cache : usual;
@@ -116,8 +140,9 @@ static json_t *value_of(const GOptionEntry *entry)
 static bool is_bare_name(const char *model, ferrule_error *error)
 {
     return !model || !strchr(model, ',') ||
-           error_set(error, FERRULE_INVALID,
-                     "with --remote a model's settings are the service's; give only its BACKEND:NAME");
+           error_set(
+               error, FERRULE_INVALID,
+               "with --remote a model's settings are the service's; give only its BACKEND:NAME");
 }
 
 bool review_options_save(const review_options *options, json_t **saved, ferrule_error *error)
@@ -127,9 +152,10 @@ bool review_options_save(const review_options *options, json_t **saved, ferrule_
         const GOptionEntry *entry = &options->entries[i];
         g_autoptr(json_t) value = value_of(entry);
         if (value && i >= OPTIONS_FILES)
-            return error_set(error, FERRULE_INVALID,
-                             "--%s does not go with --remote; the service's configuration decides that",
-                             entry->long_name);
+            return error_set(
+                error, FERRULE_INVALID,
+                "--%s does not go with --remote; the service's configuration decides that",
+                entry->long_name);
         if (value)
             json_object_set(object, entry->long_name, value);
     }
@@ -169,7 +195,8 @@ static bool resolve(char **model, const char *const *offered, ferrule_error *err
         g_string_append_printf(names, " %s", name);
     }
     return error_set(error, FERRULE_INVALID, "the service does not offer %.80s; %s%s", *model,
-                     names->len ? "use one of:" : "add it to code.models in vulnd's configuration", names->str);
+                     names->len ? "use one of:" : "add it to code.models in vulnd's configuration",
+                     names->str);
 }
 
 bool review_options_load(review_options *options, const json_t *saved, const char *const *offered,

@@ -42,7 +42,8 @@ MUST_CHECK bool options_model(const review_options *options, const char *text, l
 
 /* For a job. Only the method crosses the bus, with models by name alone: where they are, and what
  * files are read, is for whoever runs the service to say. `*saved` stays NULL if none was given. */
-MUST_CHECK bool review_options_save(const review_options *options, json_t **saved, ferrule_error *error);
+MUST_CHECK bool review_options_save(const review_options *options, json_t **saved,
+                                    ferrule_error *error);
 
 /* `offered` holds the service's models in full, up to a NULL. */
 MUST_CHECK bool review_options_load(review_options *options, const json_t *saved,

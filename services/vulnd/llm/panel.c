@@ -3,7 +3,13 @@
 #include "common/runtime/config.h"
 #include "services/vulnd/llm/known/demonstration.h"
 
-enum { DEFAULT_THRESHOLD = 2, DEFAULT_EXAMPLES = 2, MOST_EXAMPLES = 16, MOST_MODELS = 16, MOST_CLASSES = 64 };
+enum {
+    DEFAULT_THRESHOLD = 2,
+    DEFAULT_EXAMPLES = 2,
+    MOST_EXAMPLES = 16,
+    MOST_MODELS = 16,
+    MOST_CLASSES = 64
+};
 
 struct panel {
     llm_model *members[MOST_MODELS], *judge, *embedding_model;
@@ -55,7 +61,8 @@ static bool read_classes(panel *models, char **lists, ferrule_error *error)
         unsigned cwe = sample_parse_cwe(g_strstrip(*word));
         if (cwe == 0 || models->classes->len == MOST_CLASSES)
             return error_set(error, FERRULE_INVALID,
-                             "--cwe cannot take \"%s\"; give up to %d classes, as in 787,CWE-416", *word, MOST_CLASSES);
+                             "--cwe cannot take \"%s\"; give up to %d classes, as in 787,CWE-416",
+                             *word, MOST_CLASSES);
         g_array_append_val(models->classes, cwe);
     }
     return true;
@@ -71,14 +78,17 @@ static bool read_method(panel *models, const review_options *options, ferrule_er
     if (!read_choice("--strategy", options->strategy, strategies, &kind, error) ||
         !read_choice("--layout", options->layout, layouts, &layout, error) ||
         !read_choice("--reasoning", options->reasoning, reasonings, &reasoning, error) ||
-        !options_number("--threshold", options->threshold, 1, ANSWER_HIGHEST_GRADE, &threshold, error) ||
-        !options_number("--examples", options->examples, 0, MOST_EXAMPLES, &models->examples, error) ||
+        !options_number("--threshold", options->threshold, 1, ANSWER_HIGHEST_GRADE, &threshold,
+                        error) ||
+        !options_number("--examples", options->examples, 0, MOST_EXAMPLES, &models->examples,
+                        error) ||
         !read_classes(models, options->classes, error))
         return false;
     models->wording = templates_load(options->templates, error);
-    models->common = (examiner){.way = {kind, (unsigned)threshold, options->rebuttal, models->wording, 0},
-                                .layout = layout,
-                                .explicit_reasoning = reasoning == 1};
+    models->common =
+        (examiner){.way = {kind, (unsigned)threshold, options->rebuttal, models->wording, 0},
+                   .layout = layout,
+                   .explicit_reasoning = reasoning == 1};
     return models->wording != NULL;
 }
 
@@ -93,14 +103,17 @@ static bool check_needs(const review_options *options, strategy_kind kind, ferru
         {options->strategy && !options->models, "--strategy", "--model"},
         {options->reasoning && !options->models, "--reasoning", "--model"},
         {options->endpoint && !options->models && !options->embedder, "--endpoint", "--model"},
-        {options->classes && kind != STRATEGY_CWE && kind != STRATEGY_COURT, "--cwe", "--strategy cwe or court"},
-        {options->judge && kind != STRATEGY_FIX && kind != STRATEGY_COURT, "--judge", "--strategy fix or court"},
+        {options->classes && kind != STRATEGY_CWE && kind != STRATEGY_COURT, "--cwe",
+         "--strategy cwe or court"},
+        {options->judge && kind != STRATEGY_FIX && kind != STRATEGY_COURT, "--judge",
+         "--strategy fix or court"},
         {options->threshold && kind != STRATEGY_GRADES, "--threshold", "--strategy grades"},
         {options->rebuttal && kind != STRATEGY_COURT, "--rebuttal", "--strategy court"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(needs); i++)
         if (needs[i].unmet)
-            return error_set(error, FERRULE_INVALID, "%s does nothing alone; add %s", needs[i].option, needs[i].need);
+            return error_set(error, FERRULE_INVALID, "%s does nothing alone; add %s",
+                             needs[i].option, needs[i].need);
     return true;
 }
 
@@ -108,7 +121,8 @@ static bool read_models(panel *models, const review_options *options, ferrule_er
 {
     for (char **text = options->models; text && *text; text++) {
         if (models->count == MOST_MODELS)
-            return error_set(error, FERRULE_INVALID, "at most %d models can vote; give fewer", MOST_MODELS);
+            return error_set(error, FERRULE_INVALID, "at most %d models can vote; give fewer",
+                             MOST_MODELS);
         if (!options_model(options, *text, &models->members[models->count++], error))
             return false;
     }
@@ -138,7 +152,8 @@ panel *panel_open(const review_options *options, ferrule_error *error)
     g_autoptr(panel) models = g_new0(panel, 1);
     models->classes = g_array_new(FALSE, FALSE, sizeof(unsigned));
     models->examples = DEFAULT_EXAMPLES;
-    bool ready = read_method(models, options, error) && check_needs(options, models->common.way.kind, error) &&
+    bool ready = read_method(models, options, error) &&
+                 check_needs(options, models->common.way.kind, error) &&
                  read_models(models, options, error) && seat_models(models, options, error);
     return ready ? g_steal_pointer(&models) : NULL;
 }
@@ -225,12 +240,14 @@ static void hear_all(inquiry *case_file)
 {
     const panel *models = case_file->models;
     if (!settle_classes(case_file)) {
-        conclude(case_file, (opinion){.reason = g_strdup("there is no class to ask about; give --cwe")});
+        conclude(case_file,
+                 (opinion){.reason = g_strdup("there is no class to ask about; give --cwe")});
         return;
     }
-    const hearing_matter matter = {case_file->label,
-                                   {case_file->code, case_file->examples, case_file->warning, case_file->lines},
-                                   case_file->classes};
+    const hearing_matter matter = {
+        case_file->label,
+        {case_file->code, case_file->examples, case_file->warning, case_file->lines},
+        case_file->classes};
     case_file->unheard = models->count + 1; /* so that it outlasts this loop */
     for (size_t i = 0; i < models->count; i++) {
         case_file->seats[i] = (seat){case_file, i};
@@ -250,8 +267,10 @@ static void choose_examples(void *context, GArray *vector, const char *problem)
         return;
     }
     g_auto(code_traits) traits = traits_of(case_file->text, case_file->code->function);
-    unsigned cwe = case_file->classes->len == 1 ? g_array_index(case_file->classes, unsigned, 0) : 0;
-    case_file->examples = demonstrations_choose(models->index, &(demonstration_query){vector, &traits, cwe, models->examples});
+    unsigned cwe =
+        case_file->classes->len == 1 ? g_array_index(case_file->classes, unsigned, 0) : 0;
+    case_file->examples = demonstrations_choose(
+        models->index, &(demonstration_query){vector, &traits, cwe, models->examples});
     hear_all(case_file);
 }
 
@@ -259,8 +278,9 @@ static void choose_examples(void *context, GArray *vector, const char *problem)
 static void take_warning(inquiry *case_file, const code_finding *warning)
 {
     const GArray *rows = case_file->code->rows;
-    case_file->warning = g_strdup_printf("line %u, CWE-%u: %s", subject_row(case_file->code, warning->line) + 1,
-                                         warning->cwe, warning->title);
+    case_file->warning =
+        g_strdup_printf("line %u, CWE-%u: %s", subject_row(case_file->code, warning->line) + 1,
+                        warning->cwe, warning->title);
     g_array_append_val(case_file->lines, warning->line);
     for (guint i = warning->steps->len; i-- > 0;) {
         const code_step *step = &g_array_index(warning->steps, code_step, i);
@@ -275,7 +295,8 @@ static GArray *classes_for(const panel *models, const panel_question *question)
     GArray *classes = g_array_new(FALSE, FALSE, sizeof(unsigned));
     if (question->warning && question->warning->cwe)
         return g_array_append_val(classes, question->warning->cwe);
-    if (models->classes->len == 0 && question->suspected_cwe && models->common.way.kind == STRATEGY_CWE)
+    if (models->classes->len == 0 && question->suspected_cwe &&
+        models->common.way.kind == STRATEGY_CWE)
         return g_array_append_val(classes, question->suspected_cwe);
     return g_array_append_vals(classes, models->classes->data, models->classes->len);
 }
@@ -308,7 +329,8 @@ bool panel_finish(panel *models, llm_usage *usage, ferrule_error *error)
         return true;
     bool done = llm_client_wait(models->common.client, error);
     *usage = llm_client_usage(models->common.client);
-    fprintf(stderr, "requests sent: %zu; answered from the cache: %zu; tokens: %" G_GUINT64_FORMAT "\n",
+    fprintf(stderr,
+            "requests sent: %zu; answered from the cache: %zu; tokens: %" G_GUINT64_FORMAT "\n",
             usage->sent, usage->cached, usage->tokens);
     return done;
 }

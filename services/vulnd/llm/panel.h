@@ -30,7 +30,8 @@ typedef struct {
 } panel_question;
 
 /* Calls `handle` once: now, or during a later call. Returns when there is room for another. */
-void panel_ask(panel *models, const panel_question *question, opinion_handler handle, void *context);
+void panel_ask(panel *models, const panel_question *question, opinion_handler handle,
+               void *context);
 
 /* Waits for every opinion, and says on stderr what was spent. */
 MUST_CHECK bool panel_finish(panel *models, llm_usage *usage, ferrule_error *error);

@@ -21,9 +21,11 @@ static bool start(void *context, ferrule_error *error)
     second->models = panel_open(options, error);
     if (!second->models)
         return false;
-    if (panel_strategy(second->models)->kind == STRATEGY_CWE && !options->classes && !options->triage && !options->index)
-        return error_set(error, FERRULE_INVALID,
-                         "--strategy cwe has no class to ask about; add --cwe 787, --triage or --index");
+    if (panel_strategy(second->models)->kind == STRATEGY_CWE && !options->classes &&
+        !options->triage && !options->index)
+        return error_set(
+            error, FERRULE_INVALID,
+            "--strategy cwe has no class to ask about; add --cwe 787, --triage or --index");
     if (!options->index)
         return true;
     second->index = known_index_load(options->index, error);
@@ -35,14 +37,16 @@ static char *quotation(const char *text)
 {
     glong length = g_utf8_strlen(text, -1);
     g_autofree char *head = g_utf8_substring(text, 0, MIN(length, LONGEST_QUOTATION));
-    return g_strconcat(g_strstrip(g_strdelimit(head, "\r\n\t", ' ')), length > LONGEST_QUOTATION ? "..." : "", NULL);
+    return g_strconcat(g_strstrip(g_strdelimit(head, "\r\n\t", ' ')),
+                       length > LONGEST_QUOTATION ? "..." : "", NULL);
 }
 
 /* A rule has one CWE, so there is a rule for each: "unpatched-copy-cwe-787". */
 static code_finding *add_finding(code_results *added, code_rule rule, code_confidence confidence,
                                  const code_function *function, uint32_t line, const char *message)
 {
-    g_autofree char *id = rule.cwe ? g_strdup_printf("%s-cwe-%u", rule.id, rule.cwe) : g_strdup(rule.id);
+    g_autofree char *id =
+        rule.cwe ? g_strdup_printf("%s-cwe-%u", rule.id, rule.cwe) : g_strdup(rule.id);
     rule.id = id;
     return code_results_add(added, &rule, confidence, function->unit->path, function->name,
                             line ? line : function->first_line, message);
@@ -53,12 +57,14 @@ static void report_copy(code_results *added, const code_function *function, cons
     const sample *pair = match->pair;
     const char *source = *pair->advisory ? pair->advisory : pair->commit;
     g_autofree char *message = g_strdup_printf(
-        "%s is %.0f%% like %s as it was before a known fix%s%.60s%s, and lacks that fix", function->name,
-        100 * match->likeness, pair->name, *source ? " (" : "", source, *source ? ")" : "");
+        "%s is %.0f%% like %s as it was before a known fix%s%.60s%s, and lacks that fix",
+        function->name, 100 * match->likeness, pair->name, *source ? " (" : "", source,
+        *source ? ")" : "");
     const code_rule rule = {"unpatched-copy", pair->cwe, "Unpatched copy of vulnerable code",
                             "Update the vendored code, or apply its makers' fix."};
     bool sure = match->likeness >= SURE_LIKENESS && !match->renamed;
-    code_finding *finding = add_finding(added, rule, sure ? CONFIDENCE_HIGH : CONFIDENCE_MEDIUM, function, match->line, message);
+    code_finding *finding = add_finding(added, rule, sure ? CONFIDENCE_HIGH : CONFIDENCE_MEDIUM,
+                                        function, match->line, message);
     g_autofree char *changes = listing_changes(pair->code, pair->fixed);
     g_autofree char *note = quotation(pair->note), *fix = quotation(changes);
     if (*note || *fix)
@@ -85,7 +91,8 @@ static char *describe(const opinion *view, const char *stance)
         g_string_append_printf(text, ", at grade %u", view->grade);
     if (view->confidence)
         g_string_append_printf(text, ", %u%% sure", view->confidence);
-    g_string_append_printf(text, "%s%s%s%s", *reason ? ": " : "", reason, *fix ? " Proposed fix: " : "", fix);
+    g_string_append_printf(text, "%s%s%s%s", *reason ? ": " : "", reason,
+                           *fix ? " Proposed fix: " : "", fix);
     return g_string_free(text, FALSE);
 }
 
@@ -102,19 +109,23 @@ static void take_opinion(void *context, opinion *view)
         if (vulnerable)
             asked->warning->confidence = CONFIDENCE_MEDIUM;
     } else if (vulnerable) {
-        const code_rule rule = {"model", view->cwe, "Flaw suspected by a language model",
-                                "Check the model's reason against the code: models are often wrong."};
-        g_autofree char *message = g_strdup_printf("a language model finds %s vulnerable", code->function->name);
-        add_finding(asked->added, rule, CONFIDENCE_MEDIUM, code->function, view->line, message)->review =
-            describe(view, "finds it vulnerable");
+        const code_rule rule = {
+            "model", view->cwe, "Flaw suspected by a language model",
+            "Check the model's reason against the code: models are often wrong."};
+        g_autofree char *message =
+            g_strdup_printf("a language model finds %s vulnerable", code->function->name);
+        add_finding(asked->added, rule, CONFIDENCE_MEDIUM, code->function, view->line, message)
+            ->review = describe(view, "finds it vulnerable");
     }
 }
 
-static void refer(panel *models, const code_function *function, code_finding *warning, code_results *added)
+static void refer(panel *models, const code_function *function, code_finding *warning,
+                  code_results *added)
 {
     referral asked = {subject_of_function(function), warning, added};
-    g_autofree char *label = g_strdup_printf("%s:%u: %s", function->unit->path,
-                                             warning ? warning->line : function->first_line, function->name);
+    g_autofree char *label =
+        g_strdup_printf("%s:%u: %s", function->unit->path,
+                        warning ? warning->line : function->first_line, function->name);
     panel_ask(models, &(panel_question){label, asked.code, warning, 0}, take_opinion,
               g_memdup2(&asked, sizeof asked));
 }
@@ -124,7 +135,8 @@ static void ask_about_all(panel *models, const GPtrArray *units, progress *bar, 
     for (guint i = 0; i < units->len; i++) {
         const GPtrArray *functions = ((const code_unit *)units->pdata[i])->functions;
         for (guint j = 0; j < functions->len; j++) {
-            progress_show(bar, (i + (double)j / functions->len) / units->len, "asking about functions");
+            progress_show(bar, (i + (double)j / functions->len) / units->len,
+                          "asking about functions");
             refer(models, functions->pdata[j], NULL, added);
         }
     }
@@ -141,16 +153,19 @@ static const code_function *function_of(const code_unit *unit, const code_findin
     return NULL;
 }
 
-static void triage(panel *models, const GPtrArray *units, const GPtrArray *found, progress *bar, code_results *added)
+static void triage(panel *models, const GPtrArray *units, const GPtrArray *found, progress *bar,
+                   code_results *added)
 {
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < units->len; i++)
-        g_hash_table_insert(by_path, (char *)((const code_unit *)units->pdata[i])->path, units->pdata[i]);
+        g_hash_table_insert(by_path, (char *)((const code_unit *)units->pdata[i])->path,
+                            units->pdata[i]);
     for (guint i = 0; i < found->len; i++) {
         code_finding *finding = found->pdata[i];
         if (finding->confidence != CONFIDENCE_LOW)
             continue;
-        const code_function *function = function_of(g_hash_table_lookup(by_path, finding->path), finding);
+        const code_function *function =
+            function_of(g_hash_table_lookup(by_path, finding->path), finding);
         progress_show(bar, (double)i / found->len, "asking about uncertain findings");
         if (function)
             refer(models, function, finding, added);
@@ -183,7 +198,8 @@ static bool save(void *context, json_t **settings, ferrule_error *error)
 static bool load(void *context, const json_t *settings, ferrule_error *error)
 {
     review *second = context;
-    return review_options_load(&second->options, settings, second->offered_models, error) && start(second, error);
+    return review_options_load(&second->options, settings, second->offered_models, error) &&
+           start(second, error);
 }
 
 void review_init(review *second)

@@ -65,7 +65,8 @@ json_t *answer_schema(const answer_form *form)
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
         if (!is_asked(form, i))
             continue;
-        json_object_set_new(properties, fields[i].name, field_schema(fields[i].type, form->reply_tokens));
+        json_object_set_new(properties, fields[i].name,
+                            field_schema(fields[i].type, form->reply_tokens));
         json_array_append_new(required, json_string(fields[i].name));
     }
     return json_pack("{ss so so sb}", "type", "object", "properties", properties, "required",
@@ -78,11 +79,12 @@ static void instruct_free_text(const answer_form *form, GString *prompt)
         g_string_append(prompt, "Reply in plain text.");
         return;
     }
-    g_string_append_printf(prompt, "Write %s. Name any flaw as in \"CWE-787 at line 4\". End with %s.",
-                           form->explicit_reasoning ? "out, " STEPS : "one sentence",
-                           form->kind == ANSWER_GRADE
-                               ? "the grade between <result> and </result>"
-                               : "<result>YES</result> if it is vulnerable, or else <result>NO</result>");
+    g_string_append_printf(
+        prompt, "Write %s. Name any flaw as in \"CWE-787 at line 4\". End with %s.",
+        form->explicit_reasoning ? "out, " STEPS : "one sentence",
+        form->kind == ANSWER_GRADE
+            ? "the grade between <result> and </result>"
+            : "<result>YES</result> if it is vulnerable, or else <result>NO</result>");
 }
 
 void answer_instruct(const answer_form *form, GString *prompt)
@@ -103,7 +105,8 @@ static int read_word(answer_kind kind, const char *text)
     g_autofree char *word = g_ascii_strdown(text, -1);
     g_strstrip(g_strdelimit(word, "*`\"'.", ' '));
     if (kind == ANSWER_GRADE)
-        return word[0] >= '0' && word[0] <= '0' + ANSWER_HIGHEST_GRADE && !word[1] ? word[0] - '0' : -1;
+        return word[0] >= '0' && word[0] <= '0' + ANSWER_HIGHEST_GRADE && !word[1] ? word[0] - '0'
+                                                                                   : -1;
     if (g_strv_contains((const char *[]){"yes", "true", "vulnerable", NULL}, word))
         return 1;
     const char *denials[] = {"no", "false", "non-vulnerable", "not vulnerable", NULL};
@@ -132,7 +135,9 @@ static int read_object(answer_kind kind, const json_t *object, answer *said)
     said->line = number_at(object, "line");
     said->confidence = kind == ANSWER_JUDGEMENT ? number_at(object, "confidence") : 0;
     said->confidence = said->confidence <= 100 ? said->confidence : 0;
-    said->text = spell(object, kind == ANSWER_FIX ? "fix" : kind == ANSWER_ARGUMENT ? "argument" : "reason");
+    said->text = spell(object, kind == ANSWER_FIX        ? "fix"
+                               : kind == ANSWER_ARGUMENT ? "argument"
+                                                         : "reason");
     g_autofree char *word = spell(object, kind == ANSWER_GRADE ? "grade" : "vulnerable");
     return read_word(kind, word);
 }
@@ -141,7 +146,8 @@ static unsigned first_number(const char *pattern, const char *text)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    g_autofree char *digits = g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+    g_autofree char *digits =
+        g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
     return digits ? sample_parse_cwe(digits) : 0;
 }
 
@@ -156,7 +162,8 @@ static int read_prose(answer_kind kind, const char *text, answer *said)
         if (i % 2 == 0)
             g_string_append(prose, pieces[i]);
         else
-            decision = i == 1 || decision == read_word(kind, pieces[i]) ? read_word(kind, pieces[i]) : -1;
+            decision =
+                i == 1 || decision == read_word(kind, pieces[i]) ? read_word(kind, pieces[i]) : -1;
     }
     said->text = g_string_free(prose, FALSE);
     said->cwe = first_number("CWE-([0-9]+)", text);
@@ -199,7 +206,9 @@ bool answer_parse(answer_kind kind, const char *reply, answer *said, ferrule_err
     g_strstrip(read.text);
     if (KIND(kind) & DECISIONS ? decision < 0 : !*read.text)
         return error_set(error, FERRULE_INVALID, "it holds no clear %s",
-                         kind == ANSWER_GRADE ? "grade" : KIND(kind) & VERDICTS ? "verdict" : "answer");
+                         kind == ANSWER_GRADE    ? "grade"
+                         : KIND(kind) & VERDICTS ? "verdict"
+                                                 : "answer");
     read.vulnerable = KIND(kind) & VERDICTS && decision == 1;
     read.grade = kind == ANSWER_GRADE ? (unsigned)decision : 0;
     answer_clear(said);

@@ -38,6 +38,7 @@ void answer_instruct(const answer_form *form, GString *prompt);
 
 /* Takes a JSON object, or free text that holds <result> YES </result>, after any <think> block.
  * A reply that is unclear, or that says both things, is an error and never a guess. */
-MUST_CHECK bool answer_parse(answer_kind kind, const char *reply, answer *said, ferrule_error *error);
+MUST_CHECK bool answer_parse(answer_kind kind, const char *reply, answer *said,
+                             ferrule_error *error);
 
 #endif

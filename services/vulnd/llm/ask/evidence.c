@@ -21,7 +21,8 @@ static evidence_layout choose_layout(const subject *code, size_t tokens)
 {
     if (tokens < SMALL_ROOM_TOKENS || code->rows->len <= TRIVIAL_ROWS)
         return LAYOUT_NOTES;
-    return tokens >= LARGE_ROOM_TOKENS && code->rows->len <= SHORT_ROWS ? LAYOUT_FULL : LAYOUT_COMPACT;
+    return tokens >= LARGE_ROOM_TOKENS && code->rows->len <= SHORT_ROWS ? LAYOUT_FULL
+                                                                        : LAYOUT_COMPACT;
 }
 
 static bool is_partial(const GByteArray *selection)
@@ -35,7 +36,8 @@ static char *render(const page *sheet, const char *nodes, const char *edges)
     g_autoptr(GString) text = g_string_new(NULL);
     g_autofree char *quoted_nodes = template_quote(nodes), *quoted_edges = template_quote(edges);
     template_fill(sheet->wording, TEMPLATE_EVIDENCE,
-                  TEMPLATE_VALUES({"code", sheet->code}, {"sliced", TEMPLATE_FLAG(is_partial(sheet->selection))},
+                  TEMPLATE_VALUES({"code", sheet->code},
+                                  {"sliced", TEMPLATE_FLAG(is_partial(sheet->selection))},
                                   {"nodes", quoted_nodes}, {"edges", quoted_edges},
                                   {"examples", sheet->examples->str}, {"warning", sheet->warning}),
                   text);
@@ -45,7 +47,8 @@ static char *render(const page *sheet, const char *nodes, const char *edges)
 /* An example with no fix to show is its code, or nothing. */
 static bool add_example(page *sheet, const sample *item, bool whole)
 {
-    g_autofree char *difference = sample_is_pair(item) ? listing_changes(item->code, item->fixed) : NULL;
+    g_autofree char *difference =
+        sample_is_pair(item) ? listing_changes(item->code, item->fixed) : NULL;
     g_autofree char *changes = template_quote(difference);
     g_autofree char *code = whole || !changes ? template_quote(item->code) : NULL;
     g_autofree char *note = item->vulnerable ? template_quote(item->note) : NULL;
@@ -104,7 +107,8 @@ static GPtrArray *cut(const page *sheet)
     if (!facts->warning)
         return slices_covering(facts->code, room_for_code(*sheet));
     GByteArray *slice = slice_around(facts->code, facts->lines, room_for_code(*sheet));
-    GPtrArray *slices = slice ? g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref) : NULL;
+    GPtrArray *slices =
+        slice ? g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref) : NULL;
     if (slices)
         g_ptr_array_add(slices, slice);
     return slices;

@@ -50,7 +50,8 @@ static size_t prompt_room(const llm_model *model)
 
 bool examiner_measure(examiner *asker, ferrule_error *error)
 {
-    const llm_model *tighter = prompt_room(asker->judge) < prompt_room(asker->model) ? asker->judge : asker->model;
+    const llm_model *tighter =
+        prompt_room(asker->judge) < prompt_room(asker->model) ? asker->judge : asker->model;
     size_t room = prompt_room(tighter);
     asker->way.passage_tokens = MIN(room / 12, LONGEST_PASSAGE_TOKENS);
     g_autoptr(GString) fixed = g_string_new(asker->way.wording->texts[TEMPLATE_SYSTEM]);
@@ -71,14 +72,15 @@ static opinion opinion_of(const hearing *held, const sitting *part)
     const char *fix;
     const GArray *rows = held->matter.facts.code->rows;
     answer said = strategy_decision(&held->asker->way, &part->record, &fix);
-    return (opinion){.verdict = said.vulnerable ? VERDICT_VULNERABLE : VERDICT_CLEAN,
-                     .cwe = said.cwe,
-                     .grade = said.grade,
-                     .confidence = said.confidence,
-                     .line = said.line > 0 && said.line <= rows->len ? listing_at(rows, said.line - 1)->line : 0,
-                     .reason = g_strdup(said.text),
-                     .fix = g_strdup(fix),
-                     .voters = g_strdup(held->asker->model->label)};
+    return (opinion){
+        .verdict = said.vulnerable ? VERDICT_VULNERABLE : VERDICT_CLEAN,
+        .cwe = said.cwe,
+        .grade = said.grade,
+        .confidence = said.confidence,
+        .line = said.line > 0 && said.line <= rows->len ? listing_at(rows, said.line - 1)->line : 0,
+        .reason = g_strdup(said.text),
+        .fix = g_strdup(fix),
+        .voters = g_strdup(held->asker->model->label)};
 }
 
 static void open_sittings(hearing *held);
@@ -138,7 +140,8 @@ static void put_question(sitting *part, strategy_step step)
                    &(llm_request){.model = model,
                                   .subject = part->owner->matter.label,
                                   .step = strategy_steps[step].name,
-                                  .question = {asker->way.wording->texts[TEMPLATE_SYSTEM], prompt->str, schema, NULL},
+                                  .question = {asker->way.wording->texts[TEMPLATE_SYSTEM],
+                                               prompt->str, schema, NULL},
                                   .accept = accept_answer,
                                   .finish = finish_question,
                                   .context = &part->questions[step]});
@@ -157,10 +160,10 @@ static void advance(sitting *part)
 
 static void give_up(hearing *held)
 {
-    g_auto(opinion) view = {
-        .reason = g_strdup_printf("%s: the function does not fit the context, even in slices; %s",
-                                  held->asker->model->label,
-                                  held->refits ? "raise the server's own limit" : "raise context=")};
+    g_auto(opinion) view = {.reason = g_strdup_printf(
+                                "%s: the function does not fit the context, even in slices; %s",
+                                held->asker->model->label,
+                                held->refits ? "raise the server's own limit" : "raise context=")};
     held->handle(held->context, &view);
     g_free(held);
 }
@@ -181,10 +184,11 @@ static void open_sittings(hearing *held)
     held->overflowed = false;
     for (size_t i = 0; i < count; i++) {
         const char *text = held->texts->pdata[i / classes->len];
-        sittings[i] = (sitting){.owner = held,
-                                .evidence = text,
-                                .record = {.cwe = g_array_index(classes, unsigned, i % classes->len),
-                                           .defence_first = listing_hash(text, strlen(text)) & 1}};
+        sittings[i] =
+            (sitting){.owner = held,
+                      .evidence = text,
+                      .record = {.cwe = g_array_index(classes, unsigned, i % classes->len),
+                                 .defence_first = listing_hash(text, strlen(text)) & 1}};
         advance(&sittings[i]);
     }
 }

@@ -15,7 +15,8 @@ const char *verdict_name(verdict decision)
 
 static unsigned weight(const opinion *view)
 {
-    static const unsigned weights[] = {[VERDICT_CLEAN] = 0, [VERDICT_UNDETERMINED] = 10, [VERDICT_VULNERABLE] = 20};
+    static const unsigned weights[] = {
+        [VERDICT_CLEAN] = 0, [VERDICT_UNDETERMINED] = 10, [VERDICT_VULNERABLE] = 20};
     return weights[view->verdict] + view->grade;
 }
 
@@ -36,10 +37,12 @@ static opinion hung(const opinion *views, size_t count)
         if (views[i].verdict == VERDICT_UNDETERMINED)
             g_string_append(reason, views[i].reason);
         else
-            g_string_append_printf(reason, "%s finds it %s", views[i].voters, verdict_name(views[i].verdict));
+            g_string_append_printf(reason, "%s finds it %s", views[i].voters,
+                                   verdict_name(views[i].verdict));
         g_string_append(reason, i + 1 < count ? "; " : "");
     }
-    return (opinion){.reason = g_string_free(g_string_prepend(reason, count > 1 ? "no majority: " : ""), FALSE)};
+    return (opinion){
+        .reason = g_string_free(g_string_prepend(reason, count > 1 ? "no majority: " : ""), FALSE)};
 }
 
 opinion opinion_vote(const opinion *views, size_t count)
@@ -47,7 +50,8 @@ opinion opinion_vote(const opinion *views, size_t count)
     size_t votes[3] = {0};
     for (size_t i = 0; i < count; i++)
         votes[views[i].verdict]++;
-    verdict winner = votes[VERDICT_CLEAN] > votes[VERDICT_VULNERABLE] ? VERDICT_CLEAN : VERDICT_VULNERABLE;
+    verdict winner =
+        votes[VERDICT_CLEAN] > votes[VERDICT_VULNERABLE] ? VERDICT_CLEAN : VERDICT_VULNERABLE;
     if (2 * votes[winner] <= count)
         return hung(views, count);
 

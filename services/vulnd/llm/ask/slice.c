@@ -33,7 +33,8 @@ typedef struct {
 static void tie(slicer *source, guint from, int kind, guint to)
 {
     if (from != to)
-        source->rows[from].ties[kind] = g_slist_prepend(source->rows[from].ties[kind], GUINT_TO_POINTER(to));
+        source->rows[from].ties[kind] =
+            g_slist_prepend(source->rows[from].ties[kind], GUINT_TO_POINTER(to));
 }
 
 static void tie_statements(slicer *source, const subject *code)
@@ -42,7 +43,8 @@ static void tie_statements(slicer *source, const subject *code)
         const code_vertex *vertex = &g_array_index(code->graph->vertices, code_vertex, i);
         if (vertex->kind != VERTEX_STATEMENT && vertex->kind != VERTEX_CONDITION)
             continue;
-        guint first = subject_row(code, vertex->first_line), last = subject_row(code, vertex->last_line);
+        guint first = subject_row(code, vertex->first_line),
+              last = subject_row(code, vertex->last_line);
         source->rows[first].has_vertex = true;
         for (guint row = first + 1; row <= last; row++) {
             source->rows[row].has_vertex = true;
@@ -55,8 +57,8 @@ static void tie_statements(slicer *source, const subject *code)
 static bool is_jump(const code_vertex *vertex)
 {
     code_node_kind kind = vertex->syntax ? vertex->syntax->kind : NODE_EMPTY;
-    return kind == NODE_RETURN || kind == NODE_GOTO || kind == NODE_BREAK || kind == NODE_CONTINUE ||
-           kind == NODE_THROW;
+    return kind == NODE_RETURN || kind == NODE_GOTO || kind == NODE_BREAK ||
+           kind == NODE_CONTINUE || kind == NODE_THROW;
 }
 
 /* Whether `row` is the one after `condition`, or the last of a short block there. */
@@ -79,7 +81,9 @@ static void tie_dependences(slicer *source, const subject *code)
             tie(source, from, USE, to);
         else if (vertices[edge->from].kind == VERTEX_CONDITION && is_jump(&vertices[edge->to]))
             tie(source, from,
-                follows_closely(subject_row(code, vertices[edge->from].last_line), to) ? COMPANION : USE, to);
+                follows_closely(subject_row(code, vertices[edge->from].last_line), to) ? COMPANION
+                                                                                       : USE,
+                to);
     }
 }
 
@@ -87,7 +91,8 @@ static void tie_dependences(slicer *source, const subject *code)
 static bool leads_on(const subject *code, const slicer *source, guint row)
 {
     const char *text = listing_at(code->rows, row)->text;
-    return (!source->rows[row].has_vertex && (g_str_has_suffix(text, ":") || g_str_has_suffix(text, "else"))) ||
+    return (!source->rows[row].has_vertex &&
+            (g_str_has_suffix(text, ":") || g_str_has_suffix(text, "else"))) ||
            g_str_has_suffix(text, ")") || listing_at(code->rows, row + 1)->text[0] == '{';
 }
 
@@ -108,7 +113,8 @@ static void tie_structure(slicer *source, const subject *code)
         }
         if (row + 1 == source->count)
             break;
-        if (listing_at(code->rows, row + 1)->depth > depth || g_str_has_suffix(listing_at(code->rows, row)->text, "{"))
+        if (listing_at(code->rows, row + 1)->depth > depth ||
+            g_str_has_suffix(listing_at(code->rows, row)->text, "{"))
             g_array_append_val(openers, row);
         if (leads_on(code, source, row) || (depth == 0 && openers->len == 0))
             tie(source, row + 1, COMPANION, row);
@@ -119,7 +125,8 @@ static slicer slicer_of(const subject *code)
 {
     slicer source = {g_new0(row_facts, code->rows->len), code->rows->len};
     for (guint row = 0; row < source.count; row++)
-        source.rows[row].tokens = llm_count_tokens(listing_at(code->rows, row)->text) + ROW_OVERHEAD_TOKENS;
+        source.rows[row].tokens =
+            llm_count_tokens(listing_at(code->rows, row)->text) + ROW_OVERHEAD_TOKENS;
     if (code->graph) {
         tie_statements(&source, code);
         tie_dependences(&source, code);
@@ -207,7 +214,8 @@ GByteArray *slice_around(const subject *code, const GArray *lines, size_t tokens
 GPtrArray *slices_covering(const subject *code, size_t tokens)
 {
     g_auto(slicer) source = slicer_of(code);
-    g_autoptr(GPtrArray) slices = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
+    g_autoptr(GPtrArray) slices =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
     for (guint row = 0; row < source.count;) {
         g_auto(growth) slice = growth_of(&source);
         if (slices->len == SLICE_MOST || !take(&slice, row++, tokens))

@@ -58,7 +58,8 @@ unsigned strategy_next(const strategy *way, const proceedings *record)
  * of the prosecution's case, and no more. */
 static unsigned class_in_question(const proceedings *record)
 {
-    return record->cwe ? record->cwe : MAX(record->answers[STEP_DETECT].cwe, record->answers[STEP_PROSECUTE].cwe);
+    return record->cwe ? record->cwe
+                       : MAX(record->answers[STEP_DETECT].cwe, record->answers[STEP_PROSECUTE].cwe);
 }
 
 /* An earlier answer, quoted, and cut at a word if it is over `tokens`. */
@@ -78,11 +79,13 @@ static char *passage(const proceedings *record, strategy_step step, size_t token
 
 /* A judge favours the longer case, so neither may be much longer than the other. The floor keeps a
  * side that says next to nothing from silencing its opponent. */
-static size_t even_length(const strategy *way, const proceedings *record, strategy_step one, strategy_step other)
+static size_t even_length(const strategy *way, const proceedings *record, strategy_step one,
+                          strategy_step other)
 {
     if (!record->answers[one].text)
         return 0;
-    size_t shorter = MIN(llm_count_tokens(record->answers[one].text), llm_count_tokens(record->answers[other].text));
+    size_t shorter = MIN(llm_count_tokens(record->answers[one].text),
+                         llm_count_tokens(record->answers[other].text));
     return CLAMP(shorter * 5 / 4, way->passage_tokens / 3, way->passage_tokens);
 }
 
@@ -94,24 +97,29 @@ static char *pleas(const strategy *way, const proceedings *record)
     for (int turn = 0; turn < 2; turn++) {
         bool accuses = turn == record->defence_first;
         g_autofree char *argument = passage(record, accuses ? STEP_PROSECUTE : STEP_DEFEND, argued);
-        g_autofree char *rebuttal = passage(record, accuses ? STEP_REBUT_PROSECUTION : STEP_REBUT_DEFENCE, rebutted);
+        g_autofree char *rebuttal =
+            passage(record, accuses ? STEP_REBUT_PROSECUTION : STEP_REBUT_DEFENCE, rebutted);
         template_fill(way->wording, TEMPLATE_PLEA,
-                      TEMPLATE_VALUES({"vulnerable", TEMPLATE_FLAG(accuses)}, {"argument", argument}, {"rebuttal", rebuttal}),
+                      TEMPLATE_VALUES({"vulnerable", TEMPLATE_FLAG(accuses)},
+                                      {"argument", argument}, {"rebuttal", rebuttal}),
                       text);
     }
     return g_string_free(text, FALSE);
 }
 
-void strategy_ask(const strategy *way, const proceedings *record, strategy_step step, GString *prompt)
+void strategy_ask(const strategy *way, const proceedings *record, strategy_step step,
+                  GString *prompt)
 {
     unsigned number = class_in_question(record);
     bool accused = step == STEP_REBUT_PROSECUTION;
     g_autofree char *cwe = number ? g_strdup_printf("CWE-%u", number) : NULL;
-    g_autofree char *definition = step == STEP_CWE ? template_definition(way->wording, number) : NULL;
+    g_autofree char *definition =
+        step == STEP_CWE ? template_definition(way->wording, number) : NULL;
     g_autofree char *words = g_strdup_printf("%zu", way->passage_tokens / TOKENS_A_WORD);
     g_autofree char *claim = passage(record, STEP_DETECT, way->passage_tokens);
     g_autofree char *fix = passage(record, STEP_FIX, way->passage_tokens);
-    g_autofree char *argument = passage(record, accused ? STEP_PROSECUTE : STEP_DEFEND, way->passage_tokens);
+    g_autofree char *argument =
+        passage(record, accused ? STEP_PROSECUTE : STEP_DEFEND, way->passage_tokens);
     g_autofree char *cases = step == STEP_JUDGE ? pleas(way, record) : NULL;
     template_fill(way->wording, step_templates[step],
                   TEMPLATE_VALUES({"cwe", cwe}, {"definition", definition}, {"words", words},
@@ -132,7 +140,8 @@ size_t strategy_tokens(const strategy *way)
             strategy_ask(way, &(proceedings){0}, step, prompt);
         most = MAX(most, llm_count_tokens(prompt->str));
     }
-    size_t passages = way->kind == STRATEGY_COURT ? (way->rebuttal ? 4 : 2) : way->kind == STRATEGY_FIX;
+    size_t passages =
+        way->kind == STRATEGY_COURT ? (way->rebuttal ? 4 : 2) : way->kind == STRATEGY_FIX;
     return most + FILLING_TOKENS + passages * way->passage_tokens;
 }
 

@@ -6,7 +6,13 @@
 #include "services/vulnd/llm/ask/answer.h"
 #include "services/vulnd/llm/ask/template.h"
 
-typedef enum { STRATEGY_BASIC, STRATEGY_CWE, STRATEGY_FIX, STRATEGY_GRADES, STRATEGY_COURT } strategy_kind;
+typedef enum {
+    STRATEGY_BASIC,
+    STRATEGY_CWE,
+    STRATEGY_FIX,
+    STRATEGY_GRADES,
+    STRATEGY_COURT
+} strategy_kind;
 
 typedef struct {
     strategy_kind kind;
@@ -40,9 +46,9 @@ extern const step_facts strategy_steps[STEP_COUNT];
 
 /* The questioning of one model about one piece of evidence. */
 typedef struct {
-    unsigned cwe;                /* the class in question, or 0 */
-    bool defence_first;          /* in what the judge reads */
-    answer answers[STEP_COUNT];  /* a step that has none yet has no text */
+    unsigned cwe;               /* the class in question, or 0 */
+    bool defence_first;         /* in what the judge reads */
+    answer answers[STEP_COUNT]; /* a step that has none yet has no text */
 } proceedings;
 
 void proceedings_clear(proceedings *record);
@@ -51,7 +57,8 @@ void proceedings_clear(proceedings *record);
 unsigned strategy_next(const strategy *way, const proceedings *record);
 
 /* Appends what a step asks. */
-void strategy_ask(const strategy *way, const proceedings *record, strategy_step step, GString *prompt);
+void strategy_ask(const strategy *way, const proceedings *record, strategy_step step,
+                  GString *prompt);
 
 /* The most tokens that strategy_ask adds. */
 size_t strategy_tokens(const strategy *way);

@@ -7,7 +7,8 @@ enum { LONGEST_NODE_TEXT = 40 };
 static subject *subject_new(const GArray *tokens, const code_function *function)
 {
     subject *code = g_new(subject, 1);
-    *code = (subject){function, function ? code_graph_new(function, false) : NULL, listing_new(tokens)};
+    *code =
+        (subject){function, function ? code_graph_new(function, false) : NULL, listing_new(tokens)};
     if (code->rows->len == 0)
         g_array_append_vals(code->rows, &(listing_row){.line = 1, .text = g_strdup("")}, 1);
     return code;

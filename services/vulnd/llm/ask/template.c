@@ -11,7 +11,8 @@ static const struct {
     const char *names; /* of its values, each between spaces */
 } catalogue[TEMPLATE_COUNT] = {
     [TEMPLATE_SYSTEM] = {"system.txt", built_in_system, " "},
-    [TEMPLATE_EVIDENCE] = {"evidence.txt", built_in_evidence, " code sliced nodes edges examples warning "},
+    [TEMPLATE_EVIDENCE] = {"evidence.txt", built_in_evidence,
+                           " code sliced nodes edges examples warning "},
     [TEMPLATE_EXAMPLE] = {"example.txt", built_in_example, " vulnerable cwe code note changes "},
     [TEMPLATE_WEAKNESSES] = {"weaknesses.txt", built_in_weaknesses, " "},
     [TEMPLATE_BASIC] = {"basic.txt", built_in_basic, " "},
@@ -79,15 +80,18 @@ bool template_check(template_id id, const char *text, const char *origin, ferrul
                    : found.sign && depth == DEEPEST_SECTION)
             return error_set(error, FERRULE_INVALID,
                              "%s, line %zu: sections must nest, at most %d deep; check {{%c%s}}",
-                             origin, line_of(text, found.start), DEEPEST_SECTION, found.sign, found.name);
+                             origin, line_of(text, found.start), DEEPEST_SECTION, found.sign,
+                             found.name);
         if (found.sign && !closes)
             open[depth++] = found;
     }
     if (depth > 0)
-        return error_set(error, FERRULE_INVALID, "%s, line %zu: this section never ends; add {{/%s}}",
-                         origin, line_of(text, open[depth - 1].start), open[depth - 1].name);
+        return error_set(error, FERRULE_INVALID,
+                         "%s, line %zu: this section never ends; add {{/%s}}", origin,
+                         line_of(text, open[depth - 1].start), open[depth - 1].name);
     return id != TEMPLATE_EVIDENCE || strstr(text, "{{code}}") ||
-           error_set(error, FERRULE_INVALID, "%s would show the model no code; add {{code}}", origin);
+           error_set(error, FERRULE_INVALID, "%s would show the model no code; add {{code}}",
+                     origin);
 }
 
 static bool load_file(templates *set, const char *folder, const char *name, ferrule_error *error)
@@ -97,8 +101,9 @@ static bool load_file(templates *set, const char *folder, const char *name, ferr
     while (id < TEMPLATE_COUNT && strcmp(name, catalogue[id].file_name) != 0)
         id++;
     if (id == TEMPLATE_COUNT)
-        return error_set(error, FERRULE_INVALID,
-                         "%s is not a template's name; see them with: ferrule code templates FOLDER", path);
+        return error_set(
+            error, FERRULE_INVALID,
+            "%s is not a template's name; see them with: ferrule code templates FOLDER", path);
     g_autoptr(secret_bytes) content = file_read(path, LARGEST_TEMPLATE, error);
     if (!content)
         return false;
@@ -155,7 +160,8 @@ void template_fill(const templates *set, template_id id, const template_value *v
         else if (found.sign)
             hidden += hidden || (found.sign == '#') == !*value;
         /* A section's tag that has a line to itself leaves no blank one. */
-        found.end += found.sign && *found.end == '\n' && (found.start == start || found.start[-1] == '\n');
+        found.end +=
+            found.sign && *found.end == '\n' && (found.start == start || found.start[-1] == '\n');
     }
     g_string_append(out, text);
 }
@@ -173,8 +179,9 @@ char *template_definition(const templates *set, unsigned cwe)
 /* What common chat formats take for the end of a turn, and what the reply's parser looks for. */
 static bool starts_markup(const char *text)
 {
-    static const char *const marks[] = {"<|", "<\xEF\xBD\x9C", "<s>", "</s>", "<start_of_turn", "<end_of_turn",
-        "<think>", "</think>", "<result>", "</result>", "[INST]", "[/INST]"};
+    static const char *const marks[] = {
+        "<|",      "<\xEF\xBD\x9C", "<s>",      "</s>",      "<start_of_turn", "<end_of_turn",
+        "<think>", "</think>",      "<result>", "</result>", "[INST]",         "[/INST]"};
     for (size_t i = 0; (*text == '<' || *text == '[') && i < G_N_ELEMENTS(marks); i++)
         if (g_ascii_strncasecmp(text, marks[i], strlen(marks[i])) == 0)
             return true;

@@ -1,5 +1,6 @@
 /* The wording of prompts. {{name}} stands for a value; {{#name}}...{{/name}} is kept only if the
- * value is not empty, and {{^name}}...{{/name}} only if it is. Values are never expanded in turn. */
+ * value is not empty, and {{^name}}...{{/name}} only if it is. Values are never expanded in turn.
+ */
 #ifndef LLM_TEMPLATE_H
 #define LLM_TEMPLATE_H
 
@@ -45,7 +46,8 @@ MUST_CHECK bool template_check(template_id id, const char *text, const char *ori
 typedef struct {
     const char *name, *text;
 } template_value;
-void template_fill(const templates *set, template_id id, const template_value *values, GString *out);
+void template_fill(const templates *set, template_id id, const template_value *values,
+                   GString *out);
 
 #define TEMPLATE_VALUES(...) ((const template_value[]){__VA_ARGS__, {NULL, NULL}})
 #define TEMPLATE_FLAG(condition) ((condition) ? "yes" : NULL)

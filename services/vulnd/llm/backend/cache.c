@@ -23,9 +23,10 @@ bool llm_cache_put(const char *path, json_t *content, ferrule_error *error)
     g_autoptr(json_t) document = json_pack("{ss sO}", "format", FORMAT, "content", content);
     g_autofree char *text = json_dumps(document, JSON_COMPACT);
     g_autoptr(GError) failure = NULL;
-    return g_file_set_contents_full(path, text, -1,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
-                                    0600, &failure) ||
-           error_set(error, FERRULE_SYSTEM, "cannot keep a reply: %s; free some space, or give --no-cache",
+    return g_file_set_contents_full(
+               path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
+               0600, &failure) ||
+           error_set(error, FERRULE_SYSTEM,
+                     "cannot keep a reply: %s; free some space, or give --no-cache",
                      failure->message);
 }

@@ -90,7 +90,8 @@ static void compose(errand *job)
     job->body = json_dumps(body, JSON_COMPACT);
     job->prompt_tokens = llm_count_tokens(question->system) + llm_count_tokens(question->prompt);
     for (size_t i = 0; i < json_array_size(question->texts); i++)
-        job->prompt_tokens += llm_count_tokens(json_string_value(json_array_get(question->texts, i)));
+        job->prompt_tokens +=
+            llm_count_tokens(json_string_value(json_array_get(question->texts, i)));
     job->most_tokens = job->prompt_tokens + (question->texts ? 0 : model->reply_tokens);
 }
 
@@ -134,9 +135,10 @@ static void log_attempt(llm_client *client, const errand *job, const llm_reply *
         "{ss ss ss ss ss ss ss* ss* so* ss* ss* sb sI sI}", "format", "ferrule-model-log/1", "time",
         times_format(clock_wall_ms()).text, "model", request->model->label, "url", job->url,
         "subject", request->subject, "step", request->step, "system",
-        embeds ? NULL : request->question.system, "prompt", embeds ? NULL : request->question.prompt,
-        "texts", json_deep_copy(request->question.texts), "reply", json_string_value(reply->content),
-        "problem", reply->outcome == LLM_ANSWERED ? NULL : reply->problem.message, "cached",
+        embeds ? NULL : request->question.system, "prompt",
+        embeds ? NULL : request->question.prompt, "texts", json_deep_copy(request->question.texts),
+        "reply", json_string_value(reply->content), "problem",
+        reply->outcome == LLM_ANSWERED ? NULL : reply->problem.message, "cached",
         job->started_ms == 0, "tokens", (json_int_t)reply->tokens, "ms",
         (json_int_t)(job->started_ms ? clock_steady_ms() - job->started_ms : 0));
     GHashTableIter models;
@@ -206,7 +208,8 @@ static int start_waiting(llm_client *client)
         if (answer_from_cache(client, job)) {
             finish(job, LLM_ANSWERED, "");
         } else if (client->trouble.status || job->server->lost) {
-            finish(job, LLM_UNUSABLE, job->server->lost ? job->server->lost : client->trouble.message);
+            finish(job, LLM_UNUSABLE,
+                   job->server->lost ? job->server->lost : client->trouble.message);
         } else if (!is_covered(client, job->most_tokens)) {
             finish(job, LLM_REFUSED, "--token-budget is spent; run again to go on from the cache");
         } else if (pause_ms <= 0 && client->active < client->options.concurrency &&
@@ -258,7 +261,8 @@ static void remind(errand *job, const ferrule_error *flaw)
 static void note_standing(standing *server, const llm_reply *reply)
 {
     server->failures = reply->outcome == LLM_BUSY ? server->failures + 1 : 0;
-    if (!server->lost && (reply->outcome == LLM_UNUSABLE || server->failures >= FAILURES_TO_GIVE_UP))
+    if (!server->lost &&
+        (reply->outcome == LLM_UNUSABLE || server->failures >= FAILURES_TO_GIVE_UP))
         server->lost = g_strdup(reply->problem.message);
 }
 
@@ -266,7 +270,8 @@ static void conclude(llm_client *client, errand *job, CURLcode code)
 {
     llm_reply reply;
     ferrule_error flaw;
-    llm_transfer_read(&job->transfer, code, job->request.model, job->request.question.texts, &reply);
+    llm_transfer_read(&job->transfer, code, job->request.model, job->request.question.texts,
+                      &reply);
     int64_t pause_ms = http_pause_ms(job->transfer.handle, job->retries, FIRST_PAUSE_MS);
     curl_multi_remove_handle(client->multi, job->transfer.handle);
     llm_transfer_clear(&job->transfer);

@@ -14,7 +14,7 @@ typedef struct {
 } llm_client_options;
 
 typedef struct {
-    const llm_model *model; /* outlives the client */
+    const llm_model *model;     /* outlives the client */
     const char *subject, *step; /* for the log */
     llm_question question;
     /* Takes in the content if it is a valid answer. If not, the model is asked once more. */

@@ -17,13 +17,12 @@ static char *url(const llm_model *model, bool embeds)
 
 static json_t *chat(const llm_model *model, const llm_question *question)
 {
-    return json_pack("{s{s[{ss}]} s[{ss s[{ss}]}] s{si si ss* sO*}}", "systemInstruction", "parts",
-                     "text", question->system, "contents", "role", "user", "parts", "text",
-                     question->prompt, "generationConfig", "temperature", 0, "maxOutputTokens",
-                     (int)model->reply_tokens, "responseMimeType",
-                     model->format == LLM_FORMAT_TEXT ? NULL : "application/json",
-                     "responseJsonSchema",
-                     model->format == LLM_FORMAT_SCHEMA ? question->schema : NULL);
+    return json_pack(
+        "{s{s[{ss}]} s[{ss s[{ss}]}] s{si si ss* sO*}}", "systemInstruction", "parts", "text",
+        question->system, "contents", "role", "user", "parts", "text", question->prompt,
+        "generationConfig", "temperature", 0, "maxOutputTokens", (int)model->reply_tokens,
+        "responseMimeType", model->format == LLM_FORMAT_TEXT ? NULL : "application/json",
+        "responseJsonSchema", model->format == LLM_FORMAT_SCHEMA ? question->schema : NULL);
 }
 
 static json_t *embed(const llm_model *model, json_t *texts)

@@ -111,9 +111,10 @@ static bool read_key(llm_model *model, const backend *kind, const char **setting
                                              : variable);
     for (const char *at = model->key; *at; at++)
         if (!g_ascii_isgraph(*at))
-            return error_set(error, FERRULE_INVALID,
-                             "%s: the key holds a space or a character outside ASCII; copy it again",
-                             model->label);
+            return error_set(
+                error, FERRULE_INVALID,
+                "%s: the key holds a space or a character outside ASCII; copy it again",
+                model->label);
     return true;
 }
 
@@ -128,9 +129,9 @@ static bool read_url(llm_model *model, const char *url, bool allow_cleartext, fe
                          "%s needs its server's URL, as in --endpoint http://127.0.0.1:8080/v1",
                          model->label);
     if (g_uri_get_userinfo(parts) || g_uri_get_query(parts) || g_uri_get_fragment(parts))
-        return error_set(error, FERRULE_INVALID,
-                         "%s: its URL may hold no password or query; give a key with key-env=",
-                         model->label);
+        return error_set(
+            error, FERRULE_INVALID,
+            "%s: its URL may hold no password or query; give a key with key-env=", model->label);
     bool local = g_strv_contains((const char *[]){"localhost", "127.0.0.1", "::1", NULL}, host);
     if (model->key && !local && !allow_cleartext && strcmp(scheme, "http") == 0)
         return error_set(error, FERRULE_INVALID,

@@ -39,4 +39,5 @@ static json_t *read_vectors(json_t *body)
     return json_incref(json_object_get(body, "embeddings"));
 }
 
-const llm_protocol llm_ollama = {"Authorization: Bearer ", url, chat, embed, read_chat, read_vectors};
+const llm_protocol llm_ollama = {
+    "Authorization: Bearer ", url, chat, embed, read_chat, read_vectors};

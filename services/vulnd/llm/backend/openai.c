@@ -55,4 +55,5 @@ static json_t *read_vectors(json_t *body)
     return vectors;
 }
 
-const llm_protocol llm_openai = {"Authorization: Bearer ", url, chat, embed, read_chat, read_vectors};
+const llm_protocol llm_openai = {
+    "Authorization: Bearer ", url, chat, embed, read_chat, read_vectors};

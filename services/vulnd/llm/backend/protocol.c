@@ -66,7 +66,8 @@ static int64_t asked_pause_ms(const json_t *error)
 {
     const json_t *details = json_object_get(error, "details");
     for (size_t i = 0; i < json_array_size(details); i++) {
-        double seconds = g_ascii_strtod(llm_text_at(json_array_get(details, i), "retryDelay"), NULL);
+        double seconds =
+            g_ascii_strtod(llm_text_at(json_array_get(details, i), "retryDelay"), NULL);
         if (seconds > 0)
             return (int64_t)(1000 * MIN(seconds, LONGEST_PAUSE_SECONDS));
     }
@@ -79,8 +80,9 @@ void llm_reply_take_error(llm_reply *reply, long status, const json_t *error)
         status = llm_count_at(error, "code") ? (long)llm_count_at(error, "code") : 500;
     const char *message =
         json_is_string(error) ? json_string_value(error) : llm_text_at(error, "message");
-    g_autofree char *words = g_strjoin(" ", message, llm_text_at(error, "type"),
-                                       llm_text_at(error, "code"), llm_text_at(error, "status"), NULL);
+    g_autofree char *words =
+        g_strjoin(" ", message, llm_text_at(error, "type"), llm_text_at(error, "code"),
+                  llm_text_at(error, "status"), NULL);
     size_t row = 0;
     while (status < meanings[row].first || status > meanings[row].last ||
            (meanings[row].words &&

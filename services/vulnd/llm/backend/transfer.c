@@ -57,7 +57,8 @@ void llm_transfer_read(const llm_transfer *transfer, CURLcode code, const llm_mo
         llm_reply_fail(reply, LLM_REFUSED, "the answer is over %d MiB; check the URL",
                        MOST_REPLY_BYTES >> 20);
     else if (code == CURLE_OPERATION_TIMEDOUT)
-        llm_reply_fail(reply, LLM_BUSY, "no answer in time; raise --timeout, or lower --concurrency");
+        llm_reply_fail(reply, LLM_BUSY,
+                       "no answer in time; raise --timeout, or lower --concurrency");
     else
         llm_reply_fail(reply, http_is_transient(code, status) ? LLM_BUSY : LLM_UNUSABLE,
                        "%s: %s; %s", model->url, curl_easy_strerror(code),

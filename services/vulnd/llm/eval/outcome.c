@@ -54,7 +54,8 @@ static size_t exported_number(const char *line, size_t trials)
     return strcmp(end, ".c") == 0 && number <= trials ? number : 0;
 }
 
-bool contenders_add_listed(GArray *contenders, const char *path, size_t trials, ferrule_error *error)
+bool contenders_add_listed(GArray *contenders, const char *path, size_t trials,
+                           ferrule_error *error)
 {
     g_autoptr(secret_bytes) content = file_read(path, LARGEST_LIST, error);
     if (!content)
@@ -72,7 +73,8 @@ bool contenders_add_listed(GArray *contenders, const char *path, size_t trials, 
             verdicts[number - 1] = VERDICT_VULNERABLE;
         else if (*lines[i])
             return error_set(error, FERRULE_INVALID,
-                             "%s, line %zu: this is no exported function; list names from 1.c to %zu.c, one a line",
+                             "%s, line %zu: this is no exported function; list names from 1.c to "
+                             "%zu.c, one a line",
                              path, i + 1, trials);
     }
     return true;
@@ -95,7 +97,8 @@ bool trials_export(const GArray *trials, const char *folder, ferrule_error *erro
 {
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     if (listing && g_dir_read_name(listing))
-        return error_set(error, FERRULE_INVALID, "%s is not empty; give --export a new folder", folder);
+        return error_set(error, FERRULE_INVALID, "%s is not empty; give --export a new folder",
+                         folder);
     if (!file_make_directory(folder, error))
         return false;
     for (guint i = 0; i < trials->len; i++) {
@@ -107,7 +110,8 @@ bool trials_export(const GArray *trials, const char *folder, ferrule_error *erro
     return true;
 }
 
-bool trials_save(const GArray *trials, const GArray *contenders, const char *path, ferrule_error *error)
+bool trials_save(const GArray *trials, const GArray *contenders, const char *path,
+                 ferrule_error *error)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
     for (guint i = 0; i < trials->len; i++) {
@@ -115,12 +119,14 @@ bool trials_save(const GArray *trials, const GArray *contenders, const char *pat
         json_t *verdicts = json_object();
         for (guint j = 0; j < contenders->len; j++) {
             const contender *rival = &g_array_index(contenders, contender, j);
-            json_object_set_new(verdicts, rival->name, json_string(verdict_name(rival->verdicts[i])));
+            json_object_set_new(verdicts, rival->name,
+                                json_string(verdict_name(rival->verdicts[i])));
         }
-        g_autoptr(json_t) entry = json_pack(
-            "{sI ss ss ss sb sb so so*}", "number", (json_int_t)i + 1, "name", item->source->name, "advisory",
-            item->source->advisory, "commit", item->source->commit, "vulnerable", trial_is_vulnerable(item),
-            "parsed", item->parsed, "verdicts", verdicts, "reason", json_string(item->view.reason));
+        g_autoptr(json_t) entry =
+            json_pack("{sI ss ss ss sb sb so so*}", "number", (json_int_t)i + 1, "name",
+                      item->source->name, "advisory", item->source->advisory, "commit",
+                      item->source->commit, "vulnerable", trial_is_vulnerable(item), "parsed",
+                      item->parsed, "verdicts", verdicts, "reason", json_string(item->view.reason));
         g_autofree char *line = json_dumps(entry, JSON_COMPACT);
         g_string_append_printf(lines, "%s\n", line);
     }

@@ -18,7 +18,8 @@ void contenders_add(GArray *contenders, const char *name, const GArray *trials, 
 void contenders_add_grades(GArray *contenders, const GArray *trials);
 
 /* Another tool, given a file that lists the exported functions that it flagged. */
-MUST_CHECK bool contenders_add_listed(GArray *contenders, const char *path, size_t trials, ferrule_error *error);
+MUST_CHECK bool contenders_add_listed(GArray *contenders, const char *path, size_t trials,
+                                      ferrule_error *error);
 
 score contender_score(const contender *rival, const GArray *trials);
 
@@ -26,6 +27,7 @@ score contender_score(const contender *rival, const GArray *trials);
 MUST_CHECK bool trials_export(const GArray *trials, const char *folder, ferrule_error *error);
 
 /* Writes a JSON line for each function, with its label and every verdict. */
-MUST_CHECK bool trials_save(const GArray *trials, const GArray *contenders, const char *path, ferrule_error *error);
+MUST_CHECK bool trials_save(const GArray *trials, const GArray *contenders, const char *path,
+                            ferrule_error *error);
 
 #endif

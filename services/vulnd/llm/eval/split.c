@@ -19,7 +19,8 @@ static size_t find_groups(const GPtrArray *samples, size_t *group_of, size_t *si
 
 GPtrArray *split_take(GPtrArray *samples, size_t count, uint64_t seed)
 {
-    g_autofree size_t *group_of = g_new0(size_t, samples->len), *sizes = g_new0(size_t, samples->len);
+    g_autofree size_t *group_of = g_new0(size_t, samples->len),
+                      *sizes = g_new0(size_t, samples->len);
     size_t groups = find_groups(samples, group_of, sizes);
     g_autofree size_t *order = g_new(size_t, groups);
     g_autofree bool *goes = g_new0(bool, groups);

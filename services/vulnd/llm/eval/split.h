@@ -1,5 +1,5 @@
-/* Dividing a data set so that nothing of one fix lands on both sides. A group is a commit; or, where
- * the data names none, an advisory; or else one sample, which may be a pair. */
+/* Dividing a data set so that nothing of one fix lands on both sides. A group is a commit; or,
+ * where the data names none, an advisory; or else one sample, which may be a pair. */
 #ifndef LLM_SPLIT_H
 #define LLM_SPLIT_H
 

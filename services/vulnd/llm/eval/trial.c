@@ -27,12 +27,14 @@ GArray *trials_new(const GPtrArray *samples)
     return trials;
 }
 
-static verdict static_verdict(const code_unit *unit, const code_results *results, code_confidence least)
+static verdict static_verdict(const code_unit *unit, const code_results *results,
+                              code_confidence least)
 {
     for (guint i = 0; i < results->findings->len; i++)
         if (((const code_finding *)results->findings->pdata[i])->confidence >= least)
             return VERDICT_VULNERABLE;
-    return unit->functions->len == 0 || results->undetermined->len > 0 ? VERDICT_UNDETERMINED : VERDICT_CLEAN;
+    return unit->functions->len == 0 || results->undetermined->len > 0 ? VERDICT_UNDETERMINED
+                                                                       : VERDICT_CLEAN;
 }
 
 static verdict known_verdict(const copy_finder *finder, const char *code)
@@ -63,10 +65,12 @@ static void take_opinion(void *context, opinion *view)
 static void ask(pending *open, panel *models, const char *label, const code_finding *warning)
 {
     open->holders++;
-    panel_ask(models, &(panel_question){label, open->code, warning, open->item->source->cwe}, take_opinion, open);
+    panel_ask(models, &(panel_question){label, open->code, warning, open->item->source->cwe},
+              take_opinion, open);
 }
 
-static void consult(pending *open, const trial_setting *setting, const char *label, const GPtrArray *findings)
+static void consult(pending *open, const trial_setting *setting, const char *label,
+                    const GPtrArray *findings)
 {
     verdict alone = open->item->verdicts[DETECTOR_STATIC];
     open->code = subject_of_unit(open->unit);
@@ -74,13 +78,15 @@ static void consult(pending *open, const trial_setting *setting, const char *lab
         ask(open, setting->models, label, NULL);
         return;
     }
-    open->item->view = (opinion){.verdict = alone, .reason = g_strdup("the static engine's verdict")};
+    open->item->view =
+        (opinion){.verdict = alone, .reason = g_strdup("the static engine's verdict")};
     for (guint i = 0; alone != VERDICT_VULNERABLE && i < findings->len; i++)
         if (((const code_finding *)findings->pdata[i])->confidence == CONFIDENCE_LOW)
             ask(open, setting->models, label, findings->pdata[i]);
 }
 
-static void run_one(trial *item, guint number, const trial_setting *setting, const code_rules *rules)
+static void run_one(trial *item, guint number, const trial_setting *setting,
+                    const code_rules *rules)
 {
     const char *code = trial_code(item);
     g_autofree char *label = g_strdup_printf("%u.c", number);
@@ -89,7 +95,8 @@ static void run_one(trial *item, guint number, const trial_setting *setting, con
     *open = (pending){item, code_unit_parse(label, code, strlen(code), NULL), NULL, 1};
     code_analyse(rules, open->unit, results);
     item->parsed = open->unit->clean;
-    item->verdicts[DETECTOR_STATIC] = static_verdict(open->unit, results, setting->least_confidence);
+    item->verdicts[DETECTOR_STATIC] =
+        static_verdict(open->unit, results, setting->least_confidence);
     if (setting->finder)
         item->verdicts[DETECTOR_KNOWN] = known_verdict(setting->finder, code);
     if (!panel_is_empty(setting->models))
@@ -97,7 +104,8 @@ static void run_one(trial *item, guint number, const trial_setting *setting, con
     release(open);
 }
 
-bool trials_run(GArray *trials, const trial_setting *setting, llm_usage *usage, ferrule_error *error)
+bool trials_run(GArray *trials, const trial_setting *setting, llm_usage *usage,
+                ferrule_error *error)
 {
     g_autoptr(code_rules) rules = code_rules_new();
     progress *bar = progress_new(stderr);

@@ -9,8 +9,8 @@ typedef enum { DETECTOR_STATIC, DETECTOR_KNOWN, DETECTOR_MODEL, DETECTOR_COUNT }
 
 typedef struct {
     const sample *source;
-    bool is_fixed; /* the second of a pair, which follows its first */
-    bool parsed;   /* cleanly */
+    bool is_fixed;      /* the second of a pair, which follows its first */
+    bool parsed;        /* cleanly */
     bool is_unanswered; /* a question to the models got no verdict */
     verdict verdicts[DETECTOR_COUNT];
     opinion view; /* the models' */
@@ -32,10 +32,12 @@ static inline bool trial_is_vulnerable(const trial *item)
 typedef struct {
     const copy_finder *finder; /* or NULL */
     panel *models;
-    bool triage; /* the models' verdict is then the static engine's, with the findings they uphold */
+    bool
+        triage; /* the models' verdict is then the static engine's, with the findings they uphold */
     code_confidence least_confidence;
 } trial_setting;
 
-MUST_CHECK bool trials_run(GArray *trials, const trial_setting *setting, llm_usage *usage, ferrule_error *error);
+MUST_CHECK bool trials_run(GArray *trials, const trial_setting *setting, llm_usage *usage,
+                           ferrule_error *error);
 
 #endif

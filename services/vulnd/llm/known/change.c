@@ -35,7 +35,7 @@ static bool compare_files(const char *before, const char *after, const sample *f
 {
     g_autoptr(secret_bytes) old = file_read(before, LARGEST_FILE, error);
     g_autoptr(secret_bytes) new = old ? file_read(after, LARGEST_FILE, error) : NULL;
-    if (!new || (old->len == new->len && memcmp(old->data, new->data, old->len) == 0))
+    if (!new || (old->len == new->len &&memcmp(old->data, new->data, old->len) == 0))
         return new != NULL;
     g_autoptr(json_t) flawed = read_functions(before, bytes_of_array(old));
     g_autoptr(json_t) mended = read_functions(after, bytes_of_array(new));
@@ -64,7 +64,8 @@ static bool compare_trees(const char *before, const char *after, const sample *f
     for (guint i = 0; files && i < files->len; i++) {
         g_autofree char *old = g_build_filename(before, files->pdata[i], NULL);
         g_autofree char *new = g_build_filename(after, files->pdata[i], NULL);
-        if (g_file_test(old, G_FILE_TEST_IS_REGULAR) && !compare_files(old, new, fix, samples, error))
+        if (g_file_test(old, G_FILE_TEST_IS_REGULAR) &&
+            !compare_files(old, new, fix, samples, error))
             return false;
     }
     return files != NULL;

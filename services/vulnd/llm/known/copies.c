@@ -112,7 +112,8 @@ static void file_pair(copy_finder *finder, uint32_t place)
         GArray *places = g_hash_table_lookup(finder->filed, key);
         if (!places)
             g_hash_table_insert(finder->filed, key, places = hashes_new(0));
-        if (places->len < MOST_PAIRS_A_RUN && (i == 0 || HASH_AT(runs, i) != HASH_AT(runs, i - 1))) {
+        if (places->len < MOST_PAIRS_A_RUN &&
+            (i == 0 || HASH_AT(runs, i) != HASH_AT(runs, i - 1))) {
             g_array_append_val(places, place);
             finder->sketch_sizes[place]++;
         }
@@ -166,11 +167,14 @@ static GArray *find_candidates(const copy_finder *finder, const spelling *words)
  * if the copy no longer uses that one. A fix that swaps one name for another is thus not undone. */
 static GHashTable *learn_names(const spelling *copy, const spelling *flawed, const spelling *fixed)
 {
-    g_autoptr(GArray) ours = runs_of(copy->blank, LONG_RUN), theirs = runs_of(flawed->blank, LONG_RUN);
+    g_autoptr(GArray) ours = runs_of(copy->blank, LONG_RUN),
+                      theirs = runs_of(flawed->blank, LONG_RUN);
     g_autoptr(GHashTable) our_runs = tally(ours), starts = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) used = tally(copy->exact), old = tally(flawed->exact), new = tally(fixed->exact);
+    g_autoptr(GHashTable) used = tally(copy->exact), old = tally(flawed->exact),
+                          new = tally(fixed->exact);
     for (guint i = 0; i < theirs->len; i++)
-        set_count(starts, HASH_AT(theirs, i), count_of(starts, HASH_AT(theirs, i)) ? G_MAXUINT : i + 1);
+        set_count(starts, HASH_AT(theirs, i),
+                  count_of(starts, HASH_AT(theirs, i)) ? G_MAXUINT : i + 1);
     GHashTable *names = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < ours->len; i++) {
         guint start = count_of(starts, HASH_AT(ours, i));
@@ -239,8 +243,9 @@ static bool is_unpatched(const GArray *tokens, const spelling *copy, copy_match 
     g_autoptr(GHashTable) used = tally(copy->exact);
     match->renamed = !count_of(used, name);
     match->line = g_array_index(tokens, code_token, first_changed(runs, before, after)).line;
-    bool alike = match->renamed ? match->likeness >= LEAST_RENAMED_LIKENESS && theirs >= FEWEST_RENAMED_TOKENS
-                                : match->likeness >= LEAST_LIKENESS;
+    bool alike = match->renamed
+                     ? match->likeness >= LEAST_RENAMED_LIKENESS && theirs >= FEWEST_RENAMED_TOKENS
+                     : match->likeness >= LEAST_LIKENESS;
     return alike && share_held(held, before, after) >= LEAST_REMOVED_SHARE &&
            share_held(held, after, before) <= MOST_ADDED_SHARE;
 }

@@ -57,7 +57,8 @@ GPtrArray *demonstrations_choose(const known_index *index, const demonstration_q
     g_autoptr(GArray) best = g_array_new(FALSE, FALSE, sizeof(ranked));
     for (guint i = 0; i < nearest->len; i++) {
         sample *item = g_array_index(nearest, ranked, i).item;
-        g_autoptr(code_unit) unit = code_unit_parse("known.h", item->code, strlen(item->code), NULL);
+        g_autoptr(code_unit) unit =
+            code_unit_parse("known.h", item->code, strlen(item->code), NULL);
         g_auto(code_traits) traits = traits_of(item->code, sole_function(unit));
         rank(best, query->count, (ranked){item, similarity_mixed(query->traits, &traits)});
     }

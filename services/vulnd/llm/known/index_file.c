@@ -11,7 +11,11 @@
 #define MAGIC "FRLKNOWN"
 enum { MAGIC_SIZE = 8, VERSION = 1, LEAST_SAMPLE_BYTES = 32, LARGEST_FILE = 2047 << 20 };
 
-#define TEXTS_OF(item) {&(item)->code, &(item)->fixed, &(item)->name, &(item)->advisory, &(item)->commit, &(item)->note}
+#define TEXTS_OF(item)                                                                             \
+    {                                                                                              \
+        &(item)->code, &(item)->fixed, &(item)->name, &(item)->advisory, &(item)->commit,          \
+            &(item)->note                                                                          \
+    }
 
 static void put_text(GByteArray *out, const char *text)
 {
@@ -102,5 +106,6 @@ bool known_index_is_at(const char *path)
 {
     char head[MAGIC_SIZE];
     g_auto(file_descriptor) file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return file >= 0 && read(file, head, sizeof head) == sizeof head && memcmp(head, MAGIC, sizeof head) == 0;
+    return file >= 0 && read(file, head, sizeof head) == sizeof head &&
+           memcmp(head, MAGIC, sizeof head) == 0;
 }

@@ -27,7 +27,8 @@ char *listing_normalise(const char *code);
 /* The tokens of a text, which they borrow. */
 GArray *listing_tokenise(const char *code);
 
-/* The lines that only `before` has, marked "-", and then those that only `after` has, marked "+". */
+/* The lines that only `before` has, marked "-", and then those that only `after` has, marked "+".
+ */
 char *listing_changes(const char *before, const char *after);
 
 /* A hash that is the same on every machine, so it may be stored. */

@@ -8,7 +8,9 @@
 /* What the data sets call each field: Ferrule's own name, then those of Devign and PrimeVul,
  * BigVul, SVEN and LinuxVul. */
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define CODE NAMES("code", "func", "func_before", "processed_func", "source", "func_src_before", "code_before_change")
+#define CODE                                                                                       \
+    NAMES("code", "func", "func_before", "processed_func", "source", "func_src_before",            \
+          "code_before_change")
 #define FIXED NAMES("fixed", "func_after", "func_src_after", "code_after_change")
 #define LABEL NAMES("vulnerable", "target", "vul")
 #define CWE NAMES("cwe", "CWE ID", "vul_type")

@@ -9,7 +9,8 @@ enum { LONGEST_SHAPE = 2048 };
 
 static int ascending(const void *a, const void *b)
 {
-    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
+    return (*(const uint32_t *)a > *(const uint32_t *)b) -
+           (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
 void hashes_sort(GArray *hashes)
