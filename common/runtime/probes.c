@@ -1,8 +1,8 @@
 #include "common/runtime/probes.h"
 
 #include <microhttpd.h>
-#include <netdb.h>
 
+#include "common/runtime/address.h"
 #include "common/sdk/member/clock.h"
 
 enum { STALLED_MS = 60 * 1000, MAX_CONNECTIONS = 64, IDLE_SECONDS = 10 };
@@ -50,22 +50,9 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
     return queued;
 }
 
-static struct addrinfo *resolve(const char *address)
-{
-    g_autofree char *url = g_strconcat("http://", address, NULL), *host = NULL;
-    int port;
-    if (!g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, &port, NULL) || port < 0)
-        return NULL;
-    g_autofree char *service = g_strdup_printf("%d", port);
-    struct addrinfo *found = NULL;
-    return getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) == 0
-               ? found
-               : NULL;
-}
-
 probes *probes_start(const char *address, metrics *registry, ferrule_error *error)
 {
-    struct addrinfo *found = resolve(address);
+    struct addrinfo *found = address_resolve(address);
     if (!found) {
         error_format(error, FERRULE_INVALID,
                      "http.listen is \"%s\"; write an address and port, such as 127.0.0.1:9100",

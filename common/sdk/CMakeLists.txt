@@ -10,6 +10,8 @@ ferrule_library(sdk_core SOURCES ${core} LINK PkgConfig::crypto PkgConfig::sodiu
 ferrule_library(sdk_member SOURCES ${member}
                 LINK sdk_core PkgConfig::glib PkgConfig::jansson Threads::Threads)
 ferrule_library(sdk_mqtt SOURCES mqtt/client.c mqtt/endpoint.c mqtt/link.c mqtt/link_paho.c
+                                 mqtt/link_sn.c mqtt/link_thread.c mqttsn/client.c mqttsn/packet.c
+                                 mqttsn/reliable.c
                 LINK sdk_member ${PAHO_LIBRARY})
 
 # A small frame spends a tenth of its time in calls between these files.
@@ -30,3 +32,5 @@ foreach(module frame join key_tree mqtt_packet protocol_vectors replay sframe to
   ferrule_test(${module} LINK sdk_member)
 endforeach()
 ferrule_fuzzer(mqtt_packet LINK sdk_member)
+add_subdirectory(mqttsn)
+add_subdirectory(device)

@@ -11,7 +11,7 @@ GOptionEntry *connection_add_options(connection_options *given, const GOptionEnt
          "The member's identity, which also names its broker", "FILE"},
         {"qos", 'q', 0, G_OPTION_ARG_INT, &given->qos, "0, 1 (the default) or 2", "QOS"},
         {"broker", 'L', 0, G_OPTION_ARG_STRING, &given->url,
-         "Another broker: mqtt://HOST:PORT or mqtts://", "URL"},
+         "Another broker or a gateway: mqtt://HOST:PORT, mqtts:// or mqtt-sn://", "URL"},
         {"host", 'h', 0, G_OPTION_ARG_STRING, &given->host, "Another host", "HOST"},
         {"port", 'p', 0, G_OPTION_ARG_INT, &given->port, "Another port", "PORT"},
         {"username", 'u', 0, G_OPTION_ARG_STRING, &given->username, "A login at the broker",

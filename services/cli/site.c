@@ -131,6 +131,7 @@ static bool remember_wishes(site *home, const site_wishes *wishes, ferrule_error
     remember(home, "username", wishes->username);
     remember(home, "password", wishes->password);
     remember(home, "listen", wishes->listen);
+    remember(home, "mqtt_sn", wishes->mqtt_sn);
     return !wishes->observe || remember_observed(home, wishes->observe, error);
 }
 
@@ -145,11 +146,14 @@ static bool check_settings(const site *home, ferrule_error *error)
                          "one by giving it ''");
     if (listen && strspn(listen, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".:-") != strlen(listen))
         return error_set(error, FERRULE_INVALID, "--listen takes an IP address or a host name");
+    if (site_setting(home, "mqtt_sn") && !g_hostname_is_ip_address(site_setting(home, "mqtt_sn")))
+        return error_set(error, FERRULE_INVALID, "--mqtt-sn takes an IP address of this machine");
     if (!broker.url)
         return (!broker.ca_file && !site_setting(home, "username")) ||
                error_set(error, FERRULE_INVALID, "--cafile and --username go with --broker");
     mqtt_endpoint endpoint;
-    bool usable = mqtt_endpoint_init(&endpoint, &broker, error);
+    bool usable =
+        mqtt_endpoint_init(&endpoint, &broker, error) && mqtt_endpoint_is_broker(&endpoint, error);
     mqtt_endpoint_clear(&endpoint);
     return usable;
 }

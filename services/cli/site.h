@@ -34,7 +34,7 @@ enum { SITE_DEFAULT_PORT = 11883 };
 typedef struct {
     int port;
     char *broker, *ca_file, *username, *password;
-    char *listen;
+    char *listen, *mqtt_sn;
     char **observe;
     const char *release, *namespace; /* in Kubernetes; neither can be changed */
     bool kubernetes;

@@ -79,6 +79,26 @@ static uint64_t telemetry_megabytes(const site *home)
     return CLAMP(((uint64_t)disk.f_bavail * disk.f_frsize >> 20) / 4 / 64 * 64, 64, 1024);
 }
 
+/* A gateway lends its login to all who reach it, so one to the plant's broker must be asked for. */
+static void append_gateway(GString *text, const site *home, const char *url)
+{
+    const char *address = site_setting(home, "mqtt_sn");
+    bool own_broker = !site_setting(home, "broker");
+    if (!address && !own_broker)
+        return;
+    g_autofree char *listen =
+        g_uri_join(G_URI_FLAGS_NONE, NULL, NULL, address ? address : "127.0.0.1",
+                   site_port(home, SITE_MQTT_SN), "", NULL, NULL);
+    g_string_append(text, "gateways:\n  - name: main\n");
+    append_text(text, "    listen", listen + strlen("//"));
+    g_string_append(text, "    broker:\n");
+    append_text(text, "      url", url);
+    append_text(text, "      username", own_broker ? "member" : site_setting(home, "username"));
+    append_text(text, "      password",
+                own_broker ? site_password(home, "broker-member") : site_setting(home, "password"));
+    append_text(text, "      ca_file", site_setting(home, "ca_file"));
+}
+
 static void write_bridge(GString *text, const site *home)
 {
     g_autofree char *url = site_broker_url(home, false);
@@ -95,6 +115,7 @@ static void write_bridge(GString *text, const site *home)
                 own_broker ? site_password(home, "broker-bridge") : site_setting(home, "password"));
     append_text(text, "    ca_file", site_setting(home, "ca_file"));
     append_observed(text, home, "    plain");
+    append_gateway(text, home, url);
 }
 
 static void write_anomalyd(GString *text, const site *home)

@@ -74,6 +74,10 @@ int up_command(int argc, char **argv)
          "The broker's port on 127.0.0.1; the next nine are used too (default: 11883)", "N"},
         {"listen", 0, 0, G_OPTION_ARG_STRING, &wishes->listen,
          "Also serve other hosts at this address, over TLS, on port N+5", "ADDRESS"},
+        {"mqtt-sn", 0, 0, G_OPTION_ARG_STRING, &given.wishes.mqtt_sn,
+         "Serve MQTT-SN, which has no login, at this address on UDP port N (default: 127.0.0.1; "
+         "none with --broker)",
+         "ADDRESS"},
         BROKER_OPTIONS(given),
         {"observe", 0, 0, G_OPTION_ARG_STRING_ARRAY, &wishes->observe,
          "Watch these plain topics for faults, storing them unencrypted; may be repeated",

@@ -1,8 +1,11 @@
 #include "services/smqtt-bridge/config.h"
 
+#include "common/runtime/address.h"
+#include "common/sdk/core/join.h"
 #include "common/sdk/core/topic.h"
 #include "common/sdk/member/file.h"
 #include "common/sdk/mqtt/endpoint.h"
+#include "common/sdk/mqttsn/packet.h"
 
 static const char *const protocols[] = {"5", "3.1.1", NULL};
 
@@ -52,6 +55,43 @@ static const config_field adaptor_fields[] = {
     {0},
 };
 
+static const char *check_topic(const char *topic)
+{
+    return topic_is_valid(topic) ? NULL : "a topic, with no wildcard";
+}
+
+static const char *check_address(const char *address)
+{
+    struct addrinfo *found = address_resolve(address);
+    if (!found)
+        return "an address and port, such as 10.0.4.1:1883";
+    freeaddrinfo(found);
+    return NULL;
+}
+
+static const config_field predefined_fields[] = {
+    CONFIG_FIELD(predefined_config, id, CONFIG_NUMBER, .required = true, .least = 1,
+                 .most = UINT16_MAX - 1),
+    CONFIG_FIELD(predefined_config, topic, CONFIG_TEXT, .required = true, .check = check_topic),
+    {0},
+};
+
+static const config_field gateway_fields[] = {
+    CONFIG_FIELD(gateway_config, name, CONFIG_TEXT, .required = true, .check = check_broker_name),
+    CONFIG_FIELD(gateway_config, listen, CONFIG_TEXT, .required = true, .check = check_address),
+    CONFIG_FIELD(gateway_config, broker, CONFIG_SECTION, .fields = connection_fields),
+    CONFIG_FIELD(gateway_config, topics, CONFIG_TEXTS, .fallback = "#",
+                 .check = config_check_filter),
+    CONFIG_FIELD(gateway_config, plain, CONFIG_TEXTS, .check = config_check_filter),
+    CONFIG_FIELD(gateway_config, predefined, CONFIG_LIST, .fields = predefined_fields,
+                 .size = sizeof(predefined_config)),
+    CONFIG_FIELD(gateway_config, max_clients, CONFIG_NUMBER, .fallback = "1000", .least = 1,
+                 .most = 50000),
+    CONFIG_FIELD(gateway_config, max_payload, CONFIG_NUMBER, .fallback = "65498",
+                 .least = JOIN_MAX_MESSAGE, .most = MQTTSN_MAX_DATAGRAM - MQTTSN_MAX_OVERHEAD),
+    {0},
+};
+
 const config_field bridge_config_fields[] = {
     SERVICE_CONFIG_FIELDS,
     CONFIG_FIELD(bridge_config, state_folder, CONFIG_PATH, .required = true),
@@ -64,6 +104,8 @@ const config_field bridge_config_fields[] = {
                  .size = sizeof(cascade_config)),
     CONFIG_FIELD(bridge_config, adaptors, CONFIG_LIST, .fields = adaptor_fields,
                  .size = sizeof(adaptor_config)),
+    CONFIG_FIELD(bridge_config, gateways, CONFIG_LIST, .fields = gateway_fields,
+                 .size = sizeof(gateway_config)),
     {0},
 };
 
@@ -75,7 +117,7 @@ int bridge_config_find_broker(const bridge_config *config, const char *name)
     return -1;
 }
 
-static bool filters_overlap(char *const *some, char *const *others)
+bool filters_overlap(char *const *some, char *const *others)
 {
     for (; *some; some++)
         for (char *const *other = others; *other; other++)
@@ -103,7 +145,8 @@ static bool check_connection(const char *list, guint index, const char *key,
 {
     const mqtt_link_options options = connection_options(connection);
     mqtt_endpoint endpoint;
-    bool usable = mqtt_endpoint_init(&endpoint, &options, error);
+    bool usable =
+        mqtt_endpoint_init(&endpoint, &options, error) && mqtt_endpoint_is_broker(&endpoint, error);
     mqtt_endpoint_clear(&endpoint);
     return usable ||
            error_set(error, FERRULE_INVALID, "%s[%u]%s: %s", list, index, key, error->message);
@@ -165,12 +208,35 @@ static bool check_adaptor(const bridge_config *config, guint index, ferrule_erro
            check_disjoint("adaptors", index, "seal", adaptor->seal, error);
 }
 
+int predefined_config_compare(const void *one, const void *other)
+{
+    return (int)(*(predefined_config *const *)one)->id -
+           (int)(*(predefined_config *const *)other)->id;
+}
+
+static bool check_gateway(const bridge_config *config, guint index, ferrule_error *error)
+{
+    const gateway_config *gateway = config->gateways->pdata[index];
+    for (guint i = 0; i < index; i++)
+        if (strcmp(((gateway_config *)config->gateways->pdata[i])->name, gateway->name) == 0)
+            return error_set(error, FERRULE_INVALID,
+                             "gateways[%u].name is used twice; choose another", index);
+    g_ptr_array_sort(gateway->predefined, predefined_config_compare);
+    void **sorted = gateway->predefined->pdata;
+    for (guint i = 1; i < gateway->predefined->len; i++)
+        if (predefined_config_compare(&sorted[i - 1], &sorted[i]) == 0)
+            return error_set(error, FERRULE_INVALID,
+                             "gateways[%u].predefined has the id %u twice; change one", index,
+                             ((predefined_config *)sorted[i])->id);
+    return check_connection("gateways", index, ".broker", &gateway->broker, error);
+}
+
 bool bridge_config_check(const void *data, ferrule_error *error)
 {
     const bridge_config *config = data;
-    if (config->brokers->len + config->adaptors->len == 0)
+    if (config->brokers->len + config->adaptors->len + config->gateways->len == 0)
         return error_set(error, FERRULE_INVALID,
-                         "there is nothing to bridge; add brokers or adaptors");
+                         "there is nothing to bridge; add brokers, adaptors or gateways");
     for (guint i = 0; i < config->brokers->len; i++)
         if (!check_broker(config, i, error))
             return false;
@@ -179,6 +245,9 @@ bool bridge_config_check(const void *data, ferrule_error *error)
             return false;
     for (guint i = 0; i < config->adaptors->len; i++)
         if (!check_adaptor(config, i, error))
+            return false;
+    for (guint i = 0; i < config->gateways->len; i++)
+        if (!check_gateway(config, i, error))
             return false;
     return true;
 }

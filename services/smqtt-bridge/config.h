@@ -42,11 +42,30 @@ typedef struct {
 } adaptor_config;
 
 typedef struct {
+    uint32_t id;
+    char *topic;
+} predefined_config;
+
+/* For sorting and searching an array of pointers to them. */
+int predefined_config_compare(const void *one, const void *other);
+
+typedef struct {
+    char *name;
+    char *listen;
+    connection_config broker;
+    char **topics;
+    char **plain;
+    GPtrArray *predefined; /* in order of id, once checked */
+    uint32_t max_clients;
+    uint32_t max_payload;
+} gateway_config;
+
+typedef struct {
     service_config service;
     char *state_folder;
     uint32_t spool_megabytes;
     telemetry_config telemetry;
-    GPtrArray *brokers, *cascades, *adaptors;
+    GPtrArray *brokers, *cascades, *adaptors, *gateways;
 } bridge_config;
 
 extern const config_field bridge_config_fields[];
@@ -57,6 +76,9 @@ MUST_CHECK bool bridge_config_check(const void *config, ferrule_error *error);
 
 /* Its position among the brokers, or -1. */
 int bridge_config_find_broker(const bridge_config *config, const char *name);
+
+/* Whether some topic matches a filter in each list. */
+bool filters_overlap(char *const *some, char *const *others);
 
 mqtt_link_options connection_options(const connection_config *connection);
 

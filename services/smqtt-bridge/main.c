@@ -1,14 +1,16 @@
 #include "common/sdk/member/file.h"
 #include "services/smqtt-bridge/adaptor.h"
 #include "services/smqtt-bridge/broker.h"
+#include "services/smqtt-bridge/gateway/gateway.h"
 
 typedef struct {
-    GPtrArray *brokers, *adaptors;
+    GPtrArray *brokers, *adaptors, *gateways;
 } bridge;
 
 static void stop(void *state)
 {
     bridge *service = state;
+    g_ptr_array_unref(service->gateways);
     g_ptr_array_unref(service->adaptors);
     for (guint i = 0; i < service->brokers->len; i++)
         broker_finish(service->brokers->pdata[i]);
@@ -36,10 +38,16 @@ static bool assemble(bridge *service, const service_context *context, const brid
             return false;
     }
     for (guint i = 0; i < config->adaptors->len; i++) {
-        adaptor *gateway = adaptor_new(context, config, config->adaptors->pdata[i], error);
-        if (!gateway)
+        adaptor *member = adaptor_new(context, config, config->adaptors->pdata[i], error);
+        if (!member)
             return false;
-        g_ptr_array_add(service->adaptors, gateway);
+        g_ptr_array_add(service->adaptors, member);
+    }
+    for (guint i = 0; i < config->gateways->len; i++) {
+        gateway *door = gateway_new(context, config->gateways->pdata[i], error);
+        if (!door)
+            return false;
+        g_ptr_array_add(service->gateways, door);
     }
     for (guint i = 0; i < service->brokers->len; i++)
         broker_start(service->brokers->pdata[i]);
@@ -50,7 +58,8 @@ static void *start(const service_context *context, const void *config, ferrule_e
 {
     bridge *service = g_new(bridge, 1);
     *service = (bridge){g_ptr_array_new_with_free_func((GDestroyNotify)broker_free),
-                        g_ptr_array_new_with_free_func((GDestroyNotify)adaptor_free)};
+                        g_ptr_array_new_with_free_func((GDestroyNotify)adaptor_free),
+                        g_ptr_array_new_with_free_func((GDestroyNotify)gateway_free)};
     if (assemble(service, context, config, error))
         return service;
     stop(service);
@@ -80,7 +89,7 @@ static void describe(void *state, pb_service_status *status)
         broker_describe(service->brokers->pdata[i], status);
 }
 
-/* Adaptors are members, and reach keyd through a broker like any other. */
+/* Adaptors and a gateway's clients reach keyd through a broker, like any other member. */
 static bool stands_alone(const void *config)
 {
     return ((const bridge_config *)config)->brokers->len == 0;
@@ -90,7 +99,8 @@ int main(int argc, char **argv)
 {
     static const service_definition definition = {
         .name = "smqtt-bridge",
-        .summary = "Relays sealed frames and key requests between MQTT brokers and NATS.",
+        .summary = "Relays sealed frames and key requests between MQTT brokers and NATS, and "
+                   "serves MQTT-SN.",
         .environment_prefix = BRIDGE_ENVIRONMENT,
         .fields = bridge_config_fields,
         .config_size = sizeof(bridge_config),

@@ -503,7 +503,7 @@ OLD = {"url": url(1), "protocol": "3.1.1"}
 @pytest.mark.parametrize(
     ("settings", "key", "advice"),
     [
-        ({}, "nothing to bridge", "add brokers or adaptors"),
+        ({}, "nothing to bridge", "add brokers, adaptors or gateways"),
         ({"broker": [A]}, "broker", "brokers"),
         ({"brokers": [{"name": "a"}]}, "url", "missing"),
         ({"brokers": [A, A]}, "brokers[1].name", "choose another"),

@@ -9,18 +9,22 @@ static bool parse_url(mqtt_endpoint *endpoint, const char *url, ferrule_error *e
     const char *scheme = parts ? g_uri_get_scheme(parts) : "";
     const char *host = parts ? g_uri_get_host(parts) : NULL;
     endpoint->tls = g_strv_contains((const char *[]){"mqtts", "ssl", NULL}, scheme);
+    endpoint->datagrams = strcmp(scheme, "mqtt-sn") == 0;
     if (parts && g_uri_get_userinfo(parts))
         return error_set(error, FERRULE_INVALID,
                          "a broker's URL may not hold credentials; give the username and password "
                          "on their own");
     if (!host || !*host ||
-        (!endpoint->tls && !g_strv_contains((const char *[]){"mqtt", "tcp", NULL}, scheme)))
+        (!endpoint->tls &&
+         !g_strv_contains((const char *[]){"mqtt", "tcp", "mqtt-sn", NULL}, scheme)))
         return error_set(
             error, FERRULE_INVALID,
             "\"%s\" is not a broker's URL; write mqtt://HOST:PORT, or mqtts://HOST:PORT "
-            "for TLS",
+            "for TLS, or mqtt-sn://HOST:PORT",
             url ? url : "");
     int port = g_uri_get_port(parts) > 0 ? g_uri_get_port(parts) : endpoint->tls ? 8883 : 1883;
+    endpoint->host = g_strdup(host);
+    endpoint->port = g_strdup_printf("%d", port);
     endpoint->paho_url = g_uri_join(G_URI_FLAGS_NONE, endpoint->tls ? "ssl" : "tcp", NULL, host,
                                     port, "", NULL, NULL);
     return true;
@@ -65,12 +69,25 @@ bool mqtt_endpoint_init(mqtt_endpoint *endpoint, const mqtt_link_options *option
 
 void mqtt_endpoint_clear(mqtt_endpoint *endpoint)
 {
-    char *texts[] = {endpoint->url,      endpoint->paho_url,         endpoint->username,
-                     endpoint->password, endpoint->certificate_file, endpoint->key_file,
-                     endpoint->ca_file};
+    char *texts[] = {endpoint->url,
+                     endpoint->paho_url,
+                     endpoint->username,
+                     endpoint->password,
+                     endpoint->certificate_file,
+                     endpoint->key_file,
+                     endpoint->ca_file,
+                     endpoint->host,
+                     endpoint->port};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     file_close(endpoint->ca_memory);
+}
+
+bool mqtt_endpoint_is_broker(const mqtt_endpoint *endpoint, ferrule_error *error)
+{
+    return !endpoint->datagrams ||
+           error_set(error, FERRULE_INVALID,
+                     "%s is a gateway; name its broker, with mqtt:// or mqtts://", endpoint->url);
 }
 
 void mqtt_endpoint_apply(const mqtt_endpoint *endpoint, MQTTAsync_connectOptions *connect,

@@ -10,12 +10,15 @@
 typedef struct {
     char *url; /* as the user gave it, for messages */
     char *paho_url;
+    char *host;
+    char *port;
     char *username;
     char *password;
     char *ca_file;
     char *certificate_file;
     char *key_file;
     bool tls;
+    bool datagrams; /* MQTT-SN, which has no login */
     file_descriptor ca_memory;
 } mqtt_endpoint;
 
@@ -23,6 +26,9 @@ typedef struct {
 MUST_CHECK bool mqtt_endpoint_init(mqtt_endpoint *endpoint, const mqtt_link_options *options,
                                    ferrule_error *error);
 void mqtt_endpoint_clear(mqtt_endpoint *endpoint);
+
+/* For those who need MQTT itself. */
+MUST_CHECK bool mqtt_endpoint_is_broker(const mqtt_endpoint *endpoint, ferrule_error *error);
 
 void mqtt_endpoint_apply(const mqtt_endpoint *endpoint, MQTTAsync_connectOptions *connect,
                          MQTTAsync_SSLOptions *tls);

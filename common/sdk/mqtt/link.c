@@ -6,25 +6,30 @@ static void subscription_free(void *data)
     g_free(data);
 }
 
+static bool create_driver(mqtt_link *link, const char *client_id, ferrule_error *error)
+{
+    uint64_t random;
+    crypto_random(&random, sizeof random);
+    g_autofree char *drawn_id = g_strdup_printf("ferrule%016" G_GINT64_MODIFIER "x", random);
+    link->driver = link->endpoint.datagrams ? &link_sn_driver : &link_paho_driver;
+    return link->driver->create(link, client_id ? client_id : drawn_id, error);
+}
+
 mqtt_link *mqtt_link_new(const mqtt_link_options *options, ferrule_error *error)
 {
     mqtt_link *link = g_new0(mqtt_link, 1);
     link->options = *options;
+    link->bell = -1;
     link->subscriptions = g_ptr_array_new_with_free_func(subscription_free);
     g_mutex_init(&link->lock);
     g_cond_init(&link->work);
     g_cond_init(&link->progress);
     if (!mqtt_endpoint_init(&link->endpoint, options, error) ||
-        !link_paho_create(link, options->client_id, error)) {
+        !create_driver(link, options->client_id, error)) {
         mqtt_link_free(link);
         return NULL;
     }
     return link;
-}
-
-void mqtt_link_start(mqtt_link *link)
-{
-    link->thread = g_thread_new("mqtt-link", link_paho_run, link);
 }
 
 void mqtt_link_close(mqtt_link *link)
@@ -37,8 +42,9 @@ void mqtt_link_close(mqtt_link *link)
     g_mutex_unlock(&link->lock);
     if (link->thread)
         g_thread_join(g_steal_pointer(&link->thread));
-    if (link->paho)
-        MQTTAsync_destroy(&link->paho);
+    if (link->transport)
+        link->driver->destroy(link);
+    link->transport = NULL;
 }
 
 void mqtt_link_free(mqtt_link *link)
@@ -50,6 +56,8 @@ void mqtt_link_free(mqtt_link *link)
     free_all(&link->waiting);
     free_all(&link->in_flight);
     g_free(link->will);
+    g_free(link->will_copy);
+    file_close(link->bell);
     g_ptr_array_unref(link->subscriptions);
     mqtt_endpoint_clear(&link->endpoint);
     g_cond_clear(&link->progress);
@@ -64,7 +72,7 @@ void mqtt_link_subscribe(mqtt_link *link, const char *filter, int flags)
     *wanted = (subscription){link, g_strdup(filter), flags, UNSENT};
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&link->lock);
     g_ptr_array_add(link->subscriptions, wanted);
-    g_cond_signal(&link->work);
+    wake_thread(link);
 }
 
 void mqtt_link_publish(mqtt_link *link, const char *topic, bytes payload, int flags)
@@ -79,7 +87,7 @@ void mqtt_link_publish(mqtt_link *link, const char *topic, bytes payload, int fl
         g_queue_push_tail_link(&link->urgent, &g_steal_pointer(&message)->node);
     }
     if (flags & MQTT_URGENT || link->in_flight.length < link->window)
-        g_cond_signal(&link->work);
+        wake_thread(link);
 }
 
 void mqtt_link_set_will(mqtt_link *link, const char *topic, bytes payload, int flags)
@@ -87,15 +95,15 @@ void mqtt_link_set_will(mqtt_link *link, const char *topic, bytes payload, int f
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&link->lock);
     g_free(link->will);
     link->will = publication_new(link, topic, payload, flags);
-    link->will_is_new = true;
-    g_cond_signal(&link->work);
+    link->will_state = WILL_NEW;
+    wake_thread(link);
 }
 
 void mqtt_link_pause(mqtt_link *link, bool paused)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&link->lock);
     link->pauses += paused ? 1 : -1;
-    g_cond_signal(&link->work);
+    wake_thread(link);
 }
 
 bool mqtt_link_is_paused(mqtt_link *link)
@@ -109,7 +117,7 @@ static bool is_ready(const mqtt_link *link)
     for (guint i = 0; i < link->subscriptions->len; i++)
         if (((subscription *)link->subscriptions->pdata[i])->state != CONFIRMED)
             return false;
-    return link->state == ONLINE && !link->will_is_new;
+    return link->state == ONLINE && link->will_state == WILL_LODGED;
 }
 
 bool mqtt_link_is_ready(mqtt_link *link)

@@ -1,9 +1,9 @@
-/* One MQTT connection on Paho that stays up: it reconnects, subscribes again, and sends again
- * whatever the broker has not acknowledged, in order. It knows nothing of keys.
+/* One connection that stays up, by MQTT on Paho or by MQTT-SN: it reconnects, subscribes again, and
+ * sends again whatever the broker has not acknowledged, in order. It knows nothing of keys.
  *
  * Thread-safe. Only the link's own thread calls Paho, so a caller may hold locks of its own.
- * on_message runs on Paho's thread, which all links in a process share, and the message is
- * acknowledged when it returns; the other handlers run on the link's thread. */
+ * Under MQTT, on_message runs on Paho's thread, which all links in a process share, and the message
+ * is acknowledged when it returns; the other handlers run on the link's thread. */
 #ifndef SDK_LINK_H
 #define SDK_LINK_H
 
@@ -12,7 +12,7 @@
 #include "common/sdk/member/error.h"
 
 typedef struct {
-    const char *url; /* mqtt://HOST[:PORT] or mqtts://HOST[:PORT] */
+    const char *url; /* mqtt://, mqtts:// or mqtt-sn://, and HOST[:PORT] */
     const char *username;
     const char *password;
     const char *ca_file; /* else ca_pem; else the system's authorities */
@@ -54,7 +54,7 @@ void mqtt_link_subscribe(mqtt_link *link, const char *filter, int flags);
 /* Queues a copy. It never waits or fails: call mqtt_link_await_room to keep the queue bounded. */
 void mqtt_link_publish(mqtt_link *link, const char *topic, bytes payload, int flags);
 
-/* Reconnects, without the old will firing, to lodge this one. */
+/* Lodges this will, without the old one firing. MQTT must reconnect for that. */
 void mqtt_link_set_will(mqtt_link *link, const char *topic, bytes payload, int flags);
 
 /* While paused the link is disconnected, and the broker queues for a persistent session. Pauses add

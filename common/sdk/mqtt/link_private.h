@@ -1,6 +1,8 @@
-/* The inside of a link, shared by link.c, which its callers use, and link_paho.c. */
+/* The inside of a link, shared by link.c, which its callers use, link_thread.c and the drivers. */
 #ifndef SDK_LINK_PRIVATE_H
 #define SDK_LINK_PRIVATE_H
+
+#include <sys/eventfd.h>
 
 #include "common/sdk/member/clock.h"
 #include "common/sdk/mqtt/endpoint.h"
@@ -24,10 +26,33 @@ typedef struct {
     enum { UNSENT, SENT, CONFIRMED, REFUSED } state;
 } subscription;
 
+/* A protocol. The link's thread calls it without the lock, unless it says otherwise here. */
+typedef struct {
+    bool (*create)(mqtt_link *link, const char *client_id, ferrule_error *error);
+    void (*destroy)(mqtt_link *link);
+    /* A will lasts until the next is given. */
+    void (*connect)(mqtt_link *link, const publication *will);
+    void (*change_will)(mqtt_link *link, const publication *will);
+    void (*leave)(mqtt_link *link, bool for_good);
+    void (*subscribe)(mqtt_link *link, subscription *wanted);
+    /* Frees an urgent message, and settles or requeues any other. False to be left alone a while.
+     */
+    bool (*publish)(mqtt_link *link, publication *message);
+    /* With the lock: whether it can be given nothing more to do for now. */
+    bool (*is_busy)(const mqtt_link *link);
+    /* With the lock, which it lets go meanwhile: waits until then, or for wake_thread. */
+    void (*attend)(mqtt_link *link, int64_t until_ms);
+} link_driver;
+
+extern const link_driver link_paho_driver, link_sn_driver;
+
 struct mqtt_link {
     mqtt_link_options options; /* only its flags and handlers; the strings were the caller's */
     mqtt_endpoint endpoint;
-    MQTTAsync paho;
+    const link_driver *driver;
+    void *transport;        /* the driver's own */
+    file_descriptor bell;   /* an eventfd, if the driver waits in poll() and not for `work` */
+    bool untried_addresses; /* so a failure to connect is not yet trouble */
     GThread *thread;
 
     GMutex lock;
@@ -35,13 +60,14 @@ struct mqtt_link {
     GCond progress; /* wakes those who await */
     link_state state;
     int pauses;
-    bool closing, has_connected, just_connected, will_is_new;
+    bool closing, has_connected, just_connected;
     int64_t retry_at_ms, retry_ms;
     ferrule_error trouble; /* why it is not connected */
     bool trouble_is_new;
     ferrule_error rejection; /* the first publication that the broker refused */
     GPtrArray *subscriptions;
-    publication *will;
+    publication *will, *will_copy;
+    enum { WILL_LODGED, WILL_NEW, WILL_SENT, WILL_REFUSED } will_state;
     GQueue urgent, waiting, in_flight;
     size_t window, queued_bytes;
     uint64_t serial, settled;
@@ -71,9 +97,17 @@ static inline void free_all(GQueue *queue)
         g_free(node->data);
 }
 
+static inline void wake_thread(mqtt_link *link)
+{
+    if (link->bell >= 0)
+        eventfd_write(link->bell, 1);
+    else
+        g_cond_signal(&link->work);
+}
+
 static inline void wake_all(mqtt_link *link)
 {
-    g_cond_signal(&link->work);
+    wake_thread(link);
     g_cond_broadcast(&link->progress);
 }
 
@@ -82,8 +116,15 @@ static inline bool wait_until(mqtt_link *link, GCond *condition, int64_t deadlin
     return g_cond_wait_until(condition, &link->lock, deadline_ms * 1000);
 }
 
-/* link_paho.c. A NULL `client_id` is drawn at random. */
-MUST_CHECK bool link_paho_create(mqtt_link *link, const char *client_id, ferrule_error *error);
-void *link_paho_run(void *data);
+/* What a driver reports, without the lock. */
+void link_went_online(mqtt_link *link, size_t window);
+void link_went_offline(mqtt_link *link, const ferrule_error *reason);
+void link_subscription_answered(subscription *wanted, bool accepted);
+/* A will that is not accepted is lodged by connecting again. */
+void link_will_answered(mqtt_link *link, bool accepted);
+/* `rejection` is NULL, or the broker's reason. */
+void link_settle(publication *message, const char *rejection);
+/* Back in the queue, ahead of all that was published after it. */
+void link_requeue(publication *message);
 
 #endif
