@@ -77,10 +77,14 @@ int command_exec(const char *program, char **argv)
     return command_fail(&error);
 }
 
-static guint count_words(const char *text)
+static bool operands_fit(const char *pattern, char **operands)
 {
-    g_auto(GStrv) words = g_strsplit(text ? text : "", " ", -1);
-    return g_strv_length(words);
+    g_auto(GStrv) words = g_strsplit(pattern ? pattern : "", " ", -1);
+    guint given = operands ? g_strv_length(operands) : 0, required = 0;
+    for (char **word = words; *word; word++)
+        required += **word != '[';
+    return given >= required &&
+           (given <= g_strv_length(words) || (*words && strstr(pattern, "...")));
 }
 
 static char *choose_directory(const char *given)
@@ -119,7 +123,7 @@ bool command_parse(const command_syntax *syntax, int argc, char **argv, command_
     if (!g_option_context_parse(context, &argc, &argv, &failure))
         return error_set(error, FERRULE_INVALID, "%s; run: %s --help", failure->message,
                          syntax->name);
-    if ((line->operands ? g_strv_length(line->operands) : 0) != count_words(syntax->operands))
+    if (!operands_fit(syntax->operands, line->operands))
         return error_set(error, FERRULE_INVALID, "%s takes %s; for example: %s", syntax->name,
                          syntax->operands ? syntax->operands : "only options", syntax->example);
     line->directory = choose_directory(directory);

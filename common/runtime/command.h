@@ -31,7 +31,7 @@ int command_exec(const char *program, char **argv);
 
 typedef struct {
     const char *name;     /* "ferrule group add" */
-    const char *operands; /* "NAME": one word for each operand that is required; or NULL */
+    const char *operands; /* a word for each: "NAME", "[OPTIONAL]", "SEVERAL..."; or NULL */
     const char *summary;
     const char *example;
     const GOptionEntry *options; /* or NULL; --json and --dir are always added */

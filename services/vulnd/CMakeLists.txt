@@ -1,2 +1,3 @@
 add_subdirectory(code)
 add_subdirectory(llm)
+add_subdirectory(data)
