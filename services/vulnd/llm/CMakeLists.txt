@@ -25,3 +25,9 @@ ferrule_library(llm_commands
   SOURCES command_eval.c command_index.c command_scan.c command_templates.c eval/outcome.c
           eval/trial.c
   LINK llm_review llm_score)
+
+foreach(module answer known prompt score)
+  ferrule_test(llm_${module} LINK llm_score)
+endforeach()
+ferrule_fuzzer(llm_data LINK llm_ask)
+ferrule_fuzzer(llm_reply LINK llm_ask)
