@@ -100,7 +100,14 @@ static CURLcode attempt_once(CURL *handle, transfer *job)
     curl_easy_setopt(handle, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)job->size);
     CURLcode code = curl_easy_perform(handle);
     curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &job->request->status);
-    return code == CURLE_OK && job->request->status >= 300 ? CURLE_HTTP_RETURNED_ERROR : code;
+    if (code != CURLE_OK || (job->request->modified && job->request->status == HTTP_NOT_MODIFIED))
+        return code;
+    if (job->request->status >= 300)
+        return CURLE_HTTP_RETURNED_ERROR;
+    curl_off_t modified = 0;
+    curl_easy_getinfo(handle, CURLINFO_FILETIME_T, &modified);
+    job->request->modified = MAX(modified, 0);
+    return CURLE_OK;
 }
 
 static void configure(CURL *handle, transfer *job, const http_headers *headers)
@@ -114,6 +121,10 @@ static void configure(CURL *handle, transfer *job, const http_headers *headers)
     curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, request->token);
     curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, job->resumes ? NULL : "");
+    curl_easy_setopt(handle, CURLOPT_FILETIME, 1L);
+    curl_easy_setopt(handle, CURLOPT_TIMEVALUE_LARGE, (curl_off_t)request->modified);
+    curl_easy_setopt(handle, CURLOPT_TIMECONDITION,
+                     (long)(request->modified ? CURL_TIMECOND_IFMODSINCE : CURL_TIMECOND_NONE));
     curl_easy_setopt(handle, CURLOPT_FAILONERROR, 1L);
     curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);

@@ -22,6 +22,8 @@ bool http_is_transient(CURLcode code, long status);
  * or else `first_ms` doubled each time, with jitter. At most two minutes. */
 int64_t http_pause_ms(CURL *handle, unsigned attempt, int64_t first_ms);
 
+enum { HTTP_NOT_MODIFIED = 304 };
+
 typedef struct {
     const char *url;
     const char *token; /* a bearer token, which does not follow a redirection to another host */
@@ -32,6 +34,9 @@ typedef struct {
     bool retry_forbidden;   /* for a server that answers 403 when it means 429 */
     progress *bar;          /* or NULL */
     const char *activity;
+    /* In and out: Last-Modified in seconds since 1970, or 0. If the server has nothing newer, the
+     * body is empty and the status HTTP_NOT_MODIFIED. */
+    int64_t modified;
     long status; /* out: of the last answer, or 0 */
 } http_request;
 
