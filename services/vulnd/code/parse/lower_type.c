@@ -1,7 +1,7 @@
 /* Types and declarations. Sizes are those of a 64-bit Unix. */
 #include "services/vulnd/code/parse/lower.h"
 
-static const code_type unknown_type = {TYPE_UNKNOWN};
+static const code_type unknown_type = {.kind = TYPE_UNKNOWN};
 
 #define INTEGER(bytes, sign, spelling)                                                             \
     {                                                                                              \

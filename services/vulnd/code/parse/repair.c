@@ -143,6 +143,8 @@ static bool drop_extension(piece *at)
         drop(at, end);
     } else if (end && among(at, "typeof __typeof__ __typeof")) {
         replace(at, end, "typeof_expression");
+    } else if (end && among(at, "offsetof __builtin_offsetof")) {
+        replace(at, end, "offset_of()");
     } else {
         return false;
     }
@@ -183,6 +185,9 @@ static void mend_arguments(piece *open)
                 first->before = "0";
         } else if (end == first + 1 && first->token->kind == TOKEN_PUNCTUATION) {
             replace(first, first, "0");
+        } else if (end - first > 1 && end[-1].word == WORD_PLAIN && annotation_score(end - 1) &&
+                   (end[-2].word == WORD_PLAIN || is(end - 2, ')')) && !is(first, '(')) {
+            drop(end - 1, end - 1); /* a macro that brings its own comma */
         } else if (spells_type(first, end)) {
             first->before = "sizeof(";
             end[-1].after = ")";
@@ -201,9 +206,10 @@ static void mend_statement_macro(piece *name)
 {
     piece *end = call_end(name), *last = end ? end : name;
     const piece *next = last + 1;
-    if (end && is_loop_macro(name, next)) {
+    if (end ? is_loop_macro(name, next)
+            : is(next, '{') && annotation_score(name) && among(name - 1, "; { }")) {
         name->before = "while (";
-        end->after = ")";
+        last->after = ")";
     } else if (is(next, '}') ? annotation_score(name) && name->token->line > name[-1].token->line &&
                                    among(name - 1, "; }")
                : end ? next->word != WORD_NONE && next->token->line > last->token->line
