@@ -9,4 +9,6 @@ ferrule_library(data_feed SOURCES draft.c feed.c feed_json.c feed_table.c feed_x
                 LINK data_text PkgConfig::archive PkgConfig::jansson)
 ferrule_library(data_import SOURCES import.c store_writer.c
                 LINK data_feed data_store PkgConfig::zlib)
-ferrule_program(ferrule-data SOURCES main.c LINK data_import)
+ferrule_library(data_sync SOURCES sync.c sync_list.c sync_nvd.c sync_staging.c
+                LINK data_import io_http)
+ferrule_program(ferrule-data SOURCES main.c LINK data_sync)

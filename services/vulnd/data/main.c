@@ -1,6 +1,7 @@
 /* ferrule data: the vulnerability data that assessments rest on. */
 #include "services/vulnd/data/import.h"
 #include "services/vulnd/data/sources.h"
+#include "services/vulnd/data/sync.h"
 
 static bool import(command_line *line, G_GNUC_UNUSED void *context, ferrule_error *error)
 {
@@ -62,6 +63,7 @@ static int status_command(int argc, char **argv)
 int main(int argc, char **argv)
 {
     static const command commands[] = {
+        {"sync", "Fetch what is new from the publishers", sync_command},
         {"import", "Add files, or a bundle, to the data", import_command},
         {"export", "Write the data as a bundle", export_command},
         {"status", "Show what is here, and its age", status_command},

@@ -103,7 +103,7 @@ static bool update(const char *folder, const sync_options *options, const char *
                    const nvd_server *server, ferrule_error *error)
 {
     g_autoptr(json_t) before = NULL, after = NULL;
-    g_autoptr(staging) area = staging_open(folder, options->full, error);
+    g_autoptr(staging) area = staging_open(folder, options->full ? chosen : NULL, error);
     if (!area || !find_held(folder, &before, error) ||
         !fetch(area, options, chosen, server, before, error))
         return false;

@@ -17,18 +17,21 @@ static bool lock(staging *area, ferrule_error *error)
                      area->folder);
 }
 
-static bool load(staging *area, bool afresh, ferrule_error *error)
+static bool load(staging *area, const char *const *afresh, ferrule_error *error)
 {
     g_autofree char *path = g_build_filename(area->folder, RECORD_FILE, NULL);
     ferrule_error problem;
-    area->record = afresh || !g_file_test(path, G_FILE_TEST_EXISTS)
-                       ? json_pack("{ss}", "format", FORMAT)
-                       : json_document_load(path, FORMAT, &problem);
-    return area->record ||
-           error_set(error, problem.status, "%s; start afresh with --full", problem.message);
+    area->record = json_document_load(path, FORMAT, &problem);
+    if (!area->record && !afresh && g_file_test(path, G_FILE_TEST_EXISTS))
+        return error_set(error, problem.status, "%s; start afresh with --full", problem.message);
+    if (!area->record)
+        area->record = json_pack("{ss}", "format", FORMAT);
+    for (; afresh && *afresh; afresh++)
+        json_object_del(area->record, *afresh);
+    return true;
 }
 
-staging *staging_open(const char *store_folder, bool afresh, ferrule_error *error)
+staging *staging_open(const char *store_folder, const char *const *afresh, ferrule_error *error)
 {
     g_autoptr(staging) area = g_new(staging, 1);
     *area = (staging){.folder = g_build_filename(store_folder, "sync", NULL),

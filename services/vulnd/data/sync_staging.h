@@ -14,8 +14,9 @@ typedef struct {
     progress *bar;
 } staging;
 
-/* Fails if another sync has it. With `afresh` the record is forgotten. */
-MUST_CHECK staging *staging_open(const char *store_folder, bool afresh, ferrule_error *error);
+/* Fails if another sync has it. `afresh` lists the sources whose notes are to go, or is NULL. */
+MUST_CHECK staging *staging_open(const char *store_folder, const char *const *afresh,
+                                 ferrule_error *error);
 void staging_close(staging *area);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(staging, staging_close)
 

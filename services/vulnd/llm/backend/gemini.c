@@ -37,20 +37,20 @@ static json_t *embed(const llm_model *model, json_t *texts)
 
 static void read_chat(json_t *body, llm_reply *reply)
 {
-    const char *block_reason = llm_text_at(json_object_get(body, "promptFeedback"), "blockReason");
+    const char *block_reason = json_text(json_object_get(body, "promptFeedback"), "blockReason");
     const json_t *candidate = json_array_get(json_object_get(body, "candidates"), 0);
     const json_t *parts = json_object_get(json_object_get(candidate, "content"), "parts");
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(parts); i++)
         if (!json_is_true(json_object_get(json_array_get(parts, i), "thought")))
-            g_string_append(text, llm_text_at(json_array_get(parts, i), "text"));
+            g_string_append(text, json_text(json_array_get(parts, i), "text"));
 
     reply->tokens = llm_count_at(json_object_get(body, "usageMetadata"), "totalTokenCount");
     if (*block_reason)
         llm_reply_fail(reply, LLM_REFUSED, "the prompt was blocked for %s; try another model",
                        block_reason);
     else if (candidate)
-        llm_reply_take_text(reply, text->str, llm_text_at(candidate, "finishReason"));
+        llm_reply_take_text(reply, text->str, json_text(candidate, "finishReason"));
 }
 
 static json_t *read_vectors(json_t *body)

@@ -30,8 +30,7 @@ static void read_chat(json_t *body, llm_reply *reply)
     if (json_is_false(json_object_get(body, "done")))
         llm_reply_fail(reply, LLM_REFUSED, "the server gave up on the reply; see its log");
     else if (json_is_object(message))
-        llm_reply_take_text(reply, llm_text_at(message, "content"),
-                            llm_text_at(body, "done_reason"));
+        llm_reply_take_text(reply, json_text(message, "content"), json_text(body, "done_reason"));
 }
 
 static json_t *read_vectors(json_t *body)

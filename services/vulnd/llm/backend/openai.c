@@ -31,14 +31,14 @@ static void read_chat(json_t *body, llm_reply *reply)
     const json_t *choice = json_array_get(json_object_get(body, "choices"), 0);
     const json_t *message = json_object_get(choice, "message");
     const json_t *error = json_object_get(choice, "error");
-    const char *stop_reason = llm_text_at(choice, "finish_reason");
+    const char *stop_reason = json_text(choice, "finish_reason");
     reply->tokens = llm_count_at(json_object_get(body, "usage"), "total_tokens");
     if (json_is_object(error) || strcmp(stop_reason, "error") == 0)
         llm_reply_take_error(reply, 200, error);
-    else if (*llm_text_at(message, "refusal"))
+    else if (*json_text(message, "refusal"))
         llm_reply_fail(reply, LLM_REFUSED, "the model refused to answer; try another model");
     else if (json_is_object(message))
-        llm_reply_take_text(reply, llm_text_at(message, "content"), stop_reason);
+        llm_reply_take_text(reply, json_text(message, "content"), stop_reason);
 }
 
 /* Vectors may come in any order, each with its index. */

@@ -43,12 +43,6 @@ void llm_reply_fail(llm_reply *reply, llm_outcome outcome, const char *format, .
     reply->problem.message[whole_end - reply->problem.message] = '\0';
 }
 
-const char *llm_text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 uint64_t llm_count_at(const json_t *object, const char *key)
 {
     json_int_t count = json_integer_value(json_object_get(object, key));
@@ -66,8 +60,7 @@ static int64_t asked_pause_ms(const json_t *error)
 {
     const json_t *details = json_object_get(error, "details");
     for (size_t i = 0; i < json_array_size(details); i++) {
-        double seconds =
-            g_ascii_strtod(llm_text_at(json_array_get(details, i), "retryDelay"), NULL);
+        double seconds = g_ascii_strtod(json_text(json_array_get(details, i), "retryDelay"), NULL);
         if (seconds > 0)
             return (int64_t)(1000 * MIN(seconds, LONGEST_PAUSE_SECONDS));
     }
@@ -79,10 +72,9 @@ void llm_reply_take_error(llm_reply *reply, long status, const json_t *error)
     if (status == 200) /* the model had started, so the true status is inside */
         status = llm_count_at(error, "code") ? (long)llm_count_at(error, "code") : 500;
     const char *message =
-        json_is_string(error) ? json_string_value(error) : llm_text_at(error, "message");
-    g_autofree char *words =
-        g_strjoin(" ", message, llm_text_at(error, "type"), llm_text_at(error, "code"),
-                  llm_text_at(error, "status"), NULL);
+        json_is_string(error) ? json_string_value(error) : json_text(error, "message");
+    g_autofree char *words = g_strjoin(" ", message, json_text(error, "type"),
+                                       json_text(error, "code"), json_text(error, "status"), NULL);
     size_t row = 0;
     while (status < meanings[row].first || status > meanings[row].last ||
            (meanings[row].words &&

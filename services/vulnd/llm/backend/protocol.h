@@ -2,6 +2,7 @@
 #ifndef LLM_PROTOCOL_H
 #define LLM_PROTOCOL_H
 
+#include "services/vulnd/data/json_fields.h"
 #include "services/vulnd/llm/backend/model.h"
 
 /* Either a prompt to answer, or `texts` to embed. */
@@ -46,8 +47,6 @@ void llm_reply_fail(llm_reply *reply, llm_outcome outcome, const char *format, .
 
 /* For the protocols */
 
-/* The text at `key`, or "". */
-const char *llm_text_at(const json_t *object, const char *key);
 uint64_t llm_count_at(const json_t *object, const char *key);
 json_t *llm_messages(const llm_question *question);
 
