@@ -1,6 +1,9 @@
 #include "common/runtime/probes.h"
 
 #include <microhttpd.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <uv.h>
 
 #include "common/runtime/address.h"
 #include "common/sdk/member/clock.h"
@@ -15,10 +18,32 @@ struct probes {
     int64_t heard_ms;
 };
 
+/* Under the names that every Prometheus client gives them. */
+static void describe_process(GString *text)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    struct timeval spent;
+    timeradd(&usage.ru_utime, &usage.ru_stime, &spent);
+    g_string_append_printf(text,
+                           "# HELP process_cpu_seconds_total User and system time.\n"
+                           "# TYPE process_cpu_seconds_total counter\n"
+                           "process_cpu_seconds_total %ld.%06ld\n",
+                           spent.tv_sec, spent.tv_usec);
+    size_t resident = 0;
+    uv_resident_set_memory(&resident);
+    g_string_append_printf(text,
+                           "# HELP process_resident_memory_bytes Resident memory.\n"
+                           "# TYPE process_resident_memory_bytes gauge\n"
+                           "process_resident_memory_bytes %zu\n",
+                           resident);
+}
+
 static unsigned answer(probes *server, const char *path, GString **body)
 {
     if (strcmp(path, "/metrics") == 0) {
         *body = metrics_render(server->registry);
+        describe_process(*body);
         return MHD_HTTP_OK;
     }
     bool readiness = strcmp(path, "/readyz") == 0;

@@ -23,6 +23,7 @@ typedef struct {
     timer *check;
     event_loop *loop;
     ferrule_error problem;
+    metric *ready;
     int64_t next_complaint_ms;
     bool refused;
 } service;
@@ -37,6 +38,7 @@ static void check(void *context)
     bool ready = connected && running->definition->is_ready(running->state, &running->problem);
     if (ready)
         running->problem = (ferrule_error){0};
+    *running->ready = ready;
     if (ready && !was_ready)
         log_info("ready");
     if (!ready && (was_ready || running->refused || log_is_due(&running->next_complaint_ms)))
@@ -67,6 +69,10 @@ static void on_status_request(void *context, natsMsg *taken)
 static bool start(service *running, const service_config *config, ferrule_error *error)
 {
     service_context *context = &running->context;
+    running->ready = metrics_get(context->metrics, "ferrule_ready", "Whether the service is ready.",
+                                 "program", running->definition->name, NULL);
+    *metrics_get(context->metrics, "ferrule_build_info", "The service's version.", "program",
+                 running->definition->name, "version", FERRULE_VERSION, NULL) = 1;
     if (config->http.listen &&
         !(running->probes = probes_start(config->http.listen, context->metrics, error)))
         return false;

@@ -24,7 +24,8 @@ static const struct {
     {"malxd", "malxd", NULL},
     {"forwarder", "forwarder", LIST("observer.json")},
     {"backup", "admin", LIST("keyring.json", "admin.json")},
-    {"nats", NULL, LIST("bus.pem", "bus.key", "users.conf", "routes.conf")},
+    {"test", "admin", LIST("admin.json")},
+    {"nats", NULL, LIST("bus.pem", "bus.key", "users.conf")},
     {"mosquitto", NULL, LIST("broker.pem", "broker.key", "mosquitto.passwords")},
 };
 
@@ -121,11 +122,9 @@ static bool write_servers_files(const site *home, ferrule_error *error)
 {
     g_autoptr(GString) users = g_string_new(NULL);
     bus_users_write(users, home);
-    g_autofree char *logins = site_broker_logins(home),
-                    *routes =
-                        g_strdup_printf("ROUTE_PASSWORD: \"%s\"\n", site_password(home, "routes"));
+    g_autofree char *logins = site_broker_logins(home);
     return write_secret(home, "users.conf", users->str, error) &&
-           write_secret(home, "routes.conf", routes, error) &&
+
            write_secret(home, "mosquitto.passwords", logins, error);
 }
 

@@ -259,7 +259,7 @@ static bool load_or_found(site *home, const site_wishes *wishes, ferrule_error *
         return false;
     bus_users_draw_passwords(home);
     for (const char *const *user =
-             (const char *[]){"broker-bridge", "broker-member", "routes", "backup", NULL};
+             (const char *[]){"broker-bridge", "broker-member", "backup", NULL};
          *user; user++)
         site_draw_password(home, *user);
     return load_keys_and_clients(home, error) && json_document_save(path, home->settings, error);

@@ -19,6 +19,8 @@ static const struct {
     {"anomalyd", "ferrule_anomalyd_learning_series", "still learning", false},
     {"anomalyd", "ferrule_anomalyd_open_incidents", "open incidents", true},
     {"anomalyd", "ferrule_anomalyd_missed_total", "frames lost on the way", false},
+    {"vulnd", "ferrule_jobs_queued", "jobs queued", true},
+    {"malxd", "ferrule_jobs_queued", "jobs queued", true},
 };
 
 static void print_service(const pb_service_status *status)
@@ -73,9 +75,10 @@ static void print_unprotected(const GPtrArray *answers, const pb_admin_result *o
         printf("  and %u more; --json lists them all\n", topics->len - MAX_TOPICS_SHOWN);
 }
 
-static void print_text(const GPtrArray *answers, const pb_admin_result *overview)
+static void print_text(const char *const *services, const GPtrArray *answers,
+                       const pb_admin_result *overview)
 {
-    for (const char *const *name = stack_services; *name; name++) {
+    for (const char *const *name = services; *name; name++) {
         if (!survey_find(answers, *name))
             command_say("%-13s not running", *name);
         for (guint i = 0; i < answers->len; i++)
@@ -99,30 +102,37 @@ static void print_json(const GPtrArray *answers, const pb_admin_result *overview
                                  message_to_json(overview ? overview->deployment : NULL)));
 }
 
-static bool report(admin_session *session, command_line *line, void *context G_GNUC_UNUSED,
-                   ferrule_error *error)
+static bool report(admin_session *session, command_line *line, void *context, ferrule_error *error)
 {
-    g_autoptr(GPtrArray) answers = survey_services(session->link, stack_services, SURVEY_MS, error);
+    char **named = *(char ***)context;
+    const char *const *services = named ? (const char *const *)named : stack_services;
+    g_autoptr(GPtrArray) answers = survey_services(session->link, services, SURVEY_MS, error);
     if (!answers)
         return false;
     const pb_service_status *keyd = survey_find(answers, "keyd");
     g_autoptr(pb_admin_result) overview =
         keyd && !*keyd->problem ? orders_read_overview(session, error) : NULL;
     bool ready =
-        (overview || !keyd || *keyd->problem) && survey_all_ready(answers, stack_services, error);
+        (overview || !keyd || *keyd->problem) && survey_all_ready(answers, services, error);
     if (line->json)
         print_json(answers, overview, ready);
     else
-        print_text(answers, overview);
+        print_text(services, answers, overview);
     fflush(stdout);
     return ready;
 }
 
 int status_command(int argc, char **argv)
 {
+    char **services = NULL;
+    const GOptionEntry options[] = {
+        {"service", 0, 0, G_OPTION_ARG_STRING_ARRAY, &services,
+         "Expect only this service to be running; may be repeated", "NAME"},
+        G_OPTION_ENTRY_NULL,
+    };
     const command_syntax syntax = {"ferrule status", NULL,
                                    "Says how the services are, and lists the topics that still "
                                    "carry plaintext.\nExits with 3 if a service is not ready.",
-                                   "ferrule status", NULL};
-    return admin_run(&syntax, argc, argv, report, NULL);
+                                   "ferrule status", options};
+    return admin_run(&syntax, argc, argv, report, &services);
 }

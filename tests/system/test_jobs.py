@@ -168,7 +168,9 @@ def test_a_worker_that_ends_mid_job_loses_none(shop, how):
     results = [shop.result(job) for job in [slow, *waiting]]
     assert [result.status for result in results] == [0] * 4
     assert how == signal.SIGTERM or results[0].attempts > 1
-    until(lambda: second.metrics()["ferrule_jobs_queued"] == 0, "the queue to empty")
+    until(
+        lambda: second.metrics()['ferrule_jobs_queued{program="malxd"}'] == 0, "the queue to empty"
+    )
 
 
 def test_a_job_that_keeps_killing_its_worker_is_given_up(shop):

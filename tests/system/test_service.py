@@ -28,7 +28,7 @@ def test_probes_metrics_and_logs(plant):
         assert get(port, "/other")[0] == 404
         for line in get(port, "/metrics")[1].splitlines():
             assert re.fullmatch(
-                r'# (HELP|TYPE) ferrule_\w+ .+|ferrule_\w+(\{\w+=".*"\})? [\d.]+', line
+                r'# (HELP|TYPE) \w+ .+|(ferrule|process)_\w+(\{\w+=".*"\})? [\d.]+', line
             )
         for line in (plant.folder / f"logs/{service}.log").read_text().splitlines():
             assert json.loads(line).keys() >= {"time", "level", "service", "message"}

@@ -58,7 +58,8 @@ static void tick(void *context)
         job_queue_depth(commons->queue, &depth, &host->trouble);
     if (commons->may_take)
         *metrics_get(commons->context->metrics, "ferrule_jobs_queued",
-                     "Jobs that are waiting or running, at any replica.", NULL) = (int64_t)depth;
+                     "Jobs that are waiting or running, at any replica.", "program",
+                     commons->queue->service, NULL) = (int64_t)depth;
     host->next_measure_ms = clock_steady_ms() + MEASURE_MS;
 }
 

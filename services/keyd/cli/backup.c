@@ -1,5 +1,6 @@
 /* Both commands run where keyd does, with its configuration: a backup reads the store as a replica
  * would, and a restore leaves keyd an order, which it obeys at once or when it next starts. */
+#include <dirent.h>
 #include <unistd.h>
 
 #include "common/runtime/times.h"
@@ -29,6 +30,7 @@ static const char *const saved_folders[] = {"config", "secrets"};
 typedef struct {
     char *out, *verify, *passphrase_file;
     char **journals;
+    int keep;
 } backup_options;
 
 static void keyd_config_clear(keyd_config *config)
@@ -152,19 +154,49 @@ static pb_backup *read_backup(const char *path, const char *passphrase, ferrule_
     return sealed ? backup_open(bytes_of_array(sealed), path, passphrase, error) : NULL;
 }
 
+static char *name_backup(const char *out)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *name = g_date_time_format(now, "ferrule-%Y%m%dT%H%M%SZ.backup");
+    return g_file_test(out, G_FILE_TEST_IS_DIR) ? g_build_filename(out, name, NULL) : g_strdup(out);
+}
+
+static int is_dated_backup(const struct dirent *entry)
+{
+    return g_pattern_match_simple("ferrule-????????T??????Z.backup", entry->d_name);
+}
+
+/* The one just made always stays, even if a wrong clock has named others later. */
+static bool drop_old_backups(const char *folder, const char *newest, int keep, ferrule_error *error)
+{
+    g_autofree struct dirent **found = NULL;
+    int count = scandir(folder, &found, is_dated_backup, alphasort), excess = count - keep;
+    bool fine = count >= 0 || file_fail(error, "list", folder);
+    for (int i = 0; i < count; i++) {
+        g_autofree struct dirent *entry = found[i];
+        g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
+        if (fine && strcmp(path, newest) != 0 && excess-- > 0)
+            fine = unlink(path) == 0 || file_fail(error, "remove", path);
+    }
+    return fine;
+}
+
 static bool back_up(command_line *line, void *context, ferrule_error *error)
 {
     const backup_options *given = context;
-    const char *path = given->out ? given->out : given->verify;
     if (!given->out == !given->verify)
         return error_set(error, FERRULE_INVALID, "give either --out FILE or --verify FILE");
+    if (given->keep &&
+        (given->keep < 0 || !given->out || !g_file_test(given->out, G_FILE_TEST_IS_DIR)))
+        return error_set(error, FERRULE_INVALID, "--keep is 1 or more, and goes with --out FOLDER");
+    g_autofree char *path = given->out ? name_backup(given->out) : g_strdup(given->verify);
     g_autofree char *passphrase = get_passphrase(given, given->out != NULL, error);
     if (passphrase && given->out &&
         !(enrolment_check_new_path(path, error) &&
           write_backup(line->directory, path, passphrase, error)))
         return false;
     g_autoptr(pb_backup) backup = read_backup(path, passphrase, error);
-    if (!backup)
+    if (!backup || (given->keep && !drop_old_backups(given->out, path, given->keep, error)))
         return false;
     const pb_entry *entry = backup->roster;
     command_report(line,
@@ -188,8 +220,10 @@ int backup_command(int argc, char **argv)
 {
     backup_options given = {0};
     const GOptionEntry options[] = {
-        {"out", 'o', 0, G_OPTION_ARG_FILENAME, &given.out, "Write a backup, and read it back",
-         "FILE"},
+        {"out", 'o', 0, G_OPTION_ARG_FILENAME, &given.out,
+         "Write a backup, and read it back; in a folder, under a dated name", "FILE"},
+        {"keep", 0, 0, G_OPTION_ARG_INT, &given.keep, "Then remove all but the newest N there",
+         "N"},
         {"verify", 0, 0, G_OPTION_ARG_FILENAME, &given.verify, "Only check one", "FILE"},
         PASSPHRASE_OPTION(given),
         G_OPTION_ENTRY_NULL,

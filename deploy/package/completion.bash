@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# Completion for ferrule, read from its --help. In zsh, run `autoload bashcompinit; bashcompinit` first.
+_ferrule() {
+    local typed=${COMP_WORDS[COMP_CWORD]} path=("$1") help commands word
+    for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}" ""; do
+        help=$("${path[@]}" --help 2>/dev/null)
+        commands=$(sed -n '/^Commands:/,/^$/s/^  \([a-z][a-z-]*\) .*/\1/p' <<<"$help")
+        [[ $word ]] && grep -qxF -- "$word" <<<"$commands" || break
+        path+=("$word")
+    done
+    [[ $typed != -* ]] || commands=$(sed -n 's/^  \(-., \)\?\(--[a-z0-9-]*\).*/\2/p' <<<"$help")
+    COMPREPLY=()
+    for word in $commands; do
+        [[ $word != "$typed"* ]] || COMPREPLY+=("$word")
+    done
+}
+complete -o default -F _ferrule ferrule
