@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(ferrule VERSION 0.1.0 LANGUAGES C)
+project(ferrule VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Security for industrial IoT traffic and device software")
 
 option(FERRULE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(FERRULE_FUZZ "Build the libFuzzer targets (needs clang and FERRULE_SANITIZE)" OFF)

@@ -17,6 +17,7 @@ build_packages=(
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev shellcheck ca-certificates git openssl strace
     mosquitto-clients prometheus-alertmanager procps python3-venv
+    bubblewrap curl iproute2 prometheus
 )
 
 as_root() {
@@ -39,7 +40,7 @@ install_packages() {
     [[ -d /run/systemd/system ]] || return 0
     for package in "${missing[@]}"; do
         case $package in
-        mosquitto | nats-server | prometheus-alertmanager) as_root systemctl disable --now "$package" ;;
+        mosquitto | nats-server | prometheus*) as_root systemctl disable --now "$package" ;;
         esac
     done
 }
@@ -70,6 +71,13 @@ unpack_cluster_server() {
     rm -r "$folder/lists" "$folder"/*.deb
 }
 
+# Debian has neither Helm nor a Kubernetes server. Without micromamba the chart's tests are skipped.
+install_kubernetes_tools() {
+    [[ ! -x build/kubernetes/bin/helm ]] && command -v micromamba >/dev/null || return 0
+    micromamba create -q -y -p "$PWD/build/kubernetes" -c conda-forge \
+        etcd kubernetes-client=1.34 kubernetes-helm=4.2 kubernetes-server=1.34 >/dev/null
+}
+
 build() {
     install_packages "${build_packages[@]}"
     cmake -S . -B build -G Ninja --log-level=WARNING -DBUILD_TESTING=OFF "$@" >/dev/null
@@ -82,10 +90,12 @@ install_tools() {
     mkdir -p build/python
     protoc -I proto --python_out=build/python --pyi_out=build/python proto/ferrule/v1/*.proto
     unpack_cluster_server
+    install_kubernetes_tools
 }
 
 case ${1:-} in
 build) build ;;
+cluster-server) unpack_cluster_server ;; # for the Dockerfile
 demo)
     build
     exec build/bin/ferrule demo "${@:2}"

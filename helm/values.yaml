@@ -35,7 +35,10 @@ smqttBridge:
   # One pod for each, with that configuration: {hall2: {brokers: [{name: hall2, url: ...}]}}
   instances: {main: {}}
   storage: 2Gi
-  service: {type: ClusterIP} # for MQTT-SN
+  # MQTT-SN has no login, so whoever reaches the gateway gets a member's at the broker. It also takes
+  # a gateway's topics, plain, predefined, max_clients and max_payload.
+  mqttSn: {enabled: false}
+  service: {type: ClusterIP}
   resources: {requests: {cpu: 200m, memory: 64Mi}, limits: {memory: 512Mi}}
   config: {}
 

@@ -11,7 +11,7 @@ static void list_commands(FILE *out, const char *prefix, const command *commands
 {
     fprintf(out, "Usage: %s COMMAND [OPTION...]\n\n", prefix);
     for (const command *entry = commands; entry->name; entry++)
-        fprintf(out, "  %-9s %s\n", entry->name, entry->summary);
+        fprintf(out, "  %-9s  %s\n", entry->name, entry->summary);
     fprintf(out, "\nExample:\n  %s %s --help\n", prefix, commands->name);
 }
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # manual.sh FERRULE FOLDER: writes a man page for each command, from its --help.
 set -euo pipefail
+# shellcheck source=deploy/package/completion.bash
+source "$(dirname "$0")/completion.bash"
 ferrule=$1 folder=$2
 version=$("$ferrule" --version)
 mkdir -p "$folder"
@@ -9,9 +11,8 @@ escape() {
     sed -e 's/\\/\\e/g' -e 's/-/\\-/g' -e "s/'/\\\\(aq/g" -e 's/^\./\\\&./'
 }
 
-# Each line is a name and its summary.
 commands_of() {
-    "$ferrule" "$@" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z][a-z-]*\)  */\1 /p'
+    "$ferrule" "$@" --help | _ferrule_commands
 }
 
 section() {
@@ -21,16 +22,16 @@ section() {
 
 sections() {
     section "$@"
-    commands_of "$@" | while read -r name _; do sections "$@" "$name"; done
+    commands_of "$@" | while read -r name; do sections "$@" "$name"; done
 }
 
 heading() {
     printf '.TH %s 1 "" "%s"\n.SH NAME\n%s \\- %s\n' "${1^^}" "$version" "$1" "$(escape <<<"$2")"
 }
 
-commands_of | while read -r name summary; do
+commands_of | while read -r name; do
     {
-        heading "ferrule-$name" "$summary"
+        heading "ferrule-$name" "$("$ferrule" --help | sed -n "s/^  $name  *//p")"
         sections "$name"
         printf '.SH "SEE ALSO"\n.BR ferrule (1)\n'
     } | gzip -9n >"$folder/ferrule-$name.1.gz"
@@ -41,5 +42,5 @@ done
     section
     printf '.SH "EXIT STATUS"\n0 fine, 1 findings, 2 bad usage or input, 3 a service is unreachable.\n'
     printf '.SH ENVIRONMENT\n.B FERRULE_DIR\nnames the folder of the deployment.\n.SH "SEE ALSO"\n'
-    commands_of | sed 's/\([^ ]*\).*/.BR ferrule-\1 (1)/'
+    commands_of | sed 's/.*/.BR ferrule-& (1)/'
 } | gzip -9n >"$folder/ferrule.1.gz"

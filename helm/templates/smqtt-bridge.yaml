@@ -22,9 +22,20 @@
 {{- end }}
 {{- $egress = append $egress $rule }}
 {{- end }}
+{{- $config := dict "state_folder" "/var/lib/ferrule/bridge" }}
+{{- $ports := list }}
+{{- with $.Values.smqttBridge.mqttSn }}
+{{- if .enabled }}
+{{- $gateway := dict "name" $instance "listen" "0.0.0.0:1883" "broker" (pick $broker "url" "ca_file") }}
+{{- $_ := set $config "gateways" (list (merge $gateway (omit . "enabled"))) }}
+{{- $_ := set $secrets "FERRULE_BRIDGE_GATEWAYS_0_BROKER_USERNAME" "gateway-username?" }}
+{{- $_ := set $secrets "FERRULE_BRIDGE_GATEWAYS_0_BROKER_PASSWORD" "gateway-password?" }}
+{{- $ports = list (dict "name" "mqtt-sn" "containerPort" 1883 "protocol" "UDP") }}
+{{- end }}
+{{- end }}
 {{- include "ferrule.service" (dict "root" $ "component" "smqtt-bridge" "values" $.Values.smqttBridge
   "name" (printf "smqtt-bridge-%s" $instance) "user" "bridge" "prefix" "FERRULE_BRIDGE"
-  "config" (dict "state_folder" "/var/lib/ferrule/bridge") "overlay" (set (deepCopy $overlay) "brokers" $brokers)
+  "config" $config "ports" $ports "overlay" (set (deepCopy $overlay) "brokers" $brokers)
   "secrets" $secrets "egress" $egress) }}
 {{- end }}
 {{- end }}

@@ -18,7 +18,7 @@ static const struct {
 } plans[] = {
     {"keyd", "keyd", LIST("keyring.json", "anomalyd.enrolment")},
     {"smqtt-bridge", "bridge", LIST("broker-ca.pem")},
-    {"coap-edge", "coap-edge", LIST("broker-ca.pem", "broker.pem", "broker.key")},
+    {"coap-edge", "coap-edge", NULL},
     {"anomalyd", "anomalyd", LIST("anomalyd.identity", "checkpoint.key")},
     {"vulnd", "vulnd", NULL},
     {"malxd", "malxd", NULL},
@@ -67,6 +67,8 @@ static bool put_particulars(const site *home, const char *component, json_t *dat
     g_autoptr(json_t) anchor = json_hex(home->keys.anchor, sizeof home->keys.anchor);
     if (strcmp(component, "anomalyd") == 0)
         put_text(data, "anchor", json_string_value(anchor));
+    if (strcmp(component, "coap-edge") == 0)
+        put_text(data, "member-password", site_password(home, "broker-member"));
     if (strcmp(component, "backup") == 0) {
         put_text(data, "keyd-bus-password", site_password(home, "keyd"));
         put_text(data, "passphrase", site_password(home, "backup"));
@@ -77,6 +79,9 @@ static bool put_particulars(const site *home, const char *component, json_t *dat
     put_text(data, "broker-username", bundled ? "bridge" : site_setting(home, "username"));
     put_text(data, "broker-password",
              bundled ? site_password(home, "broker-bridge") : site_setting(home, "password"));
+    put_text(data, "gateway-username", bundled ? "member" : site_setting(home, "username"));
+    put_text(data, "gateway-password",
+             bundled ? site_password(home, "broker-member") : site_setting(home, "password"));
     return !site_setting(home, "ca_file") ||
            put_file(data, "broker-ca.pem", site_setting(home, "ca_file"), error);
 }
@@ -111,10 +116,9 @@ static bool issue_certificates(const site *home, ferrule_error *error)
     const char *release = site_setting(home, "release"), *space = site_setting(home, "namespace");
     g_autofree char *nats = g_strdup_printf("%s-nats.%s.svc", release, space),
                     *peers = g_strconcat("*.", nats, NULL),
-                    *broker = g_strdup_printf("%s-mosquitto.%s.svc", release, space),
-                    *edge = g_strdup_printf("%s-coap-edge.%s.svc", release, space);
+                    *broker = g_strdup_printf("%s-mosquitto.%s.svc", release, space);
     return site_issue_certificate(home, "bus", LIST(nats, peers, "localhost"), error) &&
-           site_issue_certificate(home, "broker", LIST(broker, edge, site_setting(home, "listen")),
+           site_issue_certificate(home, "broker", LIST(broker, site_setting(home, "listen")),
                                   error);
 }
 

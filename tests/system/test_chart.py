@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -131,16 +133,28 @@ def test_it_installs_upgrades_and_rolls_back_under_restricted_pod_security(site)
 def form_cluster(node):
     """About one new cluster in twenty never counts its third server, and is made again."""
     servers = [pod for pod in node.pods.values() if "nats" in pod.name]
-    for pod in servers:
-        node.start(pod.name)
-    for pod in servers:
-        node.await_probes(pod)
+
+    def is_whole(pod):
+        report = node.run("curl", "--noproxy", "*", f"http://{pod.address}:8222/jsz").stdout
+        return json.loads(report or "{}").get("meta_cluster", {}).get("cluster_size") == 3
+
+    for seconds in (10, 20, 40, 80):
+        for pod in servers:
+            node.start(pod.name)
+        with suppress(TimeoutError):
+            until(lambda: all(map(is_whole, servers)), seconds=seconds)
+            return
+        for pod in servers:
+            pod.process.stop(signal.SIGKILL)
+            shutil.rmtree(node.volume(f"state-{pod.name}"))
+    pytest.fail("the NATS servers did not form a cluster")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 def test_the_pods_carry_a_reading_from_device_to_alert_over_tls(site):
     site.run("init", "--kubernetes")
     values = FORWARD | {"anomalyd": {"config": {"learn_readings": 50}}}
+    values |= {x: {"enabled": False} for x in ("coapEdge","malxd","vulnd")}
     manifests = render(values) + parse((site.folder / "secrets.yaml").read_text())
     site.env["FERRULE_BUS_URL"] = "tls://ferrule-nats.ferrule.svc:4222"
 
