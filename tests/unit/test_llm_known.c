@@ -113,7 +113,8 @@ static void keep_vector(void *context, GArray *vector, const char *problem)
 
 static void chooses_the_nearest_of_a_class(void **state)
 {
-    const char *code = "int next(struct packet *packet, char *value, unsigned length, int kind) {" TAIL;
+    const char *code =
+        "int next(struct packet *packet, char *value, unsigned length, int kind) {" TAIL;
     g_autoptr(known_index) index = small_index();
     g_auto(code_traits) traits = traits_of_text(code);
     g_autoptr(GArray) vector = NULL;

@@ -26,7 +26,7 @@ ferrule_library(llm_commands
           eval/trial.c
   LINK llm_review llm_score)
 
-foreach(module answer known prompt score)
+foreach(module answer known model prompt score)
   ferrule_test(llm_${module} LINK llm_score)
 endforeach()
 ferrule_fuzzer(llm_data LINK llm_ask)

@@ -12,9 +12,9 @@ enum { DEFAULT_TIMEOUT_SECONDS = 300, DEFAULT_RETRIES = 3, DEFAULT_CONCURRENCY =
 void review_options_init(review_options *options)
 {
     const GOptionEntry entries[] = {
-        [OPTIONS_METHOD] = ENTRY(
-            "model", STRING_ARRAY, models,
-            "Ask this language model, as in ollama:qwen2.5-coder:7b; several vote", "BACKEND:NAME"),
+        ENTRY("model", STRING_ARRAY, models,
+              "Ask this language model, as in ollama:qwen2.5-coder:7b; several vote",
+              "BACKEND:NAME"),
         ENTRY("judge", STRING, judge,
               "The model that rechecks a fix or judges the court (default: the same)",
               "BACKEND:NAME"),
@@ -32,9 +32,9 @@ void review_options_init(review_options *options)
               "What a prompt shows beside the code: auto, full, compact, notes or plain", "NAME"),
         ENTRY("examples", STRING, examples, "How many known functions a prompt shows (default: 2)",
               "COUNT"),
-        [OPTIONS_FILES] = ENTRY(
-            "index", FILENAME, index,
-            "Known functions, from ferrule code index: for unpatched copies and examples", "FILE"),
+        ENTRY("index", FILENAME, index,
+              "Known functions, from ferrule code index: for unpatched copies and examples",
+              "FILE"),
         ENTRY("templates", FILENAME, templates, "Prompts of your own, from ferrule code templates",
               "FOLDER"),
         [OPTIONS_CONNECTION] =
@@ -119,93 +119,4 @@ bool options_model(const review_options *options, const char *text, llm_model **
     if (text)
         *model = llm_model_parse(text, options->endpoint, error);
     return !text || *model;
-}
-
-/* true, a text, or a list of texts; NULL if the option was not given. */
-static json_t *value_of(const GOptionEntry *entry)
-{
-    if (entry->arg == G_OPTION_ARG_NONE)
-        return *(gboolean *)entry->arg_data ? json_true() : NULL;
-    if (entry->arg != G_OPTION_ARG_STRING_ARRAY) {
-        const char *text = *(char **)entry->arg_data;
-        return text ? json_string_nocheck(text) : NULL;
-    }
-    char **texts = *(char ***)entry->arg_data;
-    json_t *list = texts ? json_array() : NULL;
-    for (; texts && *texts; texts++)
-        json_array_append_new(list, json_string(*texts));
-    return list;
-}
-
-static bool is_bare_name(const char *model, ferrule_error *error)
-{
-    return !model || !strchr(model, ',') ||
-           error_set(
-               error, FERRULE_INVALID,
-               "with --remote a model's settings are the service's; give only its BACKEND:NAME");
-}
-
-bool review_options_save(const review_options *options, json_t **saved, ferrule_error *error)
-{
-    g_autoptr(json_t) object = json_object();
-    for (size_t i = 0; i < OPTIONS_COUNT; i++) {
-        const GOptionEntry *entry = &options->entries[i];
-        g_autoptr(json_t) value = value_of(entry);
-        if (value && i >= OPTIONS_FILES)
-            return error_set(
-                error, FERRULE_INVALID,
-                "--%s does not go with --remote; the service's configuration decides that",
-                entry->long_name);
-        if (value)
-            json_object_set(object, entry->long_name, value);
-    }
-    for (char **model = options->models; model && *model; model++)
-        if (!is_bare_name(*model, error))
-            return false;
-    if (!is_bare_name(options->judge, error))
-        return false;
-    *saved = json_object_size(object) ? g_steal_pointer(&object) : NULL;
-    return true;
-}
-
-static void restore(const GOptionEntry *entry, const json_t *value)
-{
-    if (entry->arg == G_OPTION_ARG_NONE) {
-        *(gboolean *)entry->arg_data = json_is_true(value);
-    } else if (entry->arg != G_OPTION_ARG_STRING_ARRAY) {
-        *(char **)entry->arg_data = g_strdup(json_string_value(value));
-    } else if (json_is_string(json_array_get(value, 0))) {
-        g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
-        for (size_t i = 0; json_is_string(json_array_get(value, i)); i++)
-            g_strv_builder_add(texts, json_string_value(json_array_get(value, i)));
-        *(char ***)entry->arg_data = g_strv_builder_end(texts);
-    }
-}
-
-static bool resolve(char **model, const char *const *offered, ferrule_error *error)
-{
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (; offered && *offered; offered++) {
-        g_autofree char *name = g_strndup(*offered, strcspn(*offered, ","));
-        if (strcmp(name, *model) == 0) {
-            g_free(*model);
-            *model = g_strdup(*offered);
-            return true;
-        }
-        g_string_append_printf(names, " %s", name);
-    }
-    return error_set(error, FERRULE_INVALID, "the service does not offer %.80s; %s%s", *model,
-                     names->len ? "use one of:" : "add it to code.models in vulnd's configuration",
-                     names->str);
-}
-
-bool review_options_load(review_options *options, const json_t *saved, const char *const *offered,
-                         ferrule_error *error)
-{
-    for (size_t i = OPTIONS_METHOD; i < OPTIONS_FILES; i++)
-        restore(&options->entries[i], json_object_get(saved, options->entries[i].long_name));
-    for (char **model = options->models; model && *model; model++)
-        if (!resolve(model, offered, error))
-            return false;
-    return !options->judge || resolve(&options->judge, offered, error);
 }

@@ -4,13 +4,8 @@
 
 #include "services/vulnd/llm/backend/client.h"
 
-enum {
-    /* The entries come in three runs: how to question, what to read, and how to connect. */
-    OPTIONS_METHOD = 0,
-    OPTIONS_FILES = 10,
-    OPTIONS_CONNECTION = 12,
-    OPTIONS_COUNT = 21,
-};
+/* The entries from OPTIONS_CONNECTION on are all that `code index` needs. */
+enum { OPTIONS_CONNECTION = 12, OPTIONS_COUNT = 21 };
 
 typedef struct {
     char **models, **classes;
@@ -39,14 +34,5 @@ MUST_CHECK llm_client *options_connect(const review_options *options, ferrule_er
 /* Sets `*model` if `text` is not NULL. */
 MUST_CHECK bool options_model(const review_options *options, const char *text, llm_model **model,
                               ferrule_error *error);
-
-/* For a job. Only the method crosses the bus, with models by name alone: where they are, and what
- * files are read, is for whoever runs the service to say. `*saved` stays NULL if none was given. */
-MUST_CHECK bool review_options_save(const review_options *options, json_t **saved,
-                                    ferrule_error *error);
-
-/* `offered` holds the service's models in full, up to a NULL. */
-MUST_CHECK bool review_options_load(review_options *options, const json_t *saved,
-                                    const char *const *offered, ferrule_error *error);
 
 #endif

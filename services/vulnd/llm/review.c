@@ -190,21 +190,11 @@ static bool run(void *context, const GPtrArray *units, const GPtrArray *found, c
     return panel_finish(second->models, &(llm_usage){0}, error);
 }
 
-static bool save(void *context, json_t **settings, ferrule_error *error)
-{
-    return review_options_save(&((review *)context)->options, settings, error);
-}
-
-static bool load(void *context, const json_t *settings, ferrule_error *error)
-{
-    review *second = context;
-    return review_options_load(&second->options, settings, second->offered_models, error) &&
-           start(second, error);
-}
-
 void review_init(review *second)
 {
-    *second = (review){.pass = {second, second->options.entries, start, run, save, load}};
+    *second = (review){
+        .pass = {
+            .context = second, .options = second->options.entries, .start = start, .run = run}};
     review_options_init(&second->options);
 }
 

@@ -7,7 +7,6 @@
 
 typedef struct {
     review_options options;
-    const char *const *offered_models; /* in a job: those that the service lets it use */
     known_index *index;
     panel *models;
     code_pass pass;
