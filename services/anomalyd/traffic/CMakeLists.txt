@@ -1,0 +1,11 @@
+pkg_check_modules(pcap REQUIRED QUIET IMPORTED_TARGET libpcap)
+
+ferrule_library(traffic_watch
+  SOURCES atlas.c channels.c finding.c floods.c meter.c rhythm.c tally.c watch.c watch_state.c
+  LINK anomaly_codec sdk_member m)
+ferrule_library(traffic_capture
+  SOURCES capture/capture.c capture/conversation.c capture/publications.c capture/reassembly.c
+          capture/segment.c
+  LINK runtime_command PkgConfig::pcap)
+ferrule_program(ferrule-traffic SOURCES list.c main.c scan.c
+                LINK io_report traffic_capture traffic_watch)

@@ -1,0 +1,44 @@
+/* What the parts of a watch share. */
+#ifndef TRAFFIC_WATCH_PRIVATE_H
+#define TRAFFIC_WATCH_PRIVATE_H
+
+#include "services/anomalyd/traffic/atlas.h"
+#include "services/anomalyd/traffic/finding.h"
+
+#define WATCH_LATEST_US (INT64_C(1) << 60) /* so that no sum of times overflows */
+
+typedef struct {
+    meter totals[MEASURE_COUNT]; /* of the whole broker */
+    evidence suspects;
+    uint64_t latest; /* the key of the latest incident */
+} flood_watch;
+
+typedef struct {
+    double level;
+    int64_t added_us;
+    evidence suspects;
+} burst_watch;
+
+struct traffic_watch {
+    traffic_options options;
+    atlas known;
+    findings book;
+    flood_watch floods;
+    burst_watch refused_frames, denied_joins;
+    uint64_t messages;
+    int64_t first_us, now_us, swept_us;
+};
+
+static inline bool watch_is_learning(const traffic_watch *watch)
+{
+    return watch->now_us - watch->first_us < watch->options.learn_seconds * SECOND_US;
+}
+
+/* Call it before the message is noted in its topic. */
+void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighting *message,
+                  bool is_new);
+
+/* Call it afterwards. */
+void channels_judge(traffic_watch *watch, atlas_topic *topic, const char *sender);
+
+#endif
