@@ -13,6 +13,7 @@ struct relay {
     bool stream_is_checked;
     GPtrArray *subjects;  /* of the lanes: the partitions, and then the brokers */
     GByteArray **batches; /* an encoded FrameBatch for each lane; emptied when stored */
+    GByteArray *heading;  /* an encoded FrameBatch with only the relay's name */
     char *inbox;
     natsSubscription *acknowledgements;
     uint64_t attempt;
@@ -22,9 +23,11 @@ struct relay {
  * to end are a batch, so forwarding decodes nothing. */
 void relay_accept(relay *path, const pb_frame *frame)
 {
+    pb_frame dated = *frame;
+    dated.arrived_us = g_get_real_time();
     pb_frame_batch batch = pb_frame_batch_empty();
     batch.n_frames = 1;
-    batch.frames = (pb_frame **)&frame;
+    batch.frames = (pb_frame *[]){&dated};
     size_t size = 4 + protobuf_c_message_get_packed_size(&batch.base);
     uint8_t *record = pump_reserve(path->flow, size);
     bytes_write_number(&(bytes_writer){.data = record, .capacity = 4}, telemetry_hash(frame->topic),
@@ -39,6 +42,8 @@ static void take(void *sink, bytes record)
     relay *path = sink;
     bytes_reader reader = {.rest = record};
     uint32_t partition = bytes_read_u32(&reader) % path->telemetry->partitions;
+    if (path->batches[partition]->len == 0)
+        buffer_append(path->batches[partition], bytes_of_array(path->heading));
     buffer_append(path->batches[partition], reader.rest);
     for (guint lane = path->telemetry->partitions; lane < path->subjects->len; lane++)
         buffer_append(path->batches[lane], reader.rest);
@@ -139,11 +144,14 @@ relay *relay_new_to_brokers(bus *link, const telemetry_config *telemetry, char *
         g_ptr_array_add(subjects, telemetry_subject(partition));
     for (; *brokers; brokers++)
         g_ptr_array_add(subjects, g_strconcat(SUBJECT_COMMANDS, *brokers, NULL));
+    pb_frame_batch heading = pb_frame_batch_empty();
+    heading.relay = (char *)options.name;
     relay *path = g_new(relay, 1);
     *path = (relay){.link = link,
                     .telemetry = telemetry,
                     .subjects = subjects,
                     .batches = g_new(GByteArray *, subjects->len),
+                    .heading = message_pack(&heading),
                     .inbox = bus_new_inbox(link)};
     for (uint32_t i = 0; i < subjects->len; i++)
         path->batches[i] = g_byte_array_new();
@@ -172,6 +180,7 @@ void relay_free(relay *path)
         g_byte_array_unref(path->batches[i]);
     g_free(path->batches);
     g_ptr_array_unref(path->subjects);
+    g_byte_array_unref(path->heading);
     g_free(path->inbox);
     g_free(path);
 }

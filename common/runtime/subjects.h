@@ -7,6 +7,7 @@
 #define SUBJECT_KEY_REQUEST "ferrule.gkd.request"
 #define SUBJECT_KEY_NOTICE "ferrule.gkd.notice"
 #define SUBJECT_KEY_ANNOUNCE "ferrule.gkd.announce" /* asks keyd to repeat its notices */
+#define SUBJECT_REFUSALS "ferrule.refusals"
 #define SUBJECT_ANOMALYD_ALIVE "ferrule.anomalyd.alive"
 
 /* Streams, each with its subject. One that ends in a dot is a prefix. */

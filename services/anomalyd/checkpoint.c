@@ -15,28 +15,49 @@ static char *purpose_of(checkpoint_shelf shelf, const pb_checkpoint_name *name, 
     return g_strdup_printf("ferrule checkpoint %u %s %u", shelf.partition, name->id, index);
 }
 
-pb_checkpoint_name *checkpoint_begin(void)
+checkpoint_writer checkpoint_begin(checkpoint_shelf shelf, follower_position position,
+                                   ferrule_error *error)
 {
-    pb_checkpoint_name *name = pb_checkpoint_name_new();
-    name->id = g_uuid_string_random();
-    return name;
+    checkpoint_writer out = {shelf, pb_checkpoint_name_new(), pb_checkpoint_piece_new(), 0, error};
+    out.name->id = g_uuid_string_random();
+    out.piece->stream_sequence = position.sequence;
+    out.piece->stream_time_ns = position.time_ns;
+    return out;
 }
 
-bool checkpoint_write(checkpoint_shelf shelf, pb_checkpoint_name *name, pb_checkpoint_piece *piece,
-                      ferrule_error *error)
+bool checkpoint_flush(checkpoint_writer *out)
 {
+    g_autoptr(pb_checkpoint_piece) piece = out->piece;
+    pb_checkpoint_name *name = out->name;
+    out->piece = pb_checkpoint_piece_new();
+    out->size = 0;
     piece->version = VERSION;
-    g_autofree char *subject = subject_of(shelf, name->id),
-                    *purpose = purpose_of(shelf, name, name->pieces);
+    g_autofree char *subject = subject_of(out->shelf, name->id),
+                    *purpose = purpose_of(out->shelf, name, name->pieces);
     g_autoptr(secret_bytes) plain = message_pack(piece);
     g_autoptr(GByteArray) wrapped = g_byte_array_new();
-    wrap_append(wrapped, shelf.key, purpose, bytes_of_array(plain));
+    wrap_append(wrapped, out->shelf.key, purpose, bytes_of_array(plain));
     uint64_t sequence = STREAM_ANY;
-    if (stream_append(shelf.link, subject, bytes_of_array(wrapped), &sequence, error) !=
+    if (stream_append(out->shelf.link, subject, bytes_of_array(wrapped), &sequence, out->error) !=
         STREAM_STORED)
         return false;
     if (name->pieces++ == 0)
         name->first_sequence = sequence;
+    return true;
+}
+
+bool checkpoint_grew(checkpoint_writer *out, size_t added)
+{
+    return (out->size += added) < CHECKPOINT_PIECE_BYTES || checkpoint_flush(out);
+}
+
+bool checkpoint_add_incidents(checkpoint_writer *out, const GQueue *incidents)
+{
+    for (const GList *link = incidents->head; link; link = link->next) {
+        MESSAGE_APPEND(out->piece, incidents, message_copy(link->data));
+        if (!checkpoint_grew(out, protobuf_c_message_get_packed_size(link->data)))
+            return false;
+    }
     return true;
 }
 
@@ -83,8 +104,12 @@ void checkpoint_drop_older(checkpoint_shelf shelf, const pb_checkpoint_name *nam
         purge(shelf, "*", name->first_sequence);
 }
 
-void checkpoint_drop(checkpoint_shelf shelf, const pb_checkpoint_name *name)
+pb_checkpoint_name *checkpoint_end(checkpoint_writer *out, bool complete)
 {
-    if (name->pieces)
-        purge(shelf, name->id, 0);
+    g_autoptr(pb_checkpoint_name) name = out->name;
+    bool written = complete && checkpoint_flush(out);
+    message_free(out->piece);
+    if (!written && name->pieces)
+        purge(out->shelf, name->id, 0);
+    return written ? g_steal_pointer(&name) : NULL;
 }

@@ -5,7 +5,7 @@
 
 #include <ferrule/v1/partition.pb-c.h>
 
-#include "common/runtime/stream.h"
+#include "common/runtime/follower.h"
 #include "common/sdk/member/wrap.h"
 
 MESSAGE_TYPE(CheckpointName, checkpoint_name)
@@ -21,10 +21,23 @@ typedef struct {
     uint32_t partition;
 } checkpoint_shelf;
 
-/* A checkpoint with no pieces yet. */
-pb_checkpoint_name *checkpoint_begin(void);
-MUST_CHECK bool checkpoint_write(checkpoint_shelf shelf, pb_checkpoint_name *name,
-                                 pb_checkpoint_piece *piece, ferrule_error *error);
+/* Add to `piece`, and then say by how much it grew: it is written and replaced when it is full. */
+typedef struct {
+    checkpoint_shelf shelf;
+    pb_checkpoint_name *name;
+    pb_checkpoint_piece *piece;
+    size_t size;
+    ferrule_error *error;
+} checkpoint_writer;
+
+checkpoint_writer checkpoint_begin(checkpoint_shelf shelf, follower_position position,
+                                   ferrule_error *error);
+MUST_CHECK bool checkpoint_grew(checkpoint_writer *out, size_t added);
+MUST_CHECK bool checkpoint_flush(checkpoint_writer *out);
+MUST_CHECK bool checkpoint_add_incidents(checkpoint_writer *out, const GQueue *incidents);
+
+/* Writes the last piece and returns the name; or unless `complete`, removes what was written. */
+MUST_CHECK pb_checkpoint_name *checkpoint_end(checkpoint_writer *out, bool complete);
 
 /* Hands over each piece in order. FERRULE_INVALID means that it will never be read. */
 typedef bool (*checkpoint_reader)(void *context, pb_checkpoint_piece *piece, ferrule_error *error);
@@ -33,6 +46,5 @@ MUST_CHECK bool checkpoint_read(checkpoint_shelf shelf, const pb_checkpoint_name
 
 /* Removes what the partition stored before this checkpoint, abandoned attempts included. */
 void checkpoint_drop_older(checkpoint_shelf shelf, const pb_checkpoint_name *name);
-void checkpoint_drop(checkpoint_shelf shelf, const pb_checkpoint_name *name);
 
 #endif

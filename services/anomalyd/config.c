@@ -15,6 +15,14 @@ static const char *check_not_zero(const char *text)
     return g_ascii_strtoull(text, NULL, 10) ? NULL : "a duration of a second or more, such as 30s";
 }
 
+static const config_field traffic_fields[] = {
+    CONFIG_FIELD(anomalyd_traffic_config, enabled, CONFIG_FLAG, .fallback = "true"),
+    CONFIG_FIELD(anomalyd_traffic_config, max_topics, CONFIG_NUMBER, .least = 1,
+                 .most = 10 * 1000 * 1000),
+    CONFIG_FIELD(anomalyd_traffic_config, learn, CONFIG_LENGTH, .required = false),
+    {0},
+};
+
 const config_field anomalyd_config_fields[] = {
     SERVICE_CONFIG_FIELDS,
     CONFIG_FIELD(anomalyd_config, identity, CONFIG_PATH, .required = true),
@@ -30,5 +38,6 @@ const config_field anomalyd_config_fields[] = {
                  .least = 16, .most = 1 << 20),
     CONFIG_FIELD(anomalyd_config, lease, CONFIG_DURATION, .fallback = "5s",
                  .check = check_not_zero),
+    CONFIG_FIELD(anomalyd_config, traffic, CONFIG_SECTION, .fields = traffic_fields),
     {0},
 };

@@ -4,6 +4,12 @@
 #include "common/runtime/service.h"
 
 typedef struct {
+    bool enabled;
+    uint32_t max_topics;
+    uint32_t learn;
+} anomalyd_traffic_config;
+
+typedef struct {
     service_config service;
     char *identity;
     char *checkpoint_key;
@@ -14,6 +20,7 @@ typedef struct {
     uint32_t checkpoint_interval;
     uint32_t checkpoint_megabytes;
     uint32_t lease;
+    anomalyd_traffic_config traffic;
 } anomalyd_config;
 
 extern const config_field anomalyd_config_fields[];

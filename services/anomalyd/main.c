@@ -1,6 +1,7 @@
 /* Replicas hear each other's heartbeats and deal the partitions out in the order of their names.
  * That only says who should hold what; the leases decide who does. */
 #include "common/runtime/telemetry.h"
+#include "services/anomalyd/lookout.h"
 #include "services/anomalyd/tenancy.h"
 
 enum { TICK_MS = 100, HEARTBEAT_MS = 500 };
@@ -13,7 +14,7 @@ typedef struct {
     timer *tick;
     int64_t next_heartbeat_ms;
     uint64_t epoch; /* of the bus when the streams were last seen to exist */
-    tenancy *plots;
+    tenancy *plots;      /* the partitions, and then the lookout */
     uint32_t partitions; /* 0 until the telemetry stream has been found */
     uint32_t rank, replicas;
     ferrule_error trouble;
@@ -58,14 +59,20 @@ static void count_replicas(anomalyd *service)
     service->replicas = g_hash_table_size(service->peers) + 1;
 }
 
-static bool is_wanted(const anomalyd *service, uint32_t partition_number)
+static uint32_t count_plots(const anomalyd *service)
 {
-    return partition_number % service->replicas == service->rank;
+    return service->partitions ? service->partitions + 1 : 0;
+}
+
+static bool is_wanted(const anomalyd *service, uint32_t plot)
+{
+    return plot % service->replicas == service->rank &&
+           (plot < service->partitions || service->commons.config->traffic.enabled);
 }
 
 static void end_tenancies(anomalyd *service)
 {
-    for (uint32_t i = 0; i < service->partitions; i++)
+    for (uint32_t i = 0; i < count_plots(service); i++)
         tenancy_end(&service->plots[i]);
     g_clear_pointer(&service->plots, g_free);
     service->partitions = 0;
@@ -85,12 +92,13 @@ static bool find_partitions(anomalyd *service)
         return false;
     if (count != service->partitions) {
         end_tenancies(service);
-        service->plots = g_new(tenancy, count);
-        for (; service->partitions < count; service->partitions++)
-            service->plots[service->partitions] =
-                (tenancy){.commons = &service->commons,
-                          .number = service->partitions,
-                          .trouble = {FERRULE_UNREACHABLE, "starting"}};
+        service->plots = g_new(tenancy, count + 1);
+        service->partitions = count;
+        for (uint32_t i = 0; i <= count; i++)
+            service->plots[i] = (tenancy){.commons = &service->commons,
+                                          .number = i < count ? i : LOOKOUT_NUMBER,
+                                          .kind = i < count ? &partition_kind : &lookout_kind,
+                                          .trouble = {FERRULE_UNREACHABLE, "starting"}};
     }
     service->epoch = epoch;
     service->trouble.status = FERRULE_OK;
@@ -101,8 +109,8 @@ static gboolean is_unused(void *digest, void *model G_GNUC_UNUSED, void *context
 {
     const anomalyd *service = context;
     for (uint32_t i = 0; i < service->partitions; i++)
-        if (service->plots[i].shard &&
-            strcmp(partition_model(service->plots[i].shard), digest) == 0)
+        if (service->plots[i].tenant &&
+            strcmp(partition_model(service->plots[i].tenant), digest) == 0)
             return false;
     return true;
 }
@@ -112,7 +120,7 @@ static void update_gauges(const anomalyd *service)
     uint64_t owned = 0, backlog = 0, with_model = 0;
     monitor_totals sum = {0};
     for (uint32_t i = 0; i < service->partitions; i++) {
-        const partition *shard = service->plots[i].shard;
+        const partition *shard = service->plots[i].tenant;
         if (!shard)
             continue;
         monitor_totals totals = partition_totals(shard);
@@ -155,13 +163,14 @@ static void tick(void *context)
     if (!bus_is_connected(service->context->bus, NULL) || !find_partitions(service))
         return;
     count_replicas(service);
-    for (uint32_t i = 0; i < service->partitions; i++) {
+    for (uint32_t i = 0; i < count_plots(service); i++) {
         if (clock_steady_ms() >= service->next_heartbeat_ms)
             beat(service, false);
         tenancy_tick(&service->plots[i], is_wanted(service, i));
     }
     g_hash_table_foreach_remove(service->commons.models, is_unused, service);
     update_gauges(service);
+    lookout_measure(service->plots[service->partitions].tenant, service->context->metrics);
 }
 
 static void stop(void *state)
@@ -198,11 +207,11 @@ static bool is_ready(void *state, ferrule_error *problem)
 {
     const anomalyd *service = state;
     *problem = service->trouble;
-    for (uint32_t i = 0; i < service->partitions && problem->status == FERRULE_OK; i++) {
+    for (uint32_t i = 0; i < count_plots(service) && problem->status == FERRULE_OK; i++) {
         const tenancy *plot = &service->plots[i];
-        if (plot->shard && !partition_is_ready(plot->shard, problem))
+        if (plot->tenant && !plot->kind->is_ready(plot->tenant, problem))
             return false;
-        if (!plot->shard && is_wanted(service, i))
+        if (!plot->tenant && is_wanted(service, i))
             return error_set(problem, FERRULE_UNREACHABLE, "%s",
                              plot->trouble.status ? plot->trouble.message
                                                   : "taking over a partition");
@@ -214,7 +223,7 @@ int main(int argc, char **argv)
 {
     static const service_definition definition = {
         .name = "anomalyd",
-        .summary = "Watches the telemetry of monitored groups for sensor faults.",
+        .summary = "Watches all traffic for floods and covert channels, and monitored groups for sensor faults.",
         .environment_prefix = "FERRULE_ANOMALYD",
         .fields = anomalyd_config_fields,
         .config_size = sizeof(anomalyd_config),

@@ -4,6 +4,7 @@
 
 #include "common/runtime/bus_member.h"
 #include "common/runtime/follower.h"
+#include "common/runtime/refusals.h"
 #include "common/runtime/telemetry.h"
 #include "common/sdk/core/topic.h"
 #include "services/anomalyd/incident_store.h"
@@ -16,11 +17,11 @@ enum {
     HOLD_SECONDS = 60 * 60,
     PAUSE_HELD_BYTES = 2 << 20,
     PAUSE_INCIDENTS = 2000,
-    INCIDENTS_PER_TICK = 100,
     PERMIT_LIFE_MS = 5 * 60 * 1000,
     /* With nothing arriving, time is taken to be this far behind the clock: frames may be en route.
      */
     TRANSIT_MS = 5000,
+    NEWS_MS = 60 * 1000, /* older refusals are being read again, or late */
 };
 
 struct partition {
@@ -37,6 +38,9 @@ struct partition {
     char *model;
     GArray *permits_ms;
     GQueue incidents; /* of pb_incident, not yet stored */
+    pb_refusals *refusals; /* not yet sent */
+    int64_t arrived_us;    /* the latest arrival of a frame at a relay */
+    bool is_resent;        /* the frame being read arrived no later than that */
     bool changed;
     ferrule_error failure;
 };
@@ -119,9 +123,21 @@ static void on_message(void *context, const ferrule_message *message)
         *shard->commons->missed += message->missed;
 }
 
-static void on_refusal(void *context, const char *topic G_GNUC_UNUSED, ferrule_reason reason)
+/* Frames of groups that are not monitored are refused as a matter of course, and a relay sends a
+ * batch again after a failure. */
+static bool is_suspicious(const partition *shard, ferrule_reason reason)
 {
-    ++*((partition *)context)->commons->refused[reason];
+    return reason != FERRULE_NO_GROUP && reason != FERRULE_KEY_NOT_HELD &&
+           !(reason == FERRULE_REPLAYED && shard->is_resent) &&
+           shard->now_us / 1000 - shard->position.time_ns / 1000000 < NEWS_MS;
+}
+
+static void on_refusal(void *context, const char *topic, ferrule_reason reason)
+{
+    partition *shard = context;
+    ++*shard->commons->refused[reason];
+    if (is_suspicious(shard, reason))
+        refusals_note(&shard->refusals, false, topic, NULL, ferrule_reason_name(reason));
 }
 
 static void on_trouble(void *context G_GNUC_UNUSED, const ferrule_error *trouble)
@@ -138,7 +154,7 @@ static void take_plain(partition *shard, const pb_frame *frame)
         !keychain_group_covering(&shard->member->chain, frame->topic))
         feed(shard, frame->topic, frame->received_ms, bytes_of_field(frame->sealed));
     else
-        on_refusal(shard, frame->topic, FERRULE_MALFORMED);
+        ++*shard->commons->refused[FERRULE_MALFORMED];
 }
 
 /* False only if it is worth trying again. */
@@ -231,6 +247,10 @@ static void on_batch(void *context, const natsMsg *message, follower_position po
         const pb_frame *frame = batch->frames[i];
         if (i % 16 == 15)
             shard->now_us = g_get_real_time();
+        shard->is_resent = frame->arrived_us <= shard->arrived_us;
+        shard->arrived_us = MAX(shard->arrived_us, frame->arrived_us);
+        if (frame->withheld)
+            continue;
         if (frame->plain)
             take_plain(shard, frame);
         else
@@ -243,94 +263,58 @@ static void on_batch(void *context, const natsMsg *message, follower_position po
     update_flow(shard);
 }
 
-static void store_incidents(partition *shard)
+static bool tick(void *tenant, ferrule_error *error)
 {
-    for (int sent = 0; sent < INCIDENTS_PER_TICK && shard->incidents.length; sent++) {
-        const pb_incident *next = g_queue_peek_head(&shard->incidents);
-        stream_outcome outcome = incidents_put(bus_of(shard), next, NULL);
-        if (outcome == STREAM_FAILED)
-            return;
-        *shard->commons->incidents += outcome == STREAM_STORED && !next->closed_ms;
-        message_free(g_queue_pop_head(&shard->incidents));
-    }
-}
-
-bool partition_tick(partition *shard, ferrule_error *error)
-{
+    partition *shard = tenant;
     shard->now_us = g_get_real_time();
     if (follower_is_current(shard->reader))
         advance(shard, shard->now_us / 1000 - TRANSIT_MS);
-    store_incidents(shard);
+    incident_store_drain(bus_of(shard), &shard->incidents, shard->incidents.length,
+                         shard->commons->incidents);
+    refusals_send(&shard->refusals, bus_of(shard));
     update_flow(shard);
     *error = shard->failure;
     return error->status == FERRULE_OK;
 }
 
-typedef struct {
-    partition *shard;
-    pb_checkpoint_name *name;
-    pb_checkpoint_piece *piece;
-    size_t size;
-    ferrule_error *error;
-} saving;
-
-/* Writes the piece if it has grown full, or regardless if `added` is SIZE_MAX. */
-static bool grew(saving *job, size_t added)
-{
-    if (added < CHECKPOINT_PIECE_BYTES && (job->size += added) < CHECKPOINT_PIECE_BYTES)
-        return true;
-    g_autoptr(pb_checkpoint_piece) full = job->piece;
-    job->piece = pb_checkpoint_piece_new();
-    job->size = 0;
-    return checkpoint_write(shelf_of(job->shard), job->name, full, job->error);
-}
-
 static bool save_record(void *context, const uint8_t *record, size_t size)
 {
-    saving *job = context;
-    MESSAGE_APPEND(job->piece, monitor_records,
+    checkpoint_writer *out = context;
+    MESSAGE_APPEND(out->piece, monitor_records,
                    ((ProtobufCBinaryData){size, g_memdup2(record, size)}));
-    return grew(job, size);
+    return checkpoint_grew(out, size);
 }
 
-static bool save_all(saving *job)
+static bool save_all(partition *shard, checkpoint_writer *out)
 {
-    partition *shard = job->shard;
-    job->piece->stream_sequence = shard->position.sequence;
-    job->piece->stream_time_ns = shard->position.time_ns;
-    message_set_text(&job->piece->model, shard->model);
+    message_set_text(&out->piece->model, shard->model);
     for (guint i = 0; i < shard->permits_ms->len; i++)
-        MESSAGE_APPEND(job->piece, permits_ms, g_array_index(shard->permits_ms, int64_t, i));
-    for (const GList *link = shard->incidents.head; link; link = link->next) {
-        MESSAGE_APPEND(job->piece, incidents, message_copy(link->data));
-        if (!grew(job, protobuf_c_message_get_packed_size(link->data)))
-            return false;
-    }
+        MESSAGE_APPEND(out->piece, permits_ms, g_array_index(shard->permits_ms, int64_t, i));
+    if (!checkpoint_add_incidents(out, &shard->incidents))
+        return false;
     g_autoptr(GByteArray) ledger_bytes = member_export_ledger(shard->member);
     for (bytes_reader rest = {.rest = bytes_of_array(ledger_bytes)}; rest.rest.size;) {
         bytes some = bytes_read(&rest, MIN(rest.rest.size, CHECKPOINT_PIECE_BYTES));
-        message_set_bytes(&job->piece->ledger, some);
-        if (!grew(job, some.size))
+        message_set_bytes(&out->piece->ledger, some);
+        if (!checkpoint_grew(out, some.size))
             return false;
     }
-    return monitor_save(shard->watcher, save_record, job) && grew(job, SIZE_MAX);
+    return monitor_save(shard->watcher, save_record, out);
 }
 
-pb_checkpoint_name *partition_save(partition *shard, ferrule_error *error)
+static pb_checkpoint_name *save(void *tenant, ferrule_error *error)
 {
-    g_autoptr(pb_checkpoint_name) name = checkpoint_begin();
-    saving job = {shard, name, pb_checkpoint_piece_new(), 0, error};
+    partition *shard = tenant;
+    checkpoint_writer out = checkpoint_begin(shelf_of(shard), shard->position, error);
     advance(shard, 0);
     *error = shard->failure;
-    bool saved = error->status == FERRULE_OK && save_all(&job);
-    message_free(job.piece);
-    if (!saved) {
-        checkpoint_drop(shelf_of(shard), name);
-        return NULL;
+    pb_checkpoint_name *name =
+        checkpoint_end(&out, error->status == FERRULE_OK && save_all(shard, &out));
+    if (name) {
+        shard->changed = false;
+        shard->saved_sequence = shard->position.sequence;
     }
-    shard->changed = false;
-    shard->saved_sequence = shard->position.sequence;
-    return g_steal_pointer(&name);
+    return name;
 }
 
 typedef struct {
@@ -370,7 +354,20 @@ static bool load(partition *shard, const pb_checkpoint_name *name, ferrule_error
     return read && use_model(shard, model, error);
 }
 
-partition *partition_open(partition_commons *commons, uint32_t number,
+static void partition_close(void *tenant)
+{
+    partition *shard = tenant;
+    message_free(shard->refusals);
+    follower_free(shard->reader);
+    bus_member_free(shard->joined);
+    monitor_free(shard->watcher);
+    g_queue_clear_full(&shard->incidents, message_free);
+    g_array_unref(shard->permits_ms);
+    g_free(shard->model);
+    g_free(shard);
+}
+
+static void *partition_open(partition_commons *commons, uint32_t number,
                           const pb_checkpoint_name *checkpoint, ferrule_error *error)
 {
     const service_context *service = commons->service;
@@ -404,29 +401,20 @@ partition *partition_open(partition_commons *commons, uint32_t number,
     return shard;
 }
 
-void partition_close(partition *shard)
+static bool has_changed(const void *tenant)
 {
-    if (!shard)
-        return;
-    follower_free(shard->reader);
-    bus_member_free(shard->joined);
-    monitor_free(shard->watcher);
-    g_queue_clear_full(&shard->incidents, message_free);
-    g_array_unref(shard->permits_ms);
-    g_free(shard->model);
-    g_free(shard);
-}
-
-bool partition_has_changed(const partition *shard)
-{
+    const partition *shard = tenant;
     return shard->changed || shard->saved_sequence != shard->position.sequence;
 }
 
-bool partition_is_ready(const partition *shard, ferrule_error *problem)
+static bool is_ready(const void *tenant, ferrule_error *problem)
 {
+    const partition *shard = tenant;
     *problem = *follower_trouble(shard->reader);
     return problem->status == FERRULE_OK && ferrule_member_ready(shard->member, problem);
 }
+
+const tenant_kind partition_kind = {partition_open, partition_close, tick, is_ready, has_changed, NULL, save};
 
 monitor_totals partition_totals(const partition *shard)
 {

@@ -58,7 +58,7 @@ static bool is_ours(const tenancy *plot)
 
 static void let_go(tenancy *plot)
 {
-    g_clear_pointer(&plot->shard, partition_close);
+    g_clear_pointer(&plot->tenant, plot->kind->close);
 }
 
 static stream_outcome write_once(tenancy *plot, const char *owner,
@@ -89,7 +89,7 @@ static bool write_lease(tenancy *plot, const char *owner, const pb_checkpoint_na
         return outcome == STREAM_STORED;
     if (is_ours(plot))
         return write_once(plot, owner, checkpoint) == STREAM_STORED;
-    if (plot->shard)
+    if (plot->tenant)
         log_warning("another replica has taken a partition", "partition", LOG_NUMBER(plot->number));
     let_go(plot);
     return false;
@@ -97,9 +97,9 @@ static bool write_lease(tenancy *plot, const char *owner, const pb_checkpoint_na
 
 static bool checkpoint(tenancy *plot, const char *owner)
 {
-    bool changed = partition_has_changed(plot->shard);
+    bool changed = plot->kind->has_changed(plot->tenant);
     g_autoptr(pb_checkpoint_name) name =
-        changed ? partition_save(plot->shard, &plot->trouble) : NULL;
+        changed ? plot->kind->save(plot->tenant, &plot->trouble) : NULL;
     if (changed && !name) {
         log_warning("cannot write a checkpoint", "partition", LOG_NUMBER(plot->number), "reason",
                     plot->trouble.message);
@@ -120,6 +120,12 @@ static void schedule_checkpoint(tenancy *plot)
         clock_steady_ms() + (int64_t)(interval_ms * g_random_double_range(0.5, 1));
 }
 
+static bool is_checkpoint_due(const tenancy *plot, int64_t now_ms)
+{
+    return now_ms >= plot->next_checkpoint_ms ||
+           (plot->kind->must_save_now && plot->kind->must_save_now(plot->tenant));
+}
+
 static void try_to_take(tenancy *plot)
 {
     if (!read_lease(plot))
@@ -133,17 +139,17 @@ static void try_to_take(tenancy *plot)
     }
     if (!write_lease(plot, service_of(plot)->instance, NULL))
         return;
-    plot->shard =
-        partition_open(plot->commons, plot->number, plot->lease->checkpoint, &plot->trouble);
+    plot->tenant =
+        plot->kind->open(plot->commons, plot->number, plot->lease->checkpoint, &plot->trouble);
     /* Still holding the lease proves that no successor removed the checkpoint while it was read. */
     ferrule_error reason = plot->trouble;
-    if (!plot->shard && reason.status == FERRULE_INVALID && plot->lease->checkpoint &&
+    if (!plot->tenant && reason.status == FERRULE_INVALID && plot->lease->checkpoint &&
         write_lease(plot, service_of(plot)->instance, NULL)) {
         log_error("cannot read a checkpoint; learning again from the stored telemetry", "partition",
                   LOG_NUMBER(plot->number), "reason", reason.message);
-        plot->shard = partition_open(plot->commons, plot->number, NULL, &plot->trouble);
+        plot->tenant = plot->kind->open(plot->commons, plot->number, NULL, &plot->trouble);
     }
-    if (plot->shard)
+    if (plot->tenant)
         log_info("took a partition", "partition", LOG_NUMBER(plot->number));
     schedule_checkpoint(plot);
 }
@@ -151,7 +157,7 @@ static void try_to_take(tenancy *plot)
 void tenancy_end(tenancy *plot)
 {
     /* Without a new checkpoint, the next owner reads again from the old one. */
-    if (plot->shard && !checkpoint(plot, "") && plot->shard)
+    if (plot->tenant && !checkpoint(plot, "") && plot->tenant)
         write_lease(plot, "", NULL);
     let_go(plot);
     g_clear_pointer(&plot->lease, message_free);
@@ -163,16 +169,16 @@ void tenancy_tick(tenancy *plot, bool wanted)
     ferrule_error failure;
     if (!wanted) {
         tenancy_end(plot);
-    } else if (plot->shard && !partition_tick(plot->shard, &failure)) {
+    } else if (plot->tenant && !plot->kind->tick(plot->tenant, &failure)) {
         log_warning("going back to the last checkpoint", "partition", LOG_NUMBER(plot->number),
                     "reason", failure.message);
         let_go(plot);
-    } else if (plot->shard && now_ms >= plot->next_checkpoint_ms) {
+    } else if (plot->tenant && is_checkpoint_due(plot, now_ms)) {
         checkpoint(plot, service_of(plot)->instance);
         schedule_checkpoint(plot);
     } else if (now_ms >= plot->next_look_ms) {
         plot->next_look_ms = now_ms + LOOK_MS;
-        if (plot->shard)
+        if (plot->tenant)
             write_lease(plot, service_of(plot)->instance, NULL);
         else
             try_to_take(plot);

@@ -1,4 +1,4 @@
-/* This replica's dealings with one partition's lease.
+/* This replica's dealings with the lease of one partition, or of the lookout.
  *
  * The lease is a message, replaced by compare-and-set. Its owner rewrites it often; another replica
  * takes it once it is given up, or has watched it stand still for the lease time by its own clock.
@@ -11,7 +11,8 @@
 typedef struct {
     partition_commons *commons;
     uint32_t number;
-    partition *shard; /* NULL unless this replica is working on it */
+    const tenant_kind *kind;
+    void *tenant; /* NULL unless this replica is working on it */
     pb_lease *lease;  /* as last read or written */
     uint64_t sequence;
     int64_t unchanged_since_ms, next_look_ms, next_checkpoint_ms;

@@ -1,3 +1,5 @@
+#include "common/runtime/refusals.h"
+#include "common/sdk/core/topic.h"
 #include "services/keyd/desk.h"
 
 enum {
@@ -25,6 +27,7 @@ struct join_desk {
     desk_allowance denials;
     GHashTable *last_denials; /* member -> the day and status of its last on record */
     int64_t turned_away;      /* of late; it spreads their return */
+    pb_refusals *refusals;
     metric *verdicts[GATE_VERDICT_COUNT], *grants, *denied, *deferred;
 };
 
@@ -78,6 +81,7 @@ void join_desk_free(join_desk *desk)
     g_ptr_array_unref(desk->admitted);
     g_hash_table_unref(desk->last_denials);
     secret_bytes_free(desk->scratch);
+    message_free(desk->refusals);
     gate_free(desk->door);
     g_free(desk);
 }
@@ -102,6 +106,12 @@ static void send_reply(const join_desk *desk, applicant *one)
     bus_publish(desk->copy->link, natsMsg_GetReply(one->request), NULL, &all);
 }
 
+static void note_refusal(join_desk *desk, uint32_t number, const char *reason)
+{
+    const pb_member *member = roster_member(desk->copy->state, number);
+    refusals_note(&desk->refusals, true, TOPIC_KEY_REQUEST, member ? member->name : NULL, reason);
+}
+
 /* Takes the request. `wait_ms` is 0 unless keyd is too busy to do more than say so. */
 static void admit(join_desk *desk, natsMsg *request, uint32_t wait_ms)
 {
@@ -113,6 +123,9 @@ static void admit(join_desk *desk, natsMsg *request, uint32_t wait_ms)
                              clock_wall_ms(), &one->pass)
                 : GATE_MALFORMED;
     ++*desk->verdicts[verdict];
+    if (wrapper && verdict >= GATE_MALFORMED && verdict != GATE_REPLAYED)
+        note_refusal(desk, join_claimed_member(bytes_of_field(wrapper->request)),
+                     gate_verdict_name(verdict));
     if (verdict >= GATE_MALFORMED)
         return;
     if (verdict != GATE_CHALLENGED && !wait_ms) {
@@ -220,11 +233,14 @@ bool join_desk_serve(join_desk *desk, ferrule_error *error)
             continue;
         }
         send_reply(desk, one);
+        if (one->status >= GRANT_REVOKED)
+            note_refusal(desk, one->pass.request.member, "denied");
         desk->turned_away -= desk->turned_away > 0;
         ++*(one->status == GRANT_DONE   ? desk->grants
             : one->status == GRANT_BUSY ? desk->deferred
                                         : desk->denied);
     }
     g_ptr_array_set_size(desk->admitted, (gint)kept);
+    refusals_send(&desk->refusals, desk->copy->link);
     return true;
 }

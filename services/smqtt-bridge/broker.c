@@ -22,6 +22,16 @@ struct broker {
     metric *sealed, *observed, *plain, *oversized, *connected;
 };
 
+/* The traffic detector needs only the topic, size and time. */
+static void withhold(broker *site, pb_frame *frame)
+{
+    g_autofree char *topic = frame->topic = g_strndup(frame->topic, FERRULE_MAX_TOPIC);
+    frame->withheld = true;
+    frame->withheld_size = (uint32_t)frame->sealed.len;
+    frame->sealed = (ProtobufCBinaryData){0};
+    relay_accept(site->uplink, frame);
+}
+
 static void take_plain(broker *site, pb_frame *frame)
 {
     frame->plain = true;
@@ -30,6 +40,8 @@ static void take_plain(broker *site, pb_frame *frame)
     bool named = topic_matches_any(site->own->plain, frame->topic);
     if (named)
         relay_accept(site->uplink, frame);
+    else
+        withhold(site, frame);
     ++*(named ? site->observed : site->plain);
 }
 
@@ -44,6 +56,7 @@ static void on_message(void *context, const char *topic, bytes payload, int qos,
         strlen(topic) > FERRULE_MAX_TOPIC ? FERRULE_OVERSIZED : shape_of(payload, &view);
     if (shape == FERRULE_OVERSIZED) {
         ++*site->oversized;
+        withhold(site, &frame);
     } else if (shape != FERRULE_ACCEPTED) {
         take_plain(site, &frame);
     } else {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/io/cell.h"
 #include "common/runtime/command.h"
 
 typedef struct {
@@ -107,4 +108,13 @@ void grid_print(const grid *cells, FILE *out)
         }
         fprintf(out, "%s\n", g_strchomp(line->str));
     }
+}
+
+void grid_append_csv_cell(GString *row, const char *text)
+{
+    bool formula = *text && strchr("=+-@", *text) && text[1] && !cell_is_data(text);
+    g_autofree char *printable = command_printable(text);
+    g_autoptr(GString) cell = g_string_prepend(g_string_new(printable), formula ? "'" : "");
+    g_string_replace(cell, "\"", "\"\"", 0);
+    g_string_append_printf(row, strpbrk(cell->str, ",;|\"") ? "\"%s\"" : "%s", cell->str);
 }

@@ -33,4 +33,8 @@ bool grid_is_numeric(const grid *cells, size_t column);
 
 void grid_print(const grid *cells, FILE *out);
 
+/* For a CSV file. Text that a spreadsheet would run as a formula gets the apostrophe that keeps it
+ * text. */
+void grid_append_csv_cell(GString *row, const char *text);
+
 #endif

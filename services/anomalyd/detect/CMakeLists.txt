@@ -17,10 +17,11 @@ target_link_libraries(sparkplug_proto PUBLIC PkgConfig::protobuf-c)
 ferrule_library(anomaly_payload SOURCES payload.c payload_json.c payload_senml.c sparkplug.c
                 LINK io_table sparkplug_proto PkgConfig::jansson)
 
+ferrule_library(anomaly_codec SOURCES codec.c LINK PkgConfig::glib)
 ferrule_library(anomaly_detect
-  SOURCES cause.c codec.c device.c displacement.c engine.c episode.c habits.c incidents.c level.c
+  SOURCES cause.c device.c displacement.c engine.c episode.c habits.c incidents.c level.c
           monitor.c monitor_model.c monitor_state.c novelty.c pace.c relation.c series.c trees.c
-  LINK anomaly_payload anomaly_shape lab_model)
+  LINK anomaly_codec anomaly_payload anomaly_shape lab_model)
 
 ferrule_program(ferrule-anomaly SOURCES main.c scan.c scan_output.c
                 LINK anomaly_detect anomalyd_control io_report lab_commands runtime_command)

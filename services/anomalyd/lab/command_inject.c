@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/io/cell.h"
+#include "common/io/report/grid.h"
 #include "common/runtime/command.h"
 #include "common/sdk/member/file.h"
 #include "services/anomalyd/lab/commands.h"
@@ -84,16 +84,6 @@ static bool parse(injection *job, int argc, char **argv, ferrule_error *error)
            option_output(job->out, job->line.operands[0], error);
 }
 
-/* Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text. */
-static void append_text(GString *copy, const char *text)
-{
-    bool formula = *text && strchr("=+-@", *text) && text[1] && !cell_is_data(text);
-    g_autofree char *printable = command_printable(text);
-    g_autoptr(GString) cell = g_string_prepend(g_string_new(printable), formula ? "'" : "");
-    g_string_replace(cell, "\"", "\"\"", 0);
-    g_string_append_printf(copy, strpbrk(cell->str, ",;|\"") ? "\"%s\"" : "%s", cell->str);
-}
-
 /* A number keeps its spelling, unless that has a decimal comma or grouped thousands. */
 static void append_cell(injection *job, size_t column)
 {
@@ -104,7 +94,7 @@ static void append_cell(injection *job, size_t column)
         table_is_numeric(job->input, column))
         g_string_append_printf(job->copy, "%.15g", value);
     else
-        append_text(job->copy, text);
+        grid_append_csv_cell(job->copy, text);
 }
 
 static void append_row(injection *job)
@@ -139,7 +129,7 @@ static bool copy_table(injection *job, ferrule_error *error)
         /* Row numbers keep their empty name, or they would turn into readings. */
         bool row_numbers = !table_is_numeric(job->input, column) &&
                            strcmp(table_name(job->input, column), "column1") == 0;
-        append_text(job->copy, row_numbers ? "" : table_name(job->input, column));
+        grid_append_csv_cell(job->copy, row_numbers ? "" : table_name(job->input, column));
     }
     g_string_append(job->copy, job->labels ? ",fault\n" : "\n");
 
