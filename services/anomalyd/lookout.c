@@ -270,8 +270,7 @@ static void *lookout_open(partition_commons *commons, uint32_t number G_GNUC_UNU
         return NULL;
     }
     post->reader = follower_new(service->bus, service->loop,
-                                &(follower_options){STREAM_TELEMETRY, SUBJECT_TELEMETRY "*",
-                                                    post->position, on_batch, post});
+                                &(follower_options){.stream = STREAM_TELEMETRY, .subject = SUBJECT_TELEMETRY "*", .after = post->position, .on_message = on_batch, .context = post});
     for (traffic_kind kind = 0; kind < TRAFFIC_KIND_COUNT; kind++)
         incidents_of(service->metrics, kind);
     return post;

@@ -8,6 +8,8 @@ from rig.outsider import Outsider
 def site(tmp_path):
     """A deployment that has not been started."""
     with Deployment(tmp_path) as deployment:
+        # Most tests send a day's readings in seconds, which is a flood.
+        deployment.env["FERRULE_ANOMALYD_TRAFFIC_ENABLED"] = "false"
         yield deployment
 
 
