@@ -12,11 +12,11 @@ build_packages=(
     libcmocka-dev libcsv-dev libcurl4-openssl-dev libglib2.0-dev libjansson-dev libmicrohttpd-dev
     libnats-dev libopenblas-serial-dev libpaho-mqtt-dev libprotobuf-c-dev libsodium-dev libssl-dev
     libarchive-dev libexpat1-dev libsqlite3-dev libseccomp-dev
-    libuv1-dev libxgboost-dev libyaml-dev zlib1g-dev mosquitto nats-server python3-pip
+    libpcap-dev libuv1-dev libxgboost-dev libyaml-dev zlib1g-dev mosquitto nats-server python3-pip
 )
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev shellcheck ca-certificates git openssl strace
-    mosquitto-clients prometheus-alertmanager procps python3-venv
+    mosquitto-clients prometheus-alertmanager procps python3-venv tshark
     bubblewrap curl iproute2 prometheus
 )
 

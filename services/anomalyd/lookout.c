@@ -74,8 +74,8 @@ static source *source_named(lookout *post, const char *name)
     source *from = g_hash_table_lookup(post->sources, name);
     if (from)
         return from;
-    if (*name && (g_hash_table_size(post->sources) >= TRAFFIC_MAX_BROKERS ||
-                  strlen(name) > MAX_RELAY_NAME))
+    if (*name &&
+        (g_hash_table_size(post->sources) >= TRAFFIC_MAX_BROKERS || strlen(name) > MAX_RELAY_NAME))
         return source_named(post, ELSEWHERE);
     const anomalyd_traffic_config *config = &post->commons->config->traffic;
     from = g_new(source, 1);
@@ -270,7 +270,11 @@ static void *lookout_open(partition_commons *commons, uint32_t number G_GNUC_UNU
         return NULL;
     }
     post->reader = follower_new(service->bus, service->loop,
-                                &(follower_options){.stream = STREAM_TELEMETRY, .subject = SUBJECT_TELEMETRY "*", .after = post->position, .on_message = on_batch, .context = post});
+                                &(follower_options){.stream = STREAM_TELEMETRY,
+                                                    .subject = SUBJECT_TELEMETRY "*",
+                                                    .after = post->position,
+                                                    .on_message = on_batch,
+                                                    .context = post});
     for (traffic_kind kind = 0; kind < TRAFFIC_KIND_COUNT; kind++)
         incidents_of(service->metrics, kind);
     return post;

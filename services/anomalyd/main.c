@@ -13,7 +13,7 @@ typedef struct {
     bus_listener *heartbeats;
     timer *tick;
     int64_t next_heartbeat_ms;
-    uint64_t epoch; /* of the bus when the streams were last seen to exist */
+    uint64_t epoch;      /* of the bus when the streams were last seen to exist */
     tenancy *plots;      /* the partitions, and then the lookout */
     uint32_t partitions; /* 0 until the telemetry stream has been found */
     uint32_t rank, replicas;
@@ -223,7 +223,8 @@ int main(int argc, char **argv)
 {
     static const service_definition definition = {
         .name = "anomalyd",
-        .summary = "Watches all traffic for floods and covert channels, and monitored groups for sensor faults.",
+        .summary = "Watches all traffic for floods and covert channels, and monitored groups for "
+                   "sensor faults.",
         .environment_prefix = "FERRULE_ANOMALYD",
         .fields = anomalyd_config_fields,
         .config_size = sizeof(anomalyd_config),

@@ -37,7 +37,7 @@ struct partition {
     int64_t now_us;
     char *model;
     GArray *permits_ms;
-    GQueue incidents; /* of pb_incident, not yet stored */
+    GQueue incidents;      /* of pb_incident, not yet stored */
     pb_refusals *refusals; /* not yet sent */
     int64_t arrived_us;    /* the latest arrival of a frame at a relay */
     bool is_resent;        /* the frame being read arrived no later than that */
@@ -368,7 +368,7 @@ static void partition_close(void *tenant)
 }
 
 static void *partition_open(partition_commons *commons, uint32_t number,
-                          const pb_checkpoint_name *checkpoint, ferrule_error *error)
+                            const pb_checkpoint_name *checkpoint, ferrule_error *error)
 {
     const service_context *service = commons->service;
     partition *shard = g_new(partition, 1);
@@ -414,7 +414,8 @@ static bool is_ready(const void *tenant, ferrule_error *problem)
     return problem->status == FERRULE_OK && ferrule_member_ready(shard->member, problem);
 }
 
-const tenant_kind partition_kind = {partition_open, partition_close, tick, is_ready, has_changed, NULL, save};
+const tenant_kind partition_kind = {
+    partition_open, partition_close, tick, is_ready, has_changed, NULL, save};
 
 monitor_totals partition_totals(const partition *shard)
 {

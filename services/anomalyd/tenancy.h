@@ -12,8 +12,8 @@ typedef struct {
     partition_commons *commons;
     uint32_t number;
     const tenant_kind *kind;
-    void *tenant; /* NULL unless this replica is working on it */
-    pb_lease *lease;  /* as last read or written */
+    void *tenant;    /* NULL unless this replica is working on it */
+    pb_lease *lease; /* as last read or written */
     uint64_t sequence;
     int64_t unchanged_since_ms, next_look_ms, next_checkpoint_ms;
     ferrule_error trouble;

@@ -20,8 +20,9 @@ static uint64_t observe(sim_client *client, bool from_client, bytes packet)
     sim_fleet *fleet = client->fleet;
     sim_figures_packet(&fleet->figures, client->seat->receiver ? NULL : client->seat->part,
                        packet.size, fleet_time(fleet));
-    return fleet->tap ? sim_tap_packet(fleet->tap, &client->link, from_client, packet, fleet->now_us)
-                      : 0;
+    return fleet->tap
+               ? sim_tap_packet(fleet->tap, &client->link, from_client, packet, fleet->now_us)
+               : 0;
 }
 
 static bytes append_packet(GByteArray *array, const mqtt_packet *packet)
@@ -96,12 +97,13 @@ static void launch(sim_client *client, const sim_message *message)
         client->flights[client->in_flight++].due_us = message->time_us;
         client->fleet->outstanding++;
     }
-    uint64_t frame = send_packet(client, &(mqtt_packet){.type = MQTT_PUBLISH,
-                                                        .id = message->qos ? client->last_id : 0,
-                                                        .topic = bytes_of_text(message->topic),
-                                                        .qos = message->qos,
-                                                        .retain = message->part && message->part->retain,
-                                                        .payload = message->payload});
+    uint64_t frame =
+        send_packet(client, &(mqtt_packet){.type = MQTT_PUBLISH,
+                                           .id = message->qos ? client->last_id : 0,
+                                           .topic = bytes_of_text(message->topic),
+                                           .qos = message->qos,
+                                           .retain = message->part && message->part->retain,
+                                           .payload = message->payload});
     if (message->part)
         fleet_note_published(client, message, frame);
 }
@@ -168,8 +170,8 @@ static void on_connack(sim_client *client, const mqtt_packet *packet)
     enum { BAD_PASSWORD = 4 };
     const GArray *filters = client->seat->filters;
     if (packet->code) {
-        error_format(&client->fleet->failure, FERRULE_DENIED, "the broker refused %s with code %u; %s",
-                     client->seat->id, packet->code,
+        error_format(&client->fleet->failure, FERRULE_DENIED,
+                     "the broker refused %s with code %u; %s", client->seat->id, packet->code,
                      packet->code >= BAD_PASSWORD ? "check --username and --password-file"
                                                   : "see its log");
         return;
@@ -178,7 +180,8 @@ static void on_connack(sim_client *client, const mqtt_packet *packet)
     for (guint i = 0; i < filters->len; i++) {
         const sim_filter *entry = &g_array_index(filters, sim_filter, i);
         bytes_writer out = buffer_extend(list, strlen(entry->filter) + 3);
-        mqtt_write_filter(&out, MQTT_SUBSCRIBE, (mqtt_filter){bytes_of_text(entry->filter), entry->qos});
+        mqtt_write_filter(&out, MQTT_SUBSCRIBE,
+                          (mqtt_filter){bytes_of_text(entry->filter), entry->qos});
         buffer_keep(list, &out);
     }
     if (filters->len)
@@ -201,8 +204,8 @@ static void on_suback(sim_client *client, const mqtt_packet *packet)
 mqtt_type sim_acknowledgement_of(const mqtt_packet *packet)
 {
     static const mqtt_type by_qos[] = {0, MQTT_PUBACK, MQTT_PUBREC};
-    static const mqtt_type by_type[MQTT_AUTH + 1] = {[MQTT_PUBREC] = MQTT_PUBREL,
-                                                     [MQTT_PUBREL] = MQTT_PUBCOMP};
+    static const mqtt_type by_type[MQTT_AUTH + 1] = {
+        [MQTT_PUBREC] = MQTT_PUBREL, [MQTT_PUBREL] = MQTT_PUBCOMP};
     return packet->type == MQTT_PUBLISH ? by_qos[packet->qos] : by_type[packet->type];
 }
 

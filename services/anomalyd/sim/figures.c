@@ -7,11 +7,12 @@ enum { MAX_BINS = 600, CLASSES_PER_DOUBLING = 12, FRAME_HEADERS = 54 };
 void sim_figures_init(sim_figures *figures, const sim_scenario *scenario)
 {
     int64_t seconds = scenario->duration_us / G_USEC_PER_SEC;
-    *figures = (sim_figures){
-        .bin_us = seconds < 20 ? G_USEC_PER_SEC / 4 : (seconds / MAX_BINS + 1) * G_USEC_PER_SEC,
-        .bins = g_array_new(FALSE, TRUE, sizeof(figures_bin))};
+    *figures = (sim_figures){.bin_us = seconds < 20 ? G_USEC_PER_SEC / 4
+                                                    : (seconds / MAX_BINS + 1) * G_USEC_PER_SEC,
+                             .bins = g_array_new(FALSE, TRUE, sizeof(figures_bin))};
     g_array_set_size(figures->bins, (guint)((scenario->duration_us - 1) / figures->bin_us + 1));
-    for (guint i = 0; i < scenario->parts->len && figures->attack_count < FIGURES_MAX_ATTACKS; i++) {
+    for (guint i = 0; i < scenario->parts->len && figures->attack_count < FIGURES_MAX_ATTACKS;
+         i++) {
         const sim_part *part = &g_array_index(scenario->parts, sim_part, i);
         if (part->role == ROLE_FLOOD || part->role == ROLE_COVERT)
             figures->attacks[figures->attack_count++] = part;
@@ -68,7 +69,7 @@ double sim_figures_percentile_us(const sim_figures *figures, delay_kind kind, do
 {
     const delay_sum *all = &figures->delays[kind];
     double left = share * (double)all->count;
-    for (size_t class = 0; all->count && class < DELAY_CLASSES; class++)
+    for (size_t class = 0; all->count && class < DELAY_CLASSES; class ++)
         if ((left -= (double)figures->delay_classes[kind][class]) <= 0)
             return MIN(exp2(((double)class + 0.5) / CLASSES_PER_DOUBLING), all->longest_us);
     return NAN;

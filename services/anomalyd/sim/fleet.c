@@ -69,7 +69,8 @@ void fleet_note_delivery(sim_client *client, const mqtt_packet *packet)
 
 static void send_key_request(void *transport, const uint8_t *request, size_t size)
 {
-    client_publish(transport, &(sim_message){.topic = TOPIC_KEY_REQUEST, .payload = {request, size}});
+    client_publish(transport,
+                   &(sim_message){.topic = TOPIC_KEY_REQUEST, .payload = {request, size}});
 }
 
 static sim_client *add_client(sim_fleet *fleet, const sim_seat *seat)

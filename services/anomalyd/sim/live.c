@@ -114,7 +114,8 @@ static void flush_all(run *job)
         flush(&job->wires[client - job->fleet->clients]);
 }
 
-/* One read is enough: the buffer holds any TLS record, and the poll fires again if there is more. */
+/* One read is enough: the buffer holds any TLS record, and the poll fires again if there is more.
+ */
 static void receive(wire *line)
 {
     run *job = line->owner;
@@ -144,7 +145,8 @@ static void on_event(uv_poll_t *poll, int status, int events)
 static void dial(run *job, wire *line, sim_client *client)
 {
     const sim_target *target = job->target;
-    int descriptor = socket(target->address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int descriptor =
+        socket(target->address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     *line = (wire){.owner = job, .client = client, .socket = descriptor};
     if (descriptor < 0) {
         lose(line, g_strerror(errno));
@@ -195,8 +197,8 @@ static int64_t publish(run *job)
     sim_fleet *fleet = job->fleet;
     int64_t elapsed_us = fleet->now_us - fleet->start_us, end_us = fleet->scenario->duration_us;
     bool is_late = elapsed_us > end_us + OVERTIME_US;
-    for (int turn = 0; !is_late && turn < MESSAGES_PER_TURN &&
-                       sim_schedule_peek(fleet->schedule) <= elapsed_us;
+    for (int turn = 0;
+         !is_late && turn < MESSAGES_PER_TURN && sim_schedule_peek(fleet->schedule) <= elapsed_us;
          turn++) {
         sim_fleet_step(fleet);
         job->heard_us = fleet->now_us;

@@ -56,7 +56,8 @@ static bool choose_target(const command_line *line, const wishes *wish, sim_targ
                           ferrule_error *error)
 {
     g_autoptr(admin_session) session = admin_open_offline(line->directory, NULL);
-    return sim_target_choose(&wish->target, session ? &session->config.broker : NULL, target, error);
+    return sim_target_choose(&wish->target, session ? &session->config.broker : NULL, target,
+                             error);
 }
 
 /* Without a capture, an earlier run's is removed, so that the folder holds one run. */
@@ -114,8 +115,8 @@ static bool simulate(command_line *line, void *context, ferrule_error *error)
                 fleet->count, sim_scenario_volume(scenario), target.url,
                 (double)scenario->duration_us / G_USEC_PER_SEC);
     progress *bar = progress_new(stderr);
-    bool ran =
-        wish->offline ? sim_run_offline(fleet, bar, error) : sim_run_live(fleet, &target, bar, error);
+    bool ran = wish->offline ? sim_run_offline(fleet, bar, error)
+                             : sim_run_live(fleet, &target, bar, error);
     progress_free(bar);
     if (!ran && fleet->figures.published == 0)
         return false;
@@ -178,11 +179,12 @@ static int replay_command(int argc, char **argv)
 
 static int empirical_command(int argc, char **argv)
 {
-    const command_syntax syntax = {
-        "ferrule sim empirical", "CAPTURE",
-        "Makes new traffic like a capture's: for each client and topic, it draws gaps and messages\n"
-        "from those that were seen.",
-        "ferrule sim empirical plant.pcap --seconds 10m --copies 20", NULL};
+    const command_syntax syntax = {"ferrule sim empirical", "CAPTURE",
+                                   "Makes new traffic like a capture's: for each client and topic, "
+                                   "it draws gaps and messages\n"
+                                   "from those that were seen.",
+                                   "ferrule sim empirical plant.pcap --seconds 10m --copies 20",
+                                   NULL};
     return run_with(syntax, (wishes){.from_capture = true, .recording.timing = TIMING_EMPIRICAL},
                     argc, argv);
 }

@@ -40,11 +40,11 @@ static json_t *describe_channels(const sim_fleet *fleet)
         if (!seat->receiver)
             continue;
         g_autofree char *decoded = covert_decoded(seat->receiver);
-        json_array_append_new(
-            all, json_pack("{ss ss s[ss] ss ss sI}", "name", seat->part->name, "label",
-                           sim_part_label(seat->part), "topics", seat->receiver->topics[0],
-                           seat->receiver->topics[1], "message", seat->part->message, "decoded",
-                           decoded, "bits", (json_int_t)seat->receiver->bits));
+        json_array_append_new(all, json_pack("{ss ss s[ss] ss ss sI}", "name", seat->part->name,
+                                             "label", sim_part_label(seat->part), "topics",
+                                             seat->receiver->topics[0], seat->receiver->topics[1],
+                                             "message", seat->part->message, "decoded", decoded,
+                                             "bits", (json_int_t)seat->receiver->bits));
     }
     return all;
 }
@@ -60,13 +60,13 @@ json_t *sim_outcome(const sim_fleet *fleet, const char *broker)
     int64_t start_us = MIN(fleet->start_us, fleet->now_us);
     return json_pack(
         "{ss ss? sI sI sf sI sI sI sI sI sI sb sI sI so so}", "format", "ferrule-sim/1", "broker",
-        broker, "seed", (json_int_t)fleet->scenario->seed, "started_ms", (json_int_t)start_us / 1000,
-        "seconds", seconds_of(run_length_us(fleet)), "clients", (json_int_t)figures->clients,
-        "lost_clients", (json_int_t)figures->lost_clients, "published",
-        (json_int_t)figures->published, "acknowledged", (json_int_t)figures->acknowledged,
-        "delivered", (json_int_t)figures->delivered, "skipped", (json_int_t)figures->skipped,
-        "complete", sim_schedule_peek(fleet->schedule) == INT64_MAX, "packets",
-        (json_int_t)figures->packets, "bytes", (json_int_t)figures->bytes, "latency_ms",
+        broker, "seed", (json_int_t)fleet->scenario->seed, "started_ms",
+        (json_int_t)start_us / 1000, "seconds", seconds_of(run_length_us(fleet)), "clients",
+        (json_int_t)figures->clients, "lost_clients", (json_int_t)figures->lost_clients,
+        "published", (json_int_t)figures->published, "acknowledged",
+        (json_int_t)figures->acknowledged, "delivered", (json_int_t)figures->delivered, "skipped",
+        (json_int_t)figures->skipped, "complete", sim_schedule_peek(fleet->schedule) == INT64_MAX,
+        "packets", (json_int_t)figures->packets, "bytes", (json_int_t)figures->bytes, "latency_ms",
         broker ? describe_delays(figures) : json_object(), "channels", describe_channels(fleet));
 }
 
@@ -108,8 +108,9 @@ char **sim_outcome_sentences(const json_t *outcome)
     const json_t *channels = json_object_get(outcome, "channels");
     for (size_t i = 0; i < json_array_size(channels); i++) {
         const json_t *channel = json_array_get(channels, i);
-        SAY(said, "The receiver of %s (%s) got %.0f bits, and read \"%s\".", text_in(channel, "name"),
-            text_in(channel, "label"), number_in(channel, "bits"), text_in(channel, "decoded"));
+        SAY(said, "The receiver of %s (%s) got %.0f bits, and read \"%s\".",
+            text_in(channel, "name"), text_in(channel, "label"), number_in(channel, "bits"),
+            text_in(channel, "decoded"));
     }
     return (char **)g_ptr_array_free(said, FALSE);
 }

@@ -20,20 +20,19 @@ static sim_part *part_for(recorder *tape, sim_role role, const char *client, con
 {
     sim_scenario *scenario = tape->scenario;
     bool by_topic = role == ROLE_SUBSCRIBER || tape->options->timing == TIMING_EMPIRICAL;
-    g_autofree char *key = g_strdup_printf("%u %zu %s%s", role, strlen(client), client,
-                                           by_topic ? topic : "");
+    g_autofree char *key =
+        g_strdup_printf("%u %zu %s%s", role, strlen(client), client, by_topic ? topic : "");
     guint position = GPOINTER_TO_UINT(g_hash_table_lookup(tape->parts, key));
     if (!position) {
         g_autofree char *name = g_utf8_make_valid(client, -1);
-        const sim_part part = {
-            .name = g_string_chunk_insert_const(scenario->texts,
-                                                topic_is_valid(name) ? name : "unnamed"),
-            .role = role,
-            .count = tape->options->copies,
-            .topic = g_string_chunk_insert_const(scenario->texts, topic),
-            .timing = tape->options->timing,
-            .end_us = INT64_MAX,
-            .script = g_array_new(FALSE, FALSE, sizeof(sim_line))};
+        const sim_part part = {.name = g_string_chunk_insert_const(
+                                   scenario->texts, topic_is_valid(name) ? name : "unnamed"),
+                               .role = role,
+                               .count = tape->options->copies,
+                               .topic = g_string_chunk_insert_const(scenario->texts, topic),
+                               .timing = tape->options->timing,
+                               .end_us = INT64_MAX,
+                               .script = g_array_new(FALSE, FALSE, sizeof(sim_line))};
         position = g_array_append_val(scenario->parts, part)->len;
         tape->held_bytes += PART_COST + strlen(key);
         g_hash_table_insert(tape->parts, g_steal_pointer(&key), GUINT_TO_POINTER(position));
@@ -59,8 +58,8 @@ static void note_publication(recorder *tape, const capture_event *event)
         tape->first_us = event->time_us;
     tape->has_started = true;
     double time_us = (double)(event->time_us - tape->first_us) / tape->options->speed;
-    const char *copy =
-        g_string_chunk_insert_len(scenario->texts, (const char *)payload.data, (gssize)payload.size);
+    const char *copy = g_string_chunk_insert_len(scenario->texts, (const char *)payload.data,
+                                                 (gssize)payload.size);
     /* Time never runs backward in a script, even if it does in the capture. */
     scenario->duration_us = MAX(scenario->duration_us, (int64_t)MIN(time_us, 1e18));
     const sim_line line = {scenario->duration_us,

@@ -47,7 +47,8 @@ static const char *const channels[] = {"case", "suffix", "timing", NULL};
 static const row templates[] = {
     [ROLE_SENSOR] = {.count = "1", .qos = "0", .interval = "1s"},
     [ROLE_SUBSCRIBER] = {.count = "1", .qos = "0", .interval = "1s"},
-    [ROLE_FLOOD] = {.count = "500", .qos = "2", .interval = "50ms", .size = "256", .duration = "10s"},
+    [ROLE_FLOOD] =
+        {.count = "500", .qos = "2", .interval = "50ms", .size = "256", .duration = "10s"},
     [ROLE_COVERT] = {.count = "1", .qos = "0", .interval = "4s"},
 };
 
@@ -97,8 +98,8 @@ bool sim_parse_time(const char *text, double *time_us)
     static const struct {
         const char *name;
         double us;
-    } units[] = {{"ms", 1e3}, {"s", 1e6}, {"m", 60e6}, {"min", 60e6}, {"h", 3600e6}, {"d", 86400e6},
-                 {"", 1e6}};
+    } units[] = {{"ms", 1e3},   {"s", 1e6},     {"m", 60e6}, {"min", 60e6},
+                 {"h", 3600e6}, {"d", 86400e6}, {"", 1e6}};
     size_t length = strlen(text);
     while (length && g_ascii_isalpha(text[length - 1]))
         length--;
@@ -198,9 +199,10 @@ static bool read_amounts(reading *reader, const row *cells, sim_part *part)
     part->retain = retain > 0;
     part->least_size = part->most_size = DEFAULT_SIZE;
     g_auto(GStrv) ends = g_strsplit(cells->size ? cells->size : "", "-", 2);
-    if (cells->size && !(*ends && parse_whole(g_strstrip(ends[0]), most, &part->least_size) &&
-                         parse_whole(ends[1] ? g_strstrip(ends[1]) : ends[0], most, &part->most_size) &&
-                         part->least_size <= part->most_size))
+    if (cells->size &&
+        !(*ends && parse_whole(g_strstrip(ends[0]), most, &part->least_size) &&
+          parse_whole(ends[1] ? g_strstrip(ends[1]) : ends[0], most, &part->most_size) &&
+          part->least_size <= part->most_size))
         return refuse(reader, "size", cells->size,
                       "bytes, such as 64 or 64-256: at most 16777216, or 524288 if sealed");
     return true;
@@ -335,10 +337,10 @@ static bool read_table(reading *reader, bytes text)
     while ((step = table_next(input, reader->error)) == TABLE_ROW)
         if (!read_row(reader, input, fields))
             return false;
-    return step == TABLE_END && (reader->scenario->parts->len ||
-                                 error_set(reader->error, FERRULE_INVALID,
-                                           "%s has no rows; add one for each kind of device",
-                                           reader->path));
+    return step == TABLE_END &&
+           (reader->scenario->parts->len ||
+            error_set(reader->error, FERRULE_INVALID,
+                      "%s has no rows; add one for each kind of device", reader->path));
 }
 
 /* Until the last row that ends has done so; and if one does not, for a minute from its start. */

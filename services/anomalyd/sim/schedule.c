@@ -125,8 +125,9 @@ static void plan_next(const sim_schedule *schedule, actor *device)
     const sim_part *part = device->part;
     int bit = next_bit(device);
     if (part->timing == TIMING_REPLAYED)
-        device->next_us =
-            device->sent < part->script->len ? (double)line_at(part, device->sent)->time_us : INFINITY;
+        device->next_us = device->sent < part->script->len
+                              ? (double)line_at(part, device->sent)->time_us
+                              : INFINITY;
     else if (device->sent == 0) /* devices are out of step from the start */
         device->next_us =
             (double)part->start_us + draw_gap(device) * random_uniform(&device->random, 0, 1);
@@ -149,8 +150,9 @@ static void fill_in(GString *text, const char *pattern, const char *mark, uint64
 static guint seat_for(sim_schedule *schedule, GHashTable *by_id, const sim_part *part,
                       uint32_t number, const char *suffix)
 {
-    g_autofree char *id = part->count > 1 ? g_strdup_printf("sim-%s-%u%s", part->name, number, suffix)
-                                          : g_strconcat("sim-", part->name, suffix, NULL);
+    g_autofree char *id = part->count > 1
+                              ? g_strdup_printf("sim-%s-%u%s", part->name, number, suffix)
+                              : g_strconcat("sim-", part->name, suffix, NULL);
     guint position = GPOINTER_TO_UINT(g_hash_table_lookup(by_id, id));
     if (position)
         return position - 1;
@@ -199,11 +201,12 @@ static void cast(sim_schedule *schedule, GHashTable *by_id, const sim_part *part
 sim_schedule *sim_schedule_new(const sim_scenario *scenario, ferrule_error *error)
 {
     g_autoptr(sim_schedule) schedule = g_new(sim_schedule, 1);
-    *schedule = (sim_schedule){.scenario = scenario,
-                               .seats = g_ptr_array_new_with_free_func((GDestroyNotify)sim_seat_free),
-                               .actors = g_ptr_array_new_with_free_func(actor_free),
-                               .topic = g_string_new(NULL),
-                               .payload = g_string_new(NULL)};
+    *schedule =
+        (sim_schedule){.scenario = scenario,
+                       .seats = g_ptr_array_new_with_free_func((GDestroyNotify)sim_seat_free),
+                       .actors = g_ptr_array_new_with_free_func(actor_free),
+                       .topic = g_string_new(NULL),
+                       .payload = g_string_new(NULL)};
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_str_hash, g_str_equal);
     random_source seeds = {scenario->seed};
     for (guint i = 0; i < scenario->parts->len; i++) {
@@ -259,8 +262,9 @@ static bytes make_reading(sim_schedule *schedule, actor *device, size_t size)
     char text[64];
     unsigned hundredths = (unsigned)(100 * device->level + random_uniform(&device->random, 0, 30) +
                                      random_uniform(&device->random, 0, 30));
-    int length = snprintf(text, sizeof text, "{\"value\":%u.%02u,\"id\":\"m%" G_GINT64_MODIFIER "x\"}",
-                          hundredths / 100, hundredths % 100, schedule->serial);
+    int length =
+        snprintf(text, sizeof text, "{\"value\":%u.%02u,\"id\":\"m%" G_GINT64_MODIFIER "x\"}",
+                 hundredths / 100, hundredths % 100, schedule->serial);
     if ((size_t)length > size)
         snprintf(text, sizeof text, "%u.%02u", hundredths / 100, hundredths % 100);
     return fit(g_string_assign(schedule->payload, text), size);
@@ -270,9 +274,10 @@ static void compose(sim_schedule *schedule, actor *device, sim_message *message)
 {
     const sim_part *part = device->part;
     if (part->script) {
-        const sim_line *line = line_at(part, part->timing == TIMING_REPLAYED
-                                                 ? device->sent
-                                                 : random_below(&device->random, part->script->len));
+        const sim_line *line =
+            line_at(part, part->timing == TIMING_REPLAYED
+                              ? device->sent
+                              : random_below(&device->random, part->script->len));
         g_string_append_len(g_string_truncate(schedule->payload, 0),
                             (const char *)line->payload.data, (gssize)line->payload.size);
         message->payload = fit(schedule->payload, line->size);

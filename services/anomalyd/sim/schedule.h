@@ -1,6 +1,6 @@
 /* Turns a scenario into its clients, and its messages in order of time. Each device draws from a
- * generator of its own, so the same seed gives the same messages, and a row that is added at the end
- * changes no other. */
+ * generator of its own, so the same seed gives the same messages, and a row that is added at the
+ * end changes no other. */
 #ifndef SIM_SCHEDULE_H
 #define SIM_SCHEDULE_H
 

@@ -45,9 +45,9 @@ static void merge(const atlas_topic *one, const atlas_topic *other, unsigned wan
     size_t taken[2] = {0};
     both->bits = both->count = 0;
     for (; both->count < wanted; both->count++) {
-        int64_t next_us[2] = {
-            taken[0] < atlas_depth(one) ? atlas_time(one, taken[0]) : INT64_MIN,
-            taken[1] < atlas_depth(other) ? atlas_time(other, taken[1]) : INT64_MIN};
+        int64_t next_us[2] = {taken[0] < atlas_depth(one) ? atlas_time(one, taken[0]) : INT64_MIN,
+                              taken[1] < atlas_depth(other) ? atlas_time(other, taken[1])
+                                                            : INT64_MIN};
         bool bit = next_us[1] > next_us[0];
         if (next_us[bit] == INT64_MIN)
             return;
@@ -85,7 +85,8 @@ static bool shares_a_clock(const merged *both)
         sums[switched] += gap;
         counts[switched]++;
     }
-    return MIN(counts[0], counts[1]) >= LEAST_TURNS && sqrt(squares / GAPS) < MAX_VARIATION * mean &&
+    return MIN(counts[0], counts[1]) >= LEAST_TURNS &&
+           sqrt(squares / GAPS) < MAX_VARIATION * mean &&
            sums[0] / counts[0] < MAX_REPEAT_DELAY * sums[1] / counts[1];
 }
 

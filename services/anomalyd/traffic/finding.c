@@ -19,8 +19,7 @@ static const struct {
 
 static const struct {
     const char *name, *unit;
-} measures[MEASURE_COUNT] = {
-    {"rate", "messages"}, {"size", "bytes"}, {"new-topics", "new topics"}};
+} measures[MEASURE_COUNT] = {{"rate", "messages"}, {"size", "bytes"}, {"new-topics", "new topics"}};
 
 const char *traffic_kind_name(traffic_kind kind)
 {
@@ -54,9 +53,9 @@ static void finding_free(void *data)
 
 void findings_init(findings *book, const traffic_options *options)
 {
-    *book = (findings){
-        .options = options,
-        .open = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, finding_free)};
+    *book =
+        (findings){.options = options,
+                   .open = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, finding_free)};
 }
 
 void findings_clear(findings *book)

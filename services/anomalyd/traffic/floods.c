@@ -129,7 +129,8 @@ void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighti
                       (meter_input){amounts[test->measure],
                                     learning ? test->floor_while_learning : test->floor,
                                     excused[test->measure], frozen});
-        bool blamed = gauge->strikes && !excused[test->measure] && is_to_blame(topic, test->measure);
+        bool blamed =
+            gauge->strikes && !excused[test->measure] && is_to_blame(topic, test->measure);
         if (blamed && !suspected)
             evidence_add(evidence_for(watch, gauge), now_us, topic->name, message->sender, 1);
         suspected |= blamed;

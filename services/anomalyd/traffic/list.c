@@ -12,9 +12,9 @@ static json_t *json_text(const char *text)
 static void on_packet(void *context, const capture_event *event)
 {
     static const char *const types[MQTT_AUTH + 1] = {
-        NULL,        "CONNECT", "CONNACK",     "PUBLISH",  "PUBACK",  "PUBREC",   "PUBREL",
-        "PUBCOMP",   "SUBSCRIBE", "SUBACK",    "UNSUBSCRIBE", "UNSUBACK", "PINGREQ", "PINGRESP",
-        "DISCONNECT", "AUTH"};
+        NULL,      "CONNECT",  "CONNACK",    "PUBLISH", "PUBACK",      "PUBREC",
+        "PUBREL",  "PUBCOMP",  "SUBSCRIBE",  "SUBACK",  "UNSUBSCRIBE", "UNSUBACK",
+        "PINGREQ", "PINGRESP", "DISCONNECT", "AUTH"};
     const command_line *line = context;
     const mqtt_packet *packet = &event->packet;
     if (!line->json) {
@@ -26,15 +26,15 @@ static void on_packet(void *context, const capture_event *event)
                     event->from_client ? "->" : "<-", event->broker, types[packet->type], message);
         return;
     }
-    json_t *object = json_pack("{sI sI ss so sb ss si si}", "frame", (json_int_t)event->frame,
-                               "time_us", (json_int_t)event->time_us, "broker", event->broker,
-                               "client", json_text(event->client), "from_client", event->from_client,
-                               "type", types[packet->type], "id", packet->id, "code", packet->code);
+    json_t *object =
+        json_pack("{sI sI ss so sb ss si si}", "frame", (json_int_t)event->frame, "time_us",
+                  (json_int_t)event->time_us, "broker", event->broker, "client",
+                  json_text(event->client), "from_client", event->from_client, "type",
+                  types[packet->type], "id", packet->id, "code", packet->code);
     if (event->topic)
-        json_object_update_new(object,
-                               json_pack("{so si sb sI}", "topic", json_text(event->topic), "qos",
-                                         packet->qos, "retain", packet->retain, "size",
-                                         (json_int_t)event->size));
+        json_object_update_new(object, json_pack("{so si sb sI}", "topic", json_text(event->topic),
+                                                 "qos", packet->qos, "retain", packet->retain,
+                                                 "size", (json_int_t)event->size));
     command_print_json(object);
 }
 

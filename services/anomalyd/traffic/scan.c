@@ -35,15 +35,15 @@ static void on_incident(void *context, const traffic_incident *found)
         job->left_out++;
         return;
     }
-    json_object_set_new(
-        job->incidents, id,
-        json_pack("{ss ss ss ss so so sI sf sI sI sI ss}", "kind", traffic_kind_name(found->kind),
-                  "measure", found->measure, "broker", job->broker, "topic", found->topic, "topics",
-                  json_texts(found->topics), "senders", json_texts(found->senders), "messages",
-                  (json_int_t)found->messages, "bit_rate", found->bit_rate, "began_ms",
-                  (json_int_t)found->began_us / 1000, "opened_ms",
-                  (json_int_t)found->opened_us / 1000, "closed_ms",
-                  (json_int_t)found->closed_us / 1000, "reason", found->reason));
+    json_object_set_new(job->incidents, id,
+                        json_pack("{ss ss ss ss so so sI sf sI sI sI ss}", "kind",
+                                  traffic_kind_name(found->kind), "measure", found->measure,
+                                  "broker", job->broker, "topic", found->topic, "topics",
+                                  json_texts(found->topics), "senders", json_texts(found->senders),
+                                  "messages", (json_int_t)found->messages, "bit_rate",
+                                  found->bit_rate, "began_ms", (json_int_t)found->began_us / 1000,
+                                  "opened_ms", (json_int_t)found->opened_us / 1000, "closed_ms",
+                                  (json_int_t)found->closed_us / 1000, "reason", found->reason));
 }
 
 /* NULL past the limit on brokers. */
@@ -83,9 +83,9 @@ static void on_packet(void *context, const capture_event *event)
                                       event->client, reason, 1});
     } else if (watch) {
         job->messages++;
-        traffic_watch_see(watch,
-                          &(traffic_sighting){event->time_us, event->topic,
-                                              event->from_client ? event->client : NULL, event->size});
+        traffic_watch_see(watch, &(traffic_sighting){event->time_us, event->topic,
+                                                     event->from_client ? event->client : NULL,
+                                                     event->size});
     }
 }
 
@@ -116,8 +116,7 @@ static void print_incidents(const scan *job, const command_line *line)
     g_autoptr(grid) table = grid_new("opened|kind|topic|reason");
     const char *id;
     json_t *incident;
-    json_object_foreach(job->incidents, id, incident)
-    {
+    json_object_foreach (job->incidents, id, incident) {
         if (line->json)
             command_print_json(json_incref(incident));
         else
@@ -139,9 +138,10 @@ static void print_summary(scan *job, command_line *line, const capture_summary *
     g_auto(GStrv) caveats = capture_caveats(read);
     bool is_partial = *caveats || learning || job->left_out || !job->messages;
     if (learning)
-        fprintf(stderr,
-                "ferrule: a broker's traffic lasts under %u s, too short to learn its usual rates\n",
-                job->settings.learn_seconds);
+        fprintf(
+            stderr,
+            "ferrule: a broker's traffic lasts under %u s, too short to learn its usual rates\n",
+            job->settings.learn_seconds);
     if (job->left_out)
         fprintf(stderr, "ferrule: some was left out, at the limits on brokers and incidents\n");
     print_incidents(job, line);
@@ -149,8 +149,10 @@ static void print_summary(scan *job, command_line *line, const capture_summary *
     command_report(
         line,
         json_pack("{s{ss sI sI sI sI sI sI sb sI so}}", "summary", "verdict",
-                  count ? "findings" : is_partial ? "undetermined" : "clean", "incidents",
-                  (json_int_t)count, "frames", (json_int_t)read->frames, "packets",
+                  count        ? "findings"
+                  : is_partial ? "undetermined"
+                               : "clean",
+                  "incidents", (json_int_t)count, "frames", (json_int_t)read->frames, "packets",
                   (json_int_t)read->packets, "messages", (json_int_t)job->messages, "topics",
                   (json_int_t)topics, "connections", (json_int_t)read->connections, "truncated",
                   read->truncated, "tls_connections", (json_int_t)read->tls_connections, "caveats",
@@ -166,7 +168,8 @@ static bool run(command_line *line, void *context, ferrule_error *error)
                                       on_incident, job};
     if (job->max_topics < 1)
         return error_set(error, FERRULE_INVALID, "--max-topics is 1 or more");
-    if (job->learn && !times_parse_length("--learn", job->learn, &job->settings.learn_seconds, error))
+    if (job->learn &&
+        !times_parse_length("--learn", job->learn, &job->settings.learn_seconds, error))
         return false;
     g_autoptr(publications) sources = job->sources = publications_new();
     g_autoptr(json_t) incidents = job->incidents = json_object();

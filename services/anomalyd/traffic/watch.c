@@ -50,7 +50,8 @@ static bool has_served_probation(const traffic_watch *watch, const atlas_topic *
 {
     if (watch->floods.totals[MEASURE_NEW_TOPICS].strikes)
         return false;
-    return watch->now_us - topic->first_us >= (topic->tainted ? TAINTED_PROBATION_US : PROBATION_US);
+    return watch->now_us - topic->first_us >=
+           (topic->tainted ? TAINTED_PROBATION_US : PROBATION_US);
 }
 
 void traffic_watch_see(traffic_watch *watch, const traffic_sighting *message)

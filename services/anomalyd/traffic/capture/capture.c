@@ -28,7 +28,8 @@ typedef struct {
 static uint64_t key_of(const reader *input, const tcp_segment *segment)
 {
     bool swap = memcmp(&segment->from, &segment->to, sizeof(tcp_end)) > 0;
-    const tcp_end ends[2] = {swap ? segment->to : segment->from, swap ? segment->from : segment->to};
+    const tcp_end ends[2] = {swap ? segment->to : segment->from,
+                             swap ? segment->from : segment->to};
     uint64_t key;
     crypto_shorthash((uint8_t *)&key, (const uint8_t *)ends, sizeof ends, input->hash_key);
     return key;
@@ -114,7 +115,8 @@ bool capture_read_stream(FILE *stream, const char *name, const capture_options *
                          "%s has frames of the type %s; capture on Ethernet, loopback or \"any\"",
                          name, pcap_datalink_val_to_description_or_dlt(pcap_datalink(file)));
     *summary = (capture_summary){0};
-    g_autoptr(GHashTable) by_ends = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    g_autoptr(GHashTable) by_ends =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     reader input = {.options = options, .summary = summary, .by_ends = by_ends};
     randombytes_buf(input.hash_key, sizeof input.hash_key);
     read_frames(file, &input);
@@ -141,8 +143,8 @@ char **capture_caveats(const capture_summary *summary)
         uint64_t count;
         const char *before, *after;
     } parts[] = {
-        {summary->truncated ? summary->frames + 1 : 0, "the capture is truncated or damaged at frame ",
-         "; only what comes before it was read"},
+        {summary->truncated ? summary->frames + 1 : 0,
+         "the capture is truncated or damaged at frame ", "; only what comes before it was read"},
         {summary->tls_connections, "TLS is unreadable, and hides ",
          " connection(s); capture where the traffic is not encrypted"},
         {summary->web_connections, "MQTT over WebSocket is not read: ", " connection(s)"},

@@ -1,5 +1,6 @@
 /* Reads the MQTT in a pcap or pcapng file, in bounded memory. A connection is MQTT if it starts
- * with a CONNECT, on any port; or, where its start was not captured, if it has a broker's port. */
+ * with a CONNECT, on any port; or, where its start was not captured, if it has a broker's port or
+ * one of its first segments is nothing but MQTT packets. */
 #ifndef CAPTURE_CAPTURE_H
 #define CAPTURE_CAPTURE_H
 
@@ -19,7 +20,7 @@ enum {
 /* It lasts for the call. */
 typedef struct {
     int64_t time_us;
-    uint64_t frame; /* the one being read when it became whole, from 1 */
+    uint64_t frame;              /* the one being read when it became whole, from 1 */
     const char *broker, *client; /* the client's id, or else its address */
     bool from_client;
     mqtt_packet packet;
@@ -35,8 +36,11 @@ typedef struct {
 
 /* For a command's table of options, and for what that has read. */
 #define CAPTURE_PORT_OPTION(number)                                                                \
-    {"port", 0, 0, G_OPTION_ARG_INT, (number),                                                     \
-     "The broker's port, if it is not 1883 and its connections began before the capture", "N"}
+    {                                                                                              \
+        "port", 0, 0, G_OPTION_ARG_INT, (number),                                                  \
+            "The broker's port, if it is not 1883 and its connections began before the capture",   \
+            "N"                                                                                    \
+    }
 
 MUST_CHECK bool capture_set_port(capture_options *options, int port, ferrule_error *error);
 

@@ -5,7 +5,7 @@
 #include "common/sdk/member/buffer.h"
 #include "services/anomalyd/traffic/capture/reassembly.h"
 
-enum { TELLING_BYTES = 16, ALIAS_COST = 64 };
+enum { TELLING_BYTES = 16, MAX_PUZZLING_SEGMENTS = 16, ALIAS_COST = 64 };
 
 typedef enum { SPEAKS_UNKNOWN, SPEAKS_MQTT, SPEAKS_OTHER } protocol;
 
@@ -29,6 +29,7 @@ struct conversation {
     protocol speaks;
     mqtt_version version;
     bool saw_start;
+    unsigned puzzling_segments;
     uint32_t opening_sequence;
     tcp_end_text broker;
     char *client_name;
@@ -69,6 +70,11 @@ static bool starts_with(bytes data, size_t offset, const char *text, size_t size
     return data.size >= offset + size && memcmp(data.data + offset, text, size) == 0;
 }
 
+static bool is_text(bytes data)
+{
+    return g_utf8_validate_len((const char *)data.data, data.size, NULL);
+}
+
 static bool is_connect(bytes start)
 {
     mqtt_head head;
@@ -90,8 +96,33 @@ static bool has_broker_port(const direction *side)
     return port && (port == CAPTURE_MQTT_PORT || port == side->talk->options->port);
 }
 
-/* It may have to wait for more bytes. */
-static void identify(direction *side, bytes start)
+/* Whether the bytes are whole packets and nothing else, which other protocols hardly ever are. */
+static bool is_all_packets(bytes data, mqtt_version version)
+{
+    bytes_reader rest = {.rest = data};
+    mqtt_packet packet;
+    for (mqtt_head head; mqtt_head_read(rest.rest, &head) == MQTT_HEAD_READ;) {
+        bytes_read(&rest, head.size);
+        if (!mqtt_packet_parse(&head, bytes_read(&rest, head.body_size), version, &packet) ||
+            (packet.type == MQTT_PUBLISH && (!packet.topic.size || !is_text(packet.topic))))
+            return false;
+    }
+    return bytes_read_all(&rest);
+}
+
+/* Of a connection whose start was missed. Failing all else, a broker has the lower port. */
+static const direction *guess_client(const direction *side, mqtt_type first_sent)
+{
+    const direction *other = other_side(side);
+    if (has_broker_port(side) != has_broker_port(other))
+        return has_broker_port(side) ? other : side;
+    if (first_sent == MQTT_PINGREQ || first_sent == MQTT_PINGRESP)
+        return first_sent == MQTT_PINGREQ ? side : other;
+    return side->sender.port > other->sender.port ? side : other;
+}
+
+/* False if it needs more bytes to tell. */
+static bool identify(direction *side, bytes start)
 {
     enum { CONNECT_BYTE = MQTT_CONNECT << 4, TLS_PORT = 8883 };
     conversation *talk = side->talk;
@@ -99,19 +130,21 @@ static void identify(direction *side, bytes start)
     if (is_connect(start)) {
         begin_mqtt(side);
     } else if (start.data[0] == CONNECT_BYTE && start.size < TELLING_BYTES) {
-        return;
+        return false;
     } else if (is_tls(start) || side->sender.port == TLS_PORT || other->sender.port == TLS_PORT) {
         talk->summary->tls_connections++;
         talk->speaks = SPEAKS_OTHER;
     } else if (starts_with(start, 0, "GET ", 4)) {
         talk->summary->web_connections += memmem(start.data, start.size, "mqtt", 4) != NULL;
         talk->speaks = SPEAKS_OTHER;
-    } else if (has_broker_port(side) || has_broker_port(other)) {
-        begin_mqtt(has_broker_port(other) ? side : other);
+    } else if (has_broker_port(side) || has_broker_port(other) ||
+               (!talk->saw_start && (is_all_packets(start, MQTT_3_1_1) || is_all_packets(start, MQTT_5)))) {
+        begin_mqtt(guess_client(side, start.data[0] >> 4));
         side->adrift = other->adrift = true;
-    } else {
+    } else if (talk->saw_start || ++talk->puzzling_segments == MAX_PUZZLING_SEGMENTS) {
         talk->speaks = SPEAKS_OTHER;
     }
+    return true;
 }
 
 /* MQTT 5.0, section 3.3.2.3.4. NULL if the alias was set before the capture began. */
@@ -156,8 +189,8 @@ static bool report(direction *side, const mqtt_head *head, bytes body, int64_t t
     }
     if (packet->client_id.size) {
         g_free(talk->client_name);
-        talk->client_name = g_strndup((const char *)packet->client_id.data,
-                                      MIN(packet->client_id.size, UINT8_MAX));
+        talk->client_name =
+            g_strndup((const char *)packet->client_id.data, MIN(packet->client_id.size, UINT8_MAX));
     }
     g_autofree char *topic = packet->type == MQTT_PUBLISH ? topic_of(side, packet) : NULL;
     event.client = talk->client_name;
@@ -203,8 +236,7 @@ static bool starts_a_packet(bytes data)
     if (head.type != MQTT_PUBLISH)
         return head.body_size <= body.rest.size;
     bytes topic = bytes_read_sized(&body, 2);
-    return !body.failed && topic.size < head.body_size &&
-           g_utf8_validate_len((const char *)topic.data, topic.size, NULL);
+    return !body.failed && topic.size < head.body_size && is_text(topic);
 }
 
 static void lose(direction *side, size_t lost, int64_t time_us)
@@ -242,20 +274,21 @@ static void take(void *context, size_t lost, bytes data, int64_t time_us)
     if (side->partial->len)
         buffer_append(side->partial, fresh.rest);
     bytes stream = side->partial->len ? bytes_of_array(side->partial) : fresh.rest;
-    if (talk->speaks == SPEAKS_UNKNOWN)
-        identify(side, stream);
-    if (talk->speaks == SPEAKS_MQTT && side->adrift && (side->adrift = !starts_a_packet(stream))) {
-        talk->summary->unreadable_bytes += stream.size;
-        stream.size = 0;
+    if (talk->speaks == SPEAKS_UNKNOWN && !identify(side, stream)) {
+        keep_partial(side, stream);
+        return;
     }
+    bool is_mqtt = talk->speaks == SPEAKS_MQTT;
+    side->adrift = side->adrift && !starts_a_packet(stream);
+    talk->summary->unreadable_bytes += is_mqtt && side->adrift ? stream.size : 0;
     keep_partial(side,
-                 talk->speaks == SPEAKS_MQTT ? read_packets(side, stream, false, time_us) : stream);
+                 is_mqtt && !side->adrift ? read_packets(side, stream, false, time_us) : (bytes){0});
 }
 
 bool conversation_add(conversation *talk, const tcp_segment *segment, int64_t time_us)
 {
-    direction *side = &talk->sides[memcmp(&segment->from, &talk->sides[0].sender,
-                                          sizeof segment->from) != 0];
+    direction *side =
+        &talk->sides[memcmp(&segment->from, &talk->sides[0].sender, sizeof segment->from) != 0];
     if (talk->speaks != SPEAKS_OTHER)
         reassembly_add(&side->order, segment, time_us, (reassembly_sink){take, side});
     side->closed |= segment->flags & TCP_FIN;

@@ -1,0 +1,171 @@
+"""`ferrule traffic`: the reader against tshark, and the detector against the simulator's labels."""
+
+import json
+import random
+import statistics
+import string
+import subprocess
+
+import pytest
+
+from rig.process import SHARED_DATA
+from rig.traffic import DAY, EXAMPLES, honest_day, labels, scan, simulate, tshark
+
+TYPES = (
+    "- CONNECT CONNACK PUBLISH PUBACK PUBREC PUBREL PUBCOMP SUBSCRIBE SUBACK UNSUBSCRIBE UNSUBACK "
+    "PINGREQ PINGRESP DISCONNECT AUTH"
+).split()
+RUNS = [4, pytest.param(100, marks=pytest.mark.slow)]
+needs_data = pytest.mark.skipif(not SHARED_DATA.exists(), reason="the public data is not here")
+
+
+def tshark_packets(capture):
+    options = ["-d", "tcp.port==17501,mqtt", "-Y", "mqtt", "-T", "json", "--no-duplicate-keys"]
+    for frame in json.loads("".join(tshark(capture, *options))):
+        layers = frame["_source"]["layers"]
+        for packet in layers["mqtt"] if isinstance(layers["mqtt"], list) else [layers["mqtt"]]:
+            flags = packet["mqtt.hdrflags_tree"]
+            found = {
+                "frame": int(layers["frame"]["frame.number"]),
+                "time_us": int(layers["frame"]["frame.time_epoch"].replace(".", "")) // 1000,
+                "type": TYPES[int(flags["mqtt.msgtype"])],
+                "id": int(packet.get("mqtt.msgid", 0)),
+            }
+            if found["type"] == "PUBLISH":
+                found |= {
+                    "topic": packet["mqtt.topic"],
+                    "qos": int(flags["mqtt.qos"]),
+                    "retain": flags["mqtt.retain"] in ("1", "True"),
+                    "size": (len(packet["mqtt.msg"]) + 1) // 3,
+                }
+            yield found
+
+
+@needs_data
+def test_the_reader_agrees_with_tshark_on_every_public_capture(site):
+    captures = sorted((SHARED_DATA / "pcap").glob("*.pcap"))
+    assert len(captures) >= 10
+    for capture in captures:
+        expected, ours = list(tshark_packets(capture)), site.query("traffic", "list", capture)
+        assert expected, capture
+        assert len(ours) == len(expected), capture
+        for our, their in zip(ours, expected, strict=True):
+            assert {key: our[key] for key in their} == their, capture
+        assert scan(site, capture) == []
+
+
+def test_damaged_captures_give_their_readable_part_and_say_so(site):
+    simulate(site, EXAMPLES / "covert.yaml", "--offline")
+    whole = site.work / "sim-run/traffic.pcap"
+    (site.work / "cut.pcap").write_bytes(whole.read_bytes()[:-5000])
+    done = site.run("traffic", "scan", "cut.pcap", "--json", status=1)
+    assert "truncated" in done.stderr
+    assert json.loads(done.stdout.splitlines()[-1])["summary"]["truncated"]
+    assert len(scan(site, "cut.pcap")) == 3
+
+    # As pcapng, begun after the clients connected, and with only the start of each frame.
+    edit = ["editcap", "-F", "pcapng", "-s", "90", whole, site.work / "late.pcapng", "1-200"]
+    subprocess.run(edit, check=True)
+    assert "not captured" in site.run("traffic", "scan", "late.pcapng", status=1).stderr
+    assert [incident["kind"] for incident in scan(site, "late.pcapng")] == ["case-channel"] * 3
+
+    # From beside a subscriber, only deliveries are seen.
+    tshark(whole, "-Y", "tcp.srcport == 1883", "-w", str(site.work / "deliveries.pcap"))
+    assert [incident["senders"] for incident in scan(site, "deliveries.pcap")] == [[]] * 3
+
+    assert "not a pcap" in site.run("traffic", "scan", "sim-run/labels.csv", status=2).stderr
+
+
+def test_tls_is_named_as_unreadable(site):
+    (site.work / "hello.txt").write_text("0000 16 03 01 00 04 01 00 00 00\n")
+    subprocess.run(["text2pcap", "-T", "40000,8884", "hello.txt", "tls.pcap"], cwd=site.work, check=True)
+    assert "TLS is unreadable" in site.run("traffic", "scan", "tls.pcap", status=2).stderr
+
+
+def plant(chance):
+    """Honest traffic, with siblings of the topics that the attacks use."""
+    return [
+        {"topic": "hall/press/{n}/force", "count": 20, "interval": chance.uniform(1, 5)},
+        {"topic": "hall/tank/level_{n}0", "count": 6, "timing": "exponential", "interval": 3},
+        {"topic": "hall/camera", "size": "5000-9000", "timing": "normal", "interval": 5},
+    ]
+
+
+@pytest.mark.parametrize("runs", RUNS)
+@pytest.mark.parametrize(("channel", "most_bits"), [("case", 32), ("suffix", 32), ("timing", 160)])
+def test_channels_are_caught_early_with_their_bit_rate(site, channel, most_bits, runs):
+    needed = []
+    for seed in range(runs):
+        chance = random.Random(seed)
+        interval = chance.choice([0.05, 0.25, 1, 4])
+        jitter = chance.uniform(0, 0.04 if channel == "timing" else 0.2)
+        covert = {
+            "role": "covert",
+            "channel": channel,
+            "topic": "hall/tank/level",
+            "message": "".join(chance.choices(string.ascii_letters + string.digits, k=24)),
+            "timing": "normal",
+            "interval": interval,
+            "spread": f"{interval * jitter:.6f}",
+            "qos": seed % 3,
+            "start": 20,
+        }
+        options = ["--offline", "--seed", seed, "--seconds", 20 + 1.7 * most_bits * interval]
+        simulate(site, [*plant(chance), covert], *options)
+        sent = [float(row["time"]) for row in labels(site) if row["bit"]]
+        found = scan(site)
+        assert [incident["kind"] for incident in found] in ([], [f"{channel}-channel"])
+        for incident in found:
+            needed.append(sum(time * 1000 < incident["opened_ms"] + 1 for time in sent))
+            assert incident["senders"] == ["sim-covert4"]
+            true_rate = (len(sent) - 1) / (sent[-1] - sent[0])
+            assert incident["bit_rate"] == pytest.approx(true_rate, rel=0.2)
+    in_time = sum(bits <= most_bits for bits in needed)
+    print(f"{channel}: {in_time} of {runs}; median {statistics.median(needed)}, most {max(needed)}")
+    assert in_time >= 0.99 * runs
+
+
+@pytest.mark.parametrize("runs", RUNS)
+@pytest.mark.parametrize("measure", ["rate", "size", "new-topics"])
+def test_floods_are_caught_within_two_seconds(site, measure, runs):
+    delays = []
+    for seed in range(runs):
+        chance = random.Random(seed)
+        count = chance.choice([1, 10, 100, 500])
+        rate, size, topics = {
+            "rate": (chance.choice([500, 2000]), 64, ["hall/x", "hall/x/{n}", "hall/press/1/force"]),
+            "size": (chance.choice([10, 20]), 100_000, ["hall/x", "hall/camera"]),
+            "new-topics": (chance.choice([200, 1000]), 20, ["hall/x/{n}/{i}", "hall/{n}-{i}/force"]),
+        }[measure]
+        count, start = min(count, rate // 10), round(chance.uniform(10, 30), 2)
+        flood = {"role": "flood", "topic": chance.choice(topics), "count": count, "size": size}
+        flood |= {"interval": count / rate, "timing": chance.choice(["periodic", "exponential"])}
+        flood |= {"start": start, "duration": 2.5, "qos": seed % 3}
+        options = ["--offline", "--seed", seed, "--seconds", 35]
+        outcome = simulate(site, [*plant(chance), flood], *options)
+        [incident] = scan(site)
+        delays.append((incident["opened_ms"] - outcome["started_ms"]) / 1000 - start)
+        assert (incident["kind"], incident["measure"]) == ("flood", measure)
+        attack = [row for row in labels(site) if row["label"] == "flood"]
+        assert incident["topics"][0] in {row["topic"] for row in attack}
+        assert incident["senders"][0] in {row["client"] for row in attack}
+    print(f"{measure}: median {statistics.median(delays):.2f} s, most {max(delays):.2f} s")
+    assert max(delays) <= 2
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "seeds"),
+    [
+        ("home-assistant", 1),
+        *(pytest.param(name, 5, marks=pytest.mark.slow) for name in ("home-assistant", "shelly", "victron")),
+    ],
+)
+def test_an_honest_day_raises_at_most_one_incident(site, name, seeds):
+    topics = (SHARED_DATA / f"mqtt-topics/{name}.txt").read_text().splitlines()
+    for seed in range(seeds):
+        options = ["--offline", "--seed", seed, "--seconds", DAY]
+        outcome = simulate(site, honest_day(topics, seed), *options)
+        found = [incident["reason"] for incident in scan(site)]
+        print(f"{name}, seed {seed}: {outcome['published']} messages, {found}")
+        assert len(found) <= 1
