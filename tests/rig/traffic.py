@@ -57,7 +57,10 @@ def _habit(topic: str, chance: random.Random) -> Row:
         return {"timing": timing, "interval": chance.choice([30, 60, 300])}
     if chance.random() < 0.2:
         return {"timing": "exponential", "interval": chance.choice([3600, 6 * 3600])}
-    return {"timing": chance.choice(["periodic", "normal"]), "interval": chance.choice([10, 60, 300])}
+    return {
+        "timing": chance.choice(["periodic", "normal"]),
+        "interval": chance.choice([10, 60, 300]),
+    }
 
 
 def honest_day(topics: list[str], seed: int) -> list[Row]:

@@ -43,12 +43,26 @@ def gaps(rows, topic):
 
 def test_a_real_broker_carries_what_the_labels_say(site, broker):
     witness = mosquitto_sub(site, broker, "a/#")
-    rows = [{"topic": f"a/{qos}/{{n}}", "qos": qos, "count": 3, "interval": "50ms"} for qos in range(3)]
+    rows = [
+        {"topic": f"a/{qos}/{{n}}", "qos": qos, "count": 3, "interval": "50ms"} for qos in range(3)
+    ]
     rows += [
         {"topic": "big", "size": "50000-90000", "qos": 1, "interval": 0.25},
         {"role": "subscriber", "topic": "#", "qos": 2},
-        {"role": "covert", "channel": "case", "topic": "a/x/öl", "message": "hé", "interval": "20ms"},
-        {"role": "covert", "channel": "suffix", "topic": "a/y", "message": "ok", "interval": "20ms"},
+        {
+            "role": "covert",
+            "channel": "case",
+            "topic": "a/x/öl",
+            "message": "hé",
+            "interval": "20ms",
+        },
+        {
+            "role": "covert",
+            "channel": "suffix",
+            "topic": "a/y",
+            "message": "ok",
+            "interval": "20ms",
+        },
     ]
     outcome = simulate(site, rows, "--broker", url(broker), "--seconds", 1)
     sent = labels(site)
@@ -56,7 +70,9 @@ def test_a_real_broker_carries_what_the_labels_say(site, broker):
     assert outcome["acknowledged"] == 6 * 20 + 4
     assert outcome["delivered"] == len(sent) + 24 + 16
     assert [channel["decoded"] for channel in outcome["channels"]] == ["hé", "ok"]
-    assert 0 < outcome["latency_ms"]["delivery"]["median"] <= outcome["latency_ms"]["delivery"]["most"]
+    assert (
+        0 < outcome["latency_ms"]["delivery"]["median"] <= outcome["latency_ms"]["delivery"]["most"]
+    )
     expected = Counter(row["topic"] for row in sent if row["topic"] != "big")
     until(lambda: Counter(line.split()[0] for line in heard(witness)) == expected)
     assert_tshark_agrees(site)
@@ -69,7 +85,9 @@ def test_the_papers_covert_experiment(site):
     assert [channel["decoded"] for channel in outcome["channels"]] == ["key", "pin", "pwd"]
     assert_tshark_agrees(site)
     found = scan(site)
-    assert sorted(incident["senders"] for incident in found) == [[f"sim-leak-qos{n}"] for n in range(3)]
+    assert sorted(incident["senders"] for incident in found) == [
+        [f"sim-leak-qos{n}"] for n in range(3)
+    ]
     assert [incident["bit_rate"] for incident in found] == pytest.approx([0.25] * 3)
 
 
@@ -154,10 +172,15 @@ def test_sealed_messages_open_at_a_member_and_the_default_is_the_deployment(plan
 
 def test_tls_is_verified(site):
     port, key, certificate = site.ports.take(), site.work / "key.pem", site.work / "cert.pem"
-    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
+    request = (
+        "openssl req -x509 -newkey ed25519 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
+    )
     subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True)
     site.mosquitto(port, f"certfile {certificate}", f"keyfile {key}")
-    rows = [{"topic": "t", "qos": 2, "size": 40000, "interval": 0.1}, {"role": "subscriber", "topic": "t"}]
+    rows = [
+        {"topic": "t", "qos": 2, "size": 40000, "interval": 0.1},
+        {"role": "subscriber", "topic": "t"},
+    ]
     options = ["--broker", f"mqtts://127.0.0.1:{port}", "--seconds", 0.5]
     assert simulate(site, rows, *options, "--cafile", certificate)["acknowledged"] == 5
     assert "certificate" in site.run("sim", "scenario.csv", *options, status=3).stderr

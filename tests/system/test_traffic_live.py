@@ -55,7 +55,9 @@ def test_three_replicas_see_channels_and_a_flood_that_is_spread_over_all_partiti
     assert by_case["bit_rate"] > 0
 
     # No topic is over its own limit, and no partition's share is over the broker's.
-    run = start(plant, {"role": "flood", "count": 60, "topic": "wide/{n}", "qos": 0, "duration": 80})
+    run = start(
+        plant, {"role": "flood", "count": 60, "topic": "wide/{n}", "qos": 0, "duration": 80}
+    )
     flood = until(lambda: alerts(plant, "flood"))[0]
     run.stop()
     assert (flood["topic"], flood["field"]) == ("wide/#", "rate")
@@ -68,7 +70,9 @@ def test_the_baseline_and_an_open_incident_outlive_a_kill(plant):
 
     honest = start(plant, {"topic": "hall/{n}", "count": 5, "interval": 0.2})
     until(lambda: gauge("baseline_topics") == 5)
-    flood = start(plant, {"role": "flood", "count": 20, "topic": "hall/1", "qos": 0, "duration": 80})
+    flood = start(
+        plant, {"role": "flood", "count": 20, "topic": "hall/1", "qos": 0, "duration": 80}
+    )
     opened = until(lambda: alerts(plant, "flood"))[0]
     flood.stop()
     honest.stop()

@@ -11,10 +11,24 @@ import pytest
 from rig.process import SHARED_DATA
 from rig.traffic import DAY, EXAMPLES, honest_day, labels, scan, simulate, tshark
 
-TYPES = (
-    "- CONNECT CONNACK PUBLISH PUBACK PUBREC PUBREL PUBCOMP SUBSCRIBE SUBACK UNSUBSCRIBE UNSUBACK "
-    "PINGREQ PINGRESP DISCONNECT AUTH"
-).split()
+TYPES = [
+    "-",
+    "CONNECT",
+    "CONNACK",
+    "PUBLISH",
+    "PUBACK",
+    "PUBREC",
+    "PUBREL",
+    "PUBCOMP",
+    "SUBSCRIBE",
+    "SUBACK",
+    "UNSUBSCRIBE",
+    "UNSUBACK",
+    "PINGREQ",
+    "PINGRESP",
+    "DISCONNECT",
+    "AUTH",
+]
 RUNS = [4, pytest.param(100, marks=pytest.mark.slow)]
 needs_data = pytest.mark.skipif(not SHARED_DATA.exists(), reason="the public data is not here")
 
@@ -78,7 +92,9 @@ def test_damaged_captures_give_their_readable_part_and_say_so(site):
 
 def test_tls_is_named_as_unreadable(site):
     (site.work / "hello.txt").write_text("0000 16 03 01 00 04 01 00 00 00\n")
-    subprocess.run(["text2pcap", "-T", "40000,8884", "hello.txt", "tls.pcap"], cwd=site.work, check=True)
+    subprocess.run(
+        ["text2pcap", "-T", "40000,8884", "hello.txt", "tls.pcap"], cwd=site.work, check=True
+    )
     assert "TLS is unreadable" in site.run("traffic", "scan", "tls.pcap", status=2).stderr
 
 
@@ -133,9 +149,17 @@ def test_floods_are_caught_within_two_seconds(site, measure, runs):
         chance = random.Random(seed)
         count = chance.choice([1, 10, 100, 500])
         rate, size, topics = {
-            "rate": (chance.choice([500, 2000]), 64, ["hall/x", "hall/x/{n}", "hall/press/1/force"]),
+            "rate": (
+                chance.choice([500, 2000]),
+                64,
+                ["hall/x", "hall/x/{n}", "hall/press/1/force"],
+            ),
             "size": (chance.choice([10, 20]), 100_000, ["hall/x", "hall/camera"]),
-            "new-topics": (chance.choice([200, 1000]), 20, ["hall/x/{n}/{i}", "hall/{n}-{i}/force"]),
+            "new-topics": (
+                chance.choice([200, 1000]),
+                20,
+                ["hall/x/{n}/{i}", "hall/{n}-{i}/force"],
+            ),
         }[measure]
         count, start = min(count, rate // 10), round(chance.uniform(10, 30), 2)
         flood = {"role": "flood", "topic": chance.choice(topics), "count": count, "size": size}
@@ -158,7 +182,10 @@ def test_floods_are_caught_within_two_seconds(site, measure, runs):
     ("name", "seeds"),
     [
         ("home-assistant", 1),
-        *(pytest.param(name, 5, marks=pytest.mark.slow) for name in ("home-assistant", "shelly", "victron")),
+        *(
+            pytest.param(name, 5, marks=pytest.mark.slow)
+            for name in ("home-assistant", "shelly", "victron")
+        ),
     ],
 )
 def test_an_honest_day_raises_at_most_one_incident(site, name, seeds):

@@ -138,7 +138,8 @@ static bool identify(direction *side, bytes start)
         talk->summary->web_connections += memmem(start.data, start.size, "mqtt", 4) != NULL;
         talk->speaks = SPEAKS_OTHER;
     } else if (has_broker_port(side) || has_broker_port(other) ||
-               (!talk->saw_start && (is_all_packets(start, MQTT_3_1_1) || is_all_packets(start, MQTT_5)))) {
+               (!talk->saw_start &&
+                (is_all_packets(start, MQTT_3_1_1) || is_all_packets(start, MQTT_5)))) {
         begin_mqtt(guess_client(side, start.data[0] >> 4));
         side->adrift = other->adrift = true;
     } else if (talk->saw_start || ++talk->puzzling_segments == MAX_PUZZLING_SEGMENTS) {
@@ -281,8 +282,8 @@ static void take(void *context, size_t lost, bytes data, int64_t time_us)
     bool is_mqtt = talk->speaks == SPEAKS_MQTT;
     side->adrift = side->adrift && !starts_a_packet(stream);
     talk->summary->unreadable_bytes += is_mqtt && side->adrift ? stream.size : 0;
-    keep_partial(side,
-                 is_mqtt && !side->adrift ? read_packets(side, stream, false, time_us) : (bytes){0});
+    keep_partial(side, is_mqtt && !side->adrift ? read_packets(side, stream, false, time_us)
+                                                : (bytes){0});
 }
 
 bool conversation_add(conversation *talk, const tcp_segment *segment, int64_t time_us)
