@@ -1,12 +1,14 @@
 /* A function and its fixed version are nearly the same, so likeness alone cannot tell them apart.
- * The search has three steps, all over runs of consecutive tokens:
+ * The search has four steps, all over runs of consecutive tokens:
  *
  * 1. Find candidates. Each pair is filed under a few runs with names left blank, those of lowest
  *    hash, and a function that holds enough of them is a candidate.
  * 2. Undo renaming. Such runs that both functions hold once align them, name for name.
  * 3. Look where the fix acts. The function is unpatched if it holds most of the short runs that the
  *    fix removed, and few that it added. A fix that only inserts a check still removes the runs
- *    that crossed that place, so code that was mended in another way does not match. */
+ *    that crossed that place, so code that was mended in another way does not match.
+ * 4. Ask the opposite. Renaming can disguise a fix, so the function must be more like the flawed
+ *    version than any renaming makes it like the fixed one. */
 #include "services/vulnd/llm/known/copies.h"
 
 #include "services/vulnd/llm/known/listing.h"
@@ -165,13 +167,13 @@ static GArray *find_candidates(const copy_finder *finder, const spelling *words)
 
 /* From each of the copy's names that neither known version has, to the known name in its place,
  * if the copy no longer uses that one. A fix that swaps one name for another is thus not undone. */
-static GHashTable *learn_names(const spelling *copy, const spelling *flawed, const spelling *fixed)
+static GHashTable *learn_names(const spelling *copy, const spelling *known, const spelling *other)
 {
     g_autoptr(GArray) ours = runs_of(copy->blank, LONG_RUN),
-                      theirs = runs_of(flawed->blank, LONG_RUN);
+                      theirs = runs_of(known->blank, LONG_RUN);
     g_autoptr(GHashTable) our_runs = tally(ours), starts = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) used = tally(copy->exact), old = tally(flawed->exact),
-                          new = tally(fixed->exact);
+    g_autoptr(GHashTable) used = tally(copy->exact), old = tally(known->exact),
+                          new = tally(other->exact);
     for (guint i = 0; i < theirs->len; i++)
         set_count(starts, HASH_AT(theirs, i),
                   count_of(starts, HASH_AT(theirs, i)) ? G_MAXUINT : i + 1);
@@ -182,7 +184,7 @@ static GHashTable *learn_names(const spelling *copy, const spelling *flawed, con
             continue;
         for (guint step = 0; step < LONG_RUN; step++) {
             uint32_t from = HASH_AT(copy->exact, i + step);
-            uint32_t to = HASH_AT(flawed->exact, start - 1 + step);
+            uint32_t to = HASH_AT(known->exact, start - 1 + step);
             if (!count_of(old, from) && !count_of(new, from) && !count_of(used, to) &&
                 !count_of(names, from))
                 set_count(names, from, to);
@@ -221,33 +223,61 @@ static guint first_changed(const GArray *runs, GHashTable *flawed, GHashTable *f
     return 0;
 }
 
+/* The copy's short runs, once it has the names of the `known` version. */
+static GArray *restored_runs(const spelling *copy, const spelling *known, const spelling *other)
+{
+    g_autoptr(GHashTable) names = learn_names(copy, known, other);
+    g_autoptr(GArray) restored = g_array_copy(copy->exact);
+    for (guint i = 0; i < restored->len; i++)
+        if (count_of(names, HASH_AT(restored, i)))
+            HASH_AT(restored, i) = count_of(names, HASH_AT(restored, i));
+    return runs_of(restored, SHORT_RUN);
+}
+
+/* Dice's coefficient. */
+static double likeness(const GArray *runs, const spelling *known)
+{
+    g_autoptr(GArray) known_runs = runs_of(known->exact, SHORT_RUN);
+    g_autoptr(GHashTable) spare = tally(known_runs);
+    size_t shared = 0;
+    for (guint i = 0; i < runs->len; i++) {
+        guint count = count_of(spare, HASH_AT(runs, i));
+        if (count > 0)
+            set_count(spare, HASH_AT(runs, i), count - 1);
+        shared += count > 0;
+    }
+    return 2.0 * (double)shared / (runs->len + known_runs->len);
+}
+
+static bool is_alike(const copy_match *match, guint tokens)
+{
+    return match->renamed
+               ? match->likeness >= LEAST_RENAMED_LIKENESS && tokens >= FEWEST_RENAMED_TOKENS
+               : match->likeness >= LEAST_LIKENESS && tokens >= FEWEST_TOKENS;
+}
+
 static bool is_unpatched(const GArray *tokens, const spelling *copy, copy_match *match)
 {
     g_auto(spelling) flawed = spelling_of_text(match->pair->code);
     guint ours = copy->exact->len, theirs = flawed.exact->len;
-    if (2.0 * MIN(ours, theirs) / (ours + theirs) < LEAST_LIKENESS || theirs < FEWEST_TOKENS)
+    if (2.0 * MIN(ours, theirs) / (ours + theirs) < LEAST_LIKENESS)
         return false;
     g_auto(spelling) fixed = spelling_of_text(match->pair->fixed);
-    g_autoptr(GHashTable) names = learn_names(copy, &flawed, &fixed);
-    g_autoptr(GArray) restored = g_array_copy(copy->exact);
-    for (guint i = 0; i < ours; i++)
-        if (count_of(names, HASH_AT(restored, i)))
-            HASH_AT(restored, i) = count_of(names, HASH_AT(restored, i));
-
-    g_autoptr(GArray) runs = runs_of(restored, SHORT_RUN);
-    g_autoptr(GHashTable) held = tally(runs), none = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) before = tally_runs(flawed.exact), after = tally_runs(fixed.exact);
-    double known_runs = theirs - SHORT_RUN + 1;
-    match->likeness = 2 * share_held(held, before, none) * known_runs / (known_runs + runs->len);
-    uint32_t name = listing_hash(match->pair->name, strlen(match->pair->name));
+    g_autoptr(GArray) runs = restored_runs(copy, &flawed, &fixed);
     g_autoptr(GHashTable) used = tally(copy->exact);
-    match->renamed = !count_of(used, name);
+    match->likeness = likeness(runs, &flawed);
+    match->renamed = !count_of(used, listing_hash(match->pair->name, strlen(match->pair->name)));
+    if (!is_alike(match, theirs))
+        return false;
+
+    g_autoptr(GHashTable) held = tally(runs), before = tally_runs(flawed.exact),
+                          after = tally_runs(fixed.exact);
+    if (share_held(held, before, after) < LEAST_REMOVED_SHARE ||
+        share_held(held, after, before) > MOST_ADDED_SHARE)
+        return false;
     match->line = g_array_index(tokens, code_token, first_changed(runs, before, after)).line;
-    bool alike = match->renamed
-                     ? match->likeness >= LEAST_RENAMED_LIKENESS && theirs >= FEWEST_RENAMED_TOKENS
-                     : match->likeness >= LEAST_LIKENESS;
-    return alike && share_held(held, before, after) >= LEAST_REMOVED_SHARE &&
-           share_held(held, after, before) <= MOST_ADDED_SHARE;
+    g_autoptr(GArray) as_fixed = restored_runs(copy, &fixed, &flawed);
+    return match->likeness > likeness(as_fixed, &fixed);
 }
 
 static void keep_best(GArray *matches, copy_match match)
