@@ -142,11 +142,24 @@ static bool check_answered(const GArray *trials, ferrule_error *error)
                      trials->len, reason);
 }
 
+static bool check_out(const char *out, char **paths, ferrule_error *error)
+{
+    g_autofree char *target = out ? realpath(out, NULL) : NULL;
+    for (; target && *paths; paths++) {
+        g_autofree char *source = realpath(*paths, NULL);
+        if (g_strcmp0(source, target) == 0)
+            return error_set(error, FERRULE_INVALID, "--out would replace %s; give another file",
+                             *paths);
+    }
+    return true;
+}
+
 static bool evaluate(command_line *line, void *context, ferrule_error *error)
 {
     evaluation *job = context;
     job->models = panel_open(&job->shared, error);
-    if (!job->models || !divide(job, line->operands, error) ||
+    if (!job->models || !check_out(job->out, line->operands, error) ||
+        !divide(job, line->operands, error) ||
         (job->export_folder && !trials_export(job->trials, job->export_folder, error)) ||
         !judge(job, error))
         return false;

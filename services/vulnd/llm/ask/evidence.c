@@ -75,7 +75,8 @@ static char *render_with_graph(const page *sheet, bool expressions)
 static char *compose(page sheet, const GByteArray *selection, evidence_layout layout)
 {
     g_autofree char *listing = subject_text(sheet.facts->code, selection);
-    g_autofree char *code = sheet.code = template_quote(listing);
+    g_autofree char *code = template_quote(listing);
+    sheet.code = code;
     sheet.selection = selection;
     g_string_truncate(sheet.examples, 0);
     g_autofree char *bare = render(&sheet, NULL, NULL);

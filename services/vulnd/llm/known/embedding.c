@@ -67,7 +67,7 @@ static void count_words(float *vector, const code_token *name)
     char word[32];
     size_t length = 0;
     for (size_t i = 0; i <= name->length; i++) {
-        char letter = i < name->length ? name->text[i] : '_';
+        char letter = *(i < name->length ? &name->text[i] : "_");
         bool hump = i > 0 && g_ascii_isupper(letter) && g_ascii_islower(name->text[i - 1]);
         if (!g_ascii_isalpha(letter) || hump || length == sizeof word) {
             if (length > 1)
