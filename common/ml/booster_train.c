@@ -1,8 +1,7 @@
-#include "common/ml/booster.h"
+#include "common/ml/xgboost.h"
 
 #include <math.h>
 #include <string.h>
-#include <xgboost/c_api.h>
 
 static bool set_number(BoosterHandle handle, const char *name, double value, double fallback)
 {
@@ -11,10 +10,10 @@ static bool set_number(BoosterHandle handle, const char *name, double value, dou
     return XGBoosterSetParam(handle, name, text) == 0;
 }
 
-static bool configure(BoosterHandle handle, size_t classes, const booster_options *options)
+static bool configure(BoosterHandle handle, size_t classes, unsigned threads, const booster_options *options)
 {
     bool binary = classes == 2;
-    return XGBoosterSetParam(handle, "nthread", "1") == 0 &&
+    return set_number(handle, "nthread", threads, 1) &&
            XGBoosterSetParam(handle, "tree_method", "hist") == 0 &&
            XGBoosterSetParam(handle, "base_score", "0.5") == 0 &&
            XGBoosterSetParam(handle, "objective", binary ? "binary:logistic" : "multi:softprob") ==
@@ -50,6 +49,27 @@ static bool grow(BoosterHandle handle, DMatrixHandle matrix, const booster_optio
     return true;
 }
 
+bool xgboost_fail(ferrule_error *error, const char *verb)
+{
+    const char *reason = XGBGetLastError(); /* a stack trace follows its first line */
+    return error_set(error, FERRULE_SYSTEM, "XGBoost could not %s: %.*s", verb,
+                     (int)strcspn(reason, "\n"), reason);
+}
+
+GString *xgboost_grow(xgboost_matrix matrix, size_t classes, unsigned threads,
+                      const booster_options *options, ferrule_error *error)
+{
+    g_auto(xgboost_booster) handle = NULL;
+    const char *json;
+    bst_ulong size;
+    if (XGBoosterCreate(&matrix, 1, &handle) == 0 && configure(handle, classes, threads, options) &&
+        grow(handle, matrix, options) &&
+        XGBoosterSaveModelToBuffer(handle, "{\"format\": \"json\"}", &size, &json) == 0)
+        return g_string_new_len(json, (gssize)size);
+    xgboost_fail(error, "train");
+    return NULL;
+}
+
 booster *booster_train(const example_set *examples, const booster_options *options,
                        ferrule_error *error)
 {
@@ -57,23 +77,11 @@ booster *booster_train(const example_set *examples, const booster_options *optio
         error_format(error, FERRULE_INVALID, "there are no examples to train on; give more data");
         return NULL;
     }
-    DMatrixHandle matrix = NULL;
-    BoosterHandle handle = NULL;
-    booster *model = NULL;
-    const char *json;
-    bst_ulong size;
-    if (make_matrix(examples, &matrix) && XGBoosterCreate(&matrix, 1, &handle) == 0 &&
-        configure(handle, examples->classes, options) && grow(handle, matrix, options) &&
-        XGBoosterSaveModelToBuffer(handle, "{\"format\": \"json\"}", &size, &json) == 0) {
-        model = booster_import(json, size, error);
-    } else {
-        const char *reason = XGBGetLastError(); /* a stack trace follows its first line */
-        error_format(error, FERRULE_SYSTEM, "XGBoost could not train: %.*s",
-                     (int)strcspn(reason, "\n"), reason);
+    g_auto(xgboost_matrix) matrix = NULL;
+    if (!make_matrix(examples, &matrix)) {
+        xgboost_fail(error, "take the examples");
+        return NULL;
     }
-    if (handle)
-        XGBoosterFree(handle);
-    if (matrix)
-        XGDMatrixFree(matrix);
-    return model;
+    g_autoptr(GString) json = xgboost_grow(matrix, examples->classes, 1, options, error);
+    return json ? booster_import(json->str, json->len, error) : NULL;
 }

@@ -21,7 +21,7 @@ const string_pattern string_patterns[STRING_PATTERN_COUNT] = {
     {"start_process", "Start-process", "Start-process", MATCH_EXACT},
     WORD(base64),
     {"base64_alphabet", "base64string",
-     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", MATCH_EXACT},
+     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789/", MATCH_EXACT},
     {"bitcoin_address", "btc_wallet", "a Bitcoin address", MATCH_WALLET},
     WORD(cache),
     WORD(certificate),
