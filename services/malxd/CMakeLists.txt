@@ -11,4 +11,20 @@ if(NOT FERRULE_SANITIZE)
   set_source_files_properties(features/census.c features/strings.c PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 
+ferrule_library(malware_explain
+  SOURCES explain/asp.c explain/clingo.c explain/gains.c explain/outlook.c explain/profile.c
+          explain/search_fewest.c explain/search_reach.c explain/search_smallest.c explain/solver.c
+          explain/space.c explain/space_build.c explain/sufficient.c explain/widen.c
+  LINK ml_ensemble)
+ferrule_library(malware
+  SOURCES allow_list.c constraints.c question.c scan.c model/evaluation.c model/model.c
+          model/store.c model/training.c
+  LINK malware_explain malware_features ml_booster io_http runtime PkgConfig::sodium)
+
+ferrule_program(malxd SOURCES main.c LINK malware job_service)
+ferrule_program(ferrule-malware
+  SOURCES cli/explain.c cli/features.c cli/inputs.c cli/main.c cli/model.c cli/present.c
+          cli/present_answer.c cli/remote.c cli/scan.c cli/train.c
+  LINK malware jobs)
+
 ferrule_fuzzer(pe LINK malware_features)

@@ -94,7 +94,7 @@ static int64_t spread(gains_walk *walk, const space_node *node, move last, int64
                       int64_t budget)
 {
     const space_node *nodes = walk->domain->nodes;
-    while (node->left && !walk->moved[node->axis] && (budget == 0 && !walk->costs))
+    while (node->left && !walk->moved[node->axis] && budget == 0 && !walk->costs)
         node = &nodes[node->left + (walk->point[node->axis] >= node->cut)];
     if (!node->left) {
         int64_t amount = walk->direction * node->value - covered;
@@ -187,7 +187,7 @@ void gains_update(gains *table, const span *box, const cell *point, int64_t budg
     enum { BLOCK = 32 };
     gains_walk *walk = table->walk;
     size_t axes = walk->domain->axis_count;
-    if (budget != walk->budget)
+    if (budget != walk->budget || walk->costs) /* every price depends on the point */
         stale_trees_add_all(&walk->stale, walk->domain);
     walk->budget = budget;
     walk->exact = !walk->costs && budget == 1;

@@ -122,5 +122,7 @@ sufficiency find_sufficient_box(solver *engine, const cell *home, margin_goal es
     engine->effort = 0;
     for (size_t axis = 0; axis < domain->axis_count; axis++)
         result.kept += !is_free(&work, axis);
+    if (result.widest)
+        result.necessary = result.kept;
     return result;
 }

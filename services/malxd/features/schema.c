@@ -130,7 +130,7 @@ schema *schema_select(const schema *all, const char *const *patterns, ferrule_er
         return NULL;
     schema *chosen = schema_new(all->family, all->count);
     for (size_t index = 0; index < all->count; index++)
-        if (marks[index])
+        if (marks[index] || !patterns)
             copy_feature(chosen, &all->features[index]);
     return chosen;
 }

@@ -43,7 +43,7 @@ schema *schema_new_named(const char *const *names);
 /* Features with no names, known by their number: EMBER's if that fits, and else "f0", "f1"… */
 schema *schema_new_unnamed(size_t count);
 
-/* The features that match any of `patterns`, or NULL if a pattern matches none. */
+/* The features that match any of `patterns`; all, if that is NULL. Each pattern must match some. */
 MUST_CHECK schema *schema_select(const schema *all, const char *const *patterns,
                                  ferrule_error *error);
 void schema_free(schema *columns);
