@@ -5,7 +5,8 @@
 #include "common/ml/ensemble.h"
 
 /* Adds the gain of the tree's splits to `gains`. */
-static bool put_tree(GByteArray *out, const ensemble *trees, const ensemble_tree *tree, float *gains)
+static bool put_tree(GByteArray *out, const ensemble *trees, const ensemble_tree *tree,
+                     float *gains)
 {
     stored_put(out, trees->classes ? tree->class_index : 1);
     stored_put(out, tree->size);

@@ -10,7 +10,8 @@ static bool set_number(BoosterHandle handle, const char *name, double value, dou
     return XGBoosterSetParam(handle, name, text) == 0;
 }
 
-static bool configure(BoosterHandle handle, size_t classes, unsigned threads, const booster_options *options)
+static bool configure(BoosterHandle handle, size_t classes, unsigned threads,
+                      const booster_options *options)
 {
     bool binary = classes == 2;
     return set_number(handle, "nthread", threads, 1) &&

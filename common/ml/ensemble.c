@@ -90,7 +90,8 @@ bool ensemble_add_tree(ensemble *model, const loose_node *nodes, size_t count, u
             level_end = tree.size;
             depth++;
         }
-        if (count == 0 || depth > ENSEMBLE_MAX_DEPTH || !is_sound(model, &nodes[queue[next]], count))
+        if (count == 0 || depth > ENSEMBLE_MAX_DEPTH ||
+            !is_sound(model, &nodes[queue[next]], count))
             return false;
         const loose_node *loose = &nodes[queue[next]];
         ensemble_node node = loose->node;
@@ -121,14 +122,15 @@ static inline double descend(const ensemble *model, const float *row, double *sh
         for (size_t lane = 0; lane < busy; lane++) {
             const ensemble_node *node = at[lane];
             if (node->left) {
-                at[lane] = &nodes[node->left + ensemble_goes_right(model, node, row[node->feature])];
+                at[lane] =
+                    &nodes[node->left + ensemble_goes_right(model, node, row[node->feature])];
                 if (shares)
                     shares[node->feature] += at[lane]->value - node->value;
                 continue;
             }
             margin += node->value;
-            at[lane] =
-                next < model->trees->len ? &nodes[ensemble_tree_at(model, next++)->root] : at[--busy];
+            at[lane] = next < model->trees->len ? &nodes[ensemble_tree_at(model, next++)->root]
+                                                : at[--busy];
         }
     }
     return margin;

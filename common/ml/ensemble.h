@@ -1,6 +1,7 @@
-/* Boosted trees as XGBoost or LightGBM saved them, open to inspection. Both are brought to XGBoost's
- * rules, and rows take exactly the leaves that they take there. The readers check everything, so a
- * model from a stranger is safe to load. A loaded model never changes, and threads may share it. */
+/* Boosted trees as XGBoost or LightGBM saved them, open to inspection. Both are brought to
+ * XGBoost's rules, and rows take exactly the leaves that they take there. The readers check
+ * everything, so a model from a stranger is safe to load. A loaded model never changes, and threads
+ * may share it. */
 #ifndef ML_ENSEMBLE_H
 #define ML_ENSEMBLE_H
 
@@ -88,8 +89,9 @@ double ensemble_margin(const ensemble *model, const float *row);
 double ensemble_mean_margin(const ensemble *model);
 
 /* These share a row's margin among its features. They write `width` values and return the mean
- * margin, with which those add up to the row's. The first credits each split on the row's paths with
- * the change in the mean (Saabas); the second gives Shapley values (TreeSHAP), at more cost. */
+ * margin, with which those add up to the row's. The first credits each split on the row's paths
+ * with the change in the mean (Saabas); the second gives Shapley values (TreeSHAP), at more cost.
+ */
 double ensemble_path_contributions(const ensemble *model, const float *row, double *shares);
 double ensemble_shapley_contributions(const ensemble *model, const float *row, double *shares);
 

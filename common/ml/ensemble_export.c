@@ -2,7 +2,19 @@
 
 #include "common/ml/ubjson.h"
 
-enum { LEFTS, RIGHTS, PARENTS, FEATURES, CONDITIONS, DEFAULTS, KINDS, WEIGHTS, GAINS, COVERS, COLUMNS };
+enum {
+    LEFTS,
+    RIGHTS,
+    PARENTS,
+    FEATURES,
+    CONDITIONS,
+    DEFAULTS,
+    KINDS,
+    WEIGHTS,
+    GAINS,
+    COVERS,
+    COLUMNS
+};
 
 static void put_count(GByteArray *out, const char *key, size_t count)
 {

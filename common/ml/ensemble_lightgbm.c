@@ -120,7 +120,8 @@ static bool finish_tree(model_reader *reader)
 static bool read_numbers(char *text, bool whole, GArray *numbers)
 {
     for (char *end; *text; text = end) {
-        double number = whole ? (double)g_ascii_strtoll(text, &end, 10) : g_ascii_strtod(text, &end);
+        double number =
+            whole ? (double)g_ascii_strtoll(text, &end, 10) : g_ascii_strtod(text, &end);
         if (end == text)
             return false;
         g_array_append_val(numbers, number);
@@ -171,7 +172,8 @@ static bool read_lines(model_reader *reader, bytes text)
     for (bytes_reader rest = {.rest = text}; rest.rest.size;) {
         const uint8_t *end = memchr(rest.rest.data, '\n', rest.rest.size);
         bytes taken = bytes_read(&rest, end ? (size_t)(end - rest.rest.data) + 1 : rest.rest.size);
-        g_string_append_len(g_string_truncate(line, 0), (const char *)taken.data, (gssize)taken.size);
+        g_string_append_len(g_string_truncate(line, 0), (const char *)taken.data,
+                            (gssize)taken.size);
         if (strcmp(g_strchomp(line->str), "end of trees") == 0)
             return finish_tree(reader);
         if (!read_line(reader, line->str))

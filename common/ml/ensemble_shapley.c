@@ -22,7 +22,8 @@ static size_t depth_of(const ensemble_node *nodes, const ensemble_node *node)
 {
     if (!node->left)
         return 0;
-    size_t left = depth_of(nodes, &nodes[node->left]), right = depth_of(nodes, &nodes[node->left + 1]);
+    size_t left = depth_of(nodes, &nodes[node->left]),
+           right = depth_of(nodes, &nodes[node->left + 1]);
     return 1 + MAX(left, right);
 }
 
@@ -64,10 +65,11 @@ static void visit(shapley_walk *walk, const ensemble_node *node, double *frame)
     bool right = ensemble_goes_right(walk->model, node, walk->row[node->feature]);
     for (size_t side = 0; side < 2; side++) {
         double share = children[side].cover / ((double)children[0].cover + children[1].cover);
-        feature_factor new = *factor = (feature_factor){old.met * (side == right), old.share * share};
+        feature_factor new = *factor =
+            (feature_factor){old.met * (side == right), old.share * share};
         for (size_t point = 0; point < count; point++) {
             double t = walk->points[point];
-            below[point] = frame[point] * (new.met * t + new.share * (1 - t)) /
+            below[point] = frame[point] * (new.met *t + new.share *(1 - t)) /
                            (old.met * t + old.share * (1 - t));
         }
         visit(walk, &children[side], below);
@@ -76,7 +78,7 @@ static void visit(shapley_walk *walk, const ensemble_node *node, double *frame)
             sum[point] += below[count + point];
             walk->shares[node->feature] +=
                 walk->weights[point] * below[count + point] *
-                ((new.met - new.share) / (new.met * t + new.share * (1 - t)) -
+                ((new.met - new.share) / (new.met *t + new.share *(1 - t)) -
                  (old.met - old.share) / (old.met * t + old.share * (1 - t)));
         }
     }
@@ -98,7 +100,7 @@ double ensemble_shapley_contributions(const ensemble *model, const float *row, d
     }
     shapley_walk walk = {model, row, shares, factors, .count = depth / 2 + 1};
     place_points(&walk);
-    g_autofree double *frames = g_new(double, 2 * walk.count *(depth + 1));
+    g_autofree double *frames = g_new(double, 2 * walk.count * (depth + 1));
     for (size_t point = 0; point < walk.count; point++)
         frames[point] = 1;
     for (size_t index = 0; index < model->trees->len; index++)

@@ -8,7 +8,9 @@
 static double number_at(const json_t *tree, const char *column, size_t index)
 {
     const json_t *value = json_array_get(json_object_get(tree, column), index);
-    return json_is_number(value) ? json_number_value(value) : json_is_boolean(value) ? json_is_true(value) : NAN;
+    return json_is_number(value)    ? json_number_value(value)
+           : json_is_boolean(value) ? json_is_true(value)
+                                    : NAN;
 }
 
 /* UINT32_MAX if it is absent, negative or too large. */
@@ -49,16 +51,16 @@ static bool read_tree(ensemble *model, const json_t *tree, uint32_t class_index)
     for (size_t index = 0; index < count; index++) {
         float number = float_at(tree, "split_conditions", index);
         uint32_t feature = index_at(tree, "split_indices", index);
-        nodes[index] = (loose_node){
-            .node = {.feature = (uint16_t)MIN(feature, ENSEMBLE_MAX_WIDTH),
-                     .missing_goes_right = number_at(tree, "default_left", index) == 0,
-                     .threshold = number,
-                     .value = number,
-                     .cover = float_at(tree, "sum_hessian", index),
-                     .gain = float_at(tree, "loss_changes", index)},
-            .is_split = number_at(tree, "left_children", index) != -1,
-            .left = index_at(tree, "left_children", index),
-            .right = index_at(tree, "right_children", index)};
+        nodes[index] =
+            (loose_node){.node = {.feature = (uint16_t)MIN(feature, ENSEMBLE_MAX_WIDTH),
+                                  .missing_goes_right = number_at(tree, "default_left", index) == 0,
+                                  .threshold = number,
+                                  .value = number,
+                                  .cover = float_at(tree, "sum_hessian", index),
+                                  .gain = float_at(tree, "loss_changes", index)},
+                         .is_split = number_at(tree, "left_children", index) != -1,
+                         .left = index_at(tree, "left_children", index),
+                         .right = index_at(tree, "right_children", index)};
     }
     for (size_t set = 0; set < json_array_size(json_object_get(tree, "categories_nodes")); set++) {
         size_t index = index_at(tree, "categories_nodes", set);
@@ -113,7 +115,8 @@ bool ensemble_read_xgboost(ensemble *model, bytes content, ferrule_error *error)
         return error_set(error, FERRULE_INVALID,
                          "it is not a whole XGBoost model; write one with save_model, not "
                          "dump_model, or copy it again");
-    bool binary = strcmp(objective, "binary:logistic") == 0 || strcmp(objective, "reg:logistic") == 0;
+    bool binary =
+        strcmp(objective, "binary:logistic") == 0 || strcmp(objective, "reg:logistic") == 0;
     if (strcmp(kind, "gbtree") != 0 || (!binary && strcmp(objective, "multi:softprob") != 0))
         return error_set(error, FERRULE_INVALID,
                          "it is a %.20s model with the objective %.40s; train a gbtree with "

@@ -102,7 +102,8 @@ void ubjson_put_number(GByteArray *out, char type, double number)
     } narrow = {(float)number};
     uint8_t room[8];
     bytes_writer writer = BYTES_WRITER(room);
-    bytes_write_number(&writer, type == 'd' ? narrow.bits : (uint64_t)(int64_t)number, width_of(type));
+    bytes_write_number(&writer, type == 'd' ? narrow.bits : (uint64_t)(int64_t)number,
+                       width_of(type));
     buffer_append(out, bytes_written(&writer));
 }
 

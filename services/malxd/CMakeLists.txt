@@ -28,3 +28,5 @@ ferrule_program(ferrule-malware
   LINK malware jobs)
 
 ferrule_fuzzer(pe LINK malware_features)
+ferrule_program(bench-explain SOURCES ${PROJECT_SOURCE_DIR}/bench/explain.c LINK malware)
+set_target_properties(bench-explain PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -26,7 +26,8 @@ static bool add_file(allow_list *list, const char *path, ferrule_error *error)
     if (!content)
         return false;
     if (content->len && memchr(content->data, '\0', content->len))
-        return error_set(error, FERRULE_INVALID, "%s is UTF-16, or not text; save it as UTF-8", path);
+        return error_set(error, FERRULE_INVALID, "%s is UTF-16, or not text; save it as UTF-8",
+                         path);
     g_byte_array_append(content, (const uint8_t *)"", 1);
     g_auto(GStrv) lines = g_strsplit_set((const char *)content->data, "\n", -1);
     for (size_t index = 0; lines[index]; index++)

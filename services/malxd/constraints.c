@@ -9,7 +9,8 @@ enum { MOST_REGIONS = 1000, MOST_DEPTH = 10000, MOST_SECONDS = 7 * 24 * 3600 };
 static bool check_probability(double value, const char *option, ferrule_error *error)
 {
     return (value >= 0 && value < 1) ||
-           error_set(error, FERRULE_INVALID, "%s is a probability; give one between 0 and 1", option);
+           error_set(error, FERRULE_INVALID, "%s is a probability; give one between 0 and 1",
+                     option);
 }
 
 bool question_check(const pb_malware_query *query, ferrule_error *error)
@@ -51,7 +52,7 @@ static bool read_end(const char *text, const float *now, double *end)
     return true;
 }
 
-static bool narrow_one(const feature *subject, char *const *ends, const float *now,
+static bool narrow_one(const schema_feature *subject, char *const *ends, const float *now,
                        feature_domain *domain, ferrule_error *error)
 {
     double least = domain->least, most = domain->most;

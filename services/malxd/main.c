@@ -26,7 +26,8 @@ typedef struct {
 /* Covers all that a result depends on besides its request. */
 static char *edition_of(const malware_settings *settings, const malware_state *state)
 {
-    g_autoptr(GList) hashes = g_list_sort(g_hash_table_get_keys(state->allowed), (GCompareFunc)strcmp);
+    g_autoptr(GList) hashes =
+        g_list_sort(g_hash_table_get_keys(state->allowed), (GCompareFunc)strcmp);
     g_autoptr(GChecksum) list = g_checksum_new(G_CHECKSUM_SHA256);
     for (const GList *hash = hashes; hash; hash = hash->next)
         g_checksum_update(list, hash->data, -1);
@@ -39,7 +40,8 @@ static void *open_model(const void *given, char **edition, ferrule_error *error)
     const malware_settings *settings = given;
     g_autoptr(malware_model) model = model_load(settings->model, error);
     g_autoptr(scanner) reader = model ? scanner_new(model, error) : NULL;
-    allow_list *allowed = reader ? allow_list_load((const char *const *)settings->allow_lists, error) : NULL;
+    allow_list *allowed =
+        reader ? allow_list_load((const char *const *)settings->allow_lists, error) : NULL;
     if (!allowed)
         return NULL;
     malware_state *state = g_new(malware_state, 1);
@@ -49,7 +51,8 @@ static void *open_model(const void *given, char **edition, ferrule_error *error)
 }
 
 /* The band is the service's own, whatever the request asked for. */
-static void raise_alert(const malware_settings *settings, const json_t *verdict, pb_job_result *result)
+static void raise_alert(const malware_settings *settings, const json_t *verdict,
+                        pb_job_result *result)
 {
     double score = json_number_value(json_object_get(verdict, "score"));
     size_t band = band_of(score, 0);
@@ -87,7 +90,8 @@ static json_t *explain(const malware_state *state, const pb_malware_query *query
 static bool run(const void *settings, void *state, const pb_job_request *request,
                 pb_job_result *result, ferrule_error *error)
 {
-    g_autoptr(pb_malware_query) query = pb_malware_query_unpack(bytes_of_field(request->parameters));
+    g_autoptr(pb_malware_query) query =
+        pb_malware_query_unpack(bytes_of_field(request->parameters));
     bool is_scan = query && query->question <= QUESTION(SCAN);
     if (!query || request->n_files > 1 || (is_scan && request->n_files == 0))
         return error_set(error, FERRULE_INVALID,
@@ -105,8 +109,9 @@ static bool run(const void *settings, void *state, const pb_job_request *request
 
 int main(int argc, char **argv)
 {
-    static const job_kind malware = {"malware",      fields,           sizeof(malware_settings),
-                                     .cached = true, .open = open_model, .run = run};
+    static const job_kind malware = {
+        "malware",          fields,    sizeof(malware_settings), .cached = true,
+        .open = open_model, .run = run};
     static const job_service service = {
         "malxd", "Scores Windows programs, and explains the model.", {&malware}};
     return job_service_main(&service, argc, argv);

@@ -44,8 +44,9 @@ static const float *add_witness(const inquiry *work, const cell *point, json_t *
     float *row = &g_array_index(work->witnesses, float, start);
     space_realise(work->domain, point, work->row, row);
     double margin = (double)space_margin(work->domain, point) / SPACE_UNIT;
-    json_object_set_new(claimant, "witness",
-                        json_pack("{sf sf}", "score", ensemble_probability(margin), "margin", margin));
+    json_object_set_new(
+        claimant, "witness",
+        json_pack("{sf sf}", "score", ensemble_probability(margin), "margin", margin));
     json_array_append(work->claimants, json_object_get(claimant, "witness"));
     return row;
 }
@@ -65,7 +66,8 @@ static bool rescore_witnesses(const inquiry *work, ferrule_error *error)
                              "XGBoost gives a witness the margin %g and the solver gives it %g, so "
                              "the answer is withheld; please report this",
                              margins[index], ours);
-        json_object_set_new(witness, "xgboost_score", json_real(ensemble_probability(margins[index])));
+        json_object_set_new(witness, "xgboost_score",
+                            json_real(ensemble_probability(margins[index])));
     }
     return true;
 }
@@ -75,15 +77,15 @@ static json_t *describe_axis(const inquiry *work, size_t index, span cells, cons
                              const float *witness_row)
 {
     const space_axis *axis = &work->domain->axes[index];
-    const feature *subject = &work->model->columns->features[axis->feature];
+    const schema_feature *subject = &work->model->columns->features[axis->feature];
     bool at_top = cells.high + 1U == axis->count;
-    json_t *coded = json_pack("{si si si so* so*}", "intervals", axis->count, "least", cells.low,
-                              "most", cells.high, "value",
-                              work->home ? json_integer(work->home[index]) : NULL, "witness",
-                              witness ? json_integer(witness[index]) : NULL);
-    return json_pack("{ss ss so? so? so* so* so}", "feature", subject->name, "words", subject->words,
-                     "least", cells.low ? json_real(axis->edges[cells.low]) : NULL, "most",
-                     at_top ? NULL : json_real(space_cell_top(axis, cells.high)), "value",
+    json_t *coded =
+        json_pack("{si si si so* so*}", "intervals", axis->count, "least", cells.low, "most",
+                  cells.high, "value", work->home ? json_integer(work->home[index]) : NULL,
+                  "witness", witness ? json_integer(witness[index]) : NULL);
+    return json_pack("{ss ss so? so? so* so* so}", "feature", subject->name, "words",
+                     subject->words, "least", cells.low ? json_real(axis->edges[cells.low]) : NULL,
+                     "most", at_top ? NULL : json_real(space_cell_top(axis, cells.high)), "value",
                      work->row ? json_real(work->row[axis->feature]) : NULL, "witness",
                      witness ? json_real(witness_row[axis->feature]) : NULL, "coded", coded);
 }
@@ -95,7 +97,8 @@ static json_t *describe_box(const inquiry *work, const span *box, const cell *wi
     json_t *ranges = json_array();
     for (size_t axis = 0; axis < work->domain->axis_count; axis++)
         if (box[axis].low > 0 || box[axis].high + 1U < work->domain->axes[axis].count)
-            json_array_append_new(ranges, describe_axis(work, axis, box[axis], witness, witness_row));
+            json_array_append_new(ranges,
+                                  describe_axis(work, axis, box[axis], witness, witness_row));
     return ranges;
 }
 
@@ -116,9 +119,10 @@ static size_t put_changes(const inquiry *work, const cell *witness, const span *
     json_t *changes = json_array();
     for (size_t axis = 0; axis < work->domain->axis_count; axis++)
         if (witness[axis] != work->home[axis])
-            json_array_append_new(changes, describe_axis(work, axis,
-                                                         box ? box[axis] : (span){witness[axis], witness[axis]},
-                                                         witness, row));
+            json_array_append_new(
+                changes,
+                describe_axis(work, axis, box ? box[axis] : (span){witness[axis], witness[axis]},
+                              witness, row));
     put(work, "changes", changes);
     if (box)
         put(work, "widened", describe_box(work, box, witness, row));
@@ -129,9 +133,11 @@ static void conclude_without_witness(const inquiry *work, bool proved, const cha
 {
     put(work, "changes", json_array());
     if (proved)
-        conclude(work, "impossible", "No allowed change takes the score %s. That is proved.", crossing);
+        conclude(work, "impossible", "No allowed change takes the score %s. That is proved.",
+                 crossing);
     else
-        conclude(work, "unknown", "Time ran out before any change was found that takes the score %s.", crossing);
+        conclude(work, "unknown",
+                 "Time ran out before any change was found that takes the score %s.", crossing);
 }
 
 static void find_by_widening(const inquiry *work, const change_query *change, cell *witness,
@@ -144,8 +150,9 @@ static void find_by_widening(const inquiry *work, const change_query *change, ce
         return;
     }
     size_t count = put_changes(work, witness, box);
-    conclude(work, "found", "Changing %zu feature%s takes the score %s. Widening proves no minimum.",
-             count, count == 1 ? "" : "s", crossing);
+    conclude(work, "found",
+             "Changing %zu feature%s takes the score %s. Widening proves no minimum.", count,
+             count == 1 ? "" : "s", crossing);
 }
 
 static void find_exactly(const inquiry *work, const change_query *change, cell *witness,
@@ -155,20 +162,24 @@ static void find_exactly(const inquiry *work, const change_query *change, cell *
     bool fewest = change->metric == METRIC_FEWEST;
     double unit = fewest ? 1 : CHANGE_FULL_COST;
     double least = (double)bounds.least / unit, found = (double)bounds.found / unit;
-    put(work, "cost", json_pack("{so? so?}", "at_least", bounds.least == INT64_MAX ? NULL : json_real(least),
-                                "found", bounds.found == INT64_MAX ? NULL : json_real(found)));
+    put(work, "cost",
+        json_pack("{so? so?}", "at_least", bounds.least == INT64_MAX ? NULL : json_real(least),
+                  "found", bounds.found == INT64_MAX ? NULL : json_real(found)));
     if (bounds.found == INT64_MAX) {
         conclude_without_witness(work, bounds.least == INT64_MAX, crossing);
         return;
     }
     size_t count = put_changes(work, witness, NULL);
     g_autofree char *distance = g_strdup_printf(", by a distance of %g,", found);
-    g_autofree char *claim = g_strdup_printf("Changing %zu feature%s%s takes the score %s", count,
-                                             count == 1 ? "" : "s", fewest ? "" : distance, crossing);
+    g_autofree char *claim =
+        g_strdup_printf("Changing %zu feature%s%s takes the score %s", count, count == 1 ? "" : "s",
+                        fewest ? "" : distance, crossing);
     if (bounds.least == bounds.found)
-        conclude(work, "minimal", "%s. It is proved that %s will not.", claim, fewest ? "fewer" : "less");
+        conclude(work, "minimal", "%s. It is proved that %s will not.", claim,
+                 fewest ? "fewer" : "less");
     else
-        conclude(work, "unknown", "%s. Time ran out: the minimum is from %g to %g.", claim, least, found);
+        conclude(work, "unknown", "%s. Time ran out: the minimum is from %g to %g.", claim, least,
+                 found);
 }
 
 static void answer_counterfactual(const inquiry *work)
@@ -177,10 +188,12 @@ static void answer_counterfactual(const inquiry *work)
     change_metric metric = fewest ? METRIC_FEWEST : METRIC_SMALLEST;
     g_autofree int32_t *costs = change_costs(work->domain, work->row, metric);
     g_autofree cell *witness = space_locate(work->domain, work->row);
-    g_autofree char *crossing = g_strdup_printf(
-        is_above(work) ? "from %.4f to under %g" : "from %.4f to %g or more", work->score, work->threshold);
+    g_autofree char *crossing =
+        g_strdup_printf(is_above(work) ? "from %.4f to under %g" : "from %.4f to %g or more",
+                        work->score, work->threshold);
     change_query change = {work->home, other_side(work), metric, costs};
-    (work->query->method == CHANGE_METHOD(WIDEN) ? find_by_widening : find_exactly)(work, &change, witness, crossing);
+    (work->query->method == CHANGE_METHOD(WIDEN) ? find_by_widening
+                                                 : find_exactly)(work, &change, witness, crossing);
 }
 
 static void answer_why(const inquiry *work)
@@ -192,18 +205,21 @@ static void answer_why(const inquiry *work)
     put(work, "necessary", json_integer((json_int_t)found.necessary));
     put(work, "widest", json_boolean(found.widest));
     g_autofree char *claim = g_strdup_printf(
-        "Any file within %zu range%s scores %s %g, whatever its other free features are", found.kept,
-        found.kept == 1 ? "" : "s", is_above(work) ? "at least" : "under", work->threshold);
+        "Any file within %zu range%s scores %s %g, whatever its other free features are",
+        found.kept, found.kept == 1 ? "" : "s", is_above(work) ? "at least" : "under",
+        work->threshold);
     if (found.necessary == found.kept)
         conclude(work, "minimal", "%s. It is proved that none can be dropped.", claim);
     else
-        conclude(work, "unknown", "%s. Time ran out: %zu are proved necessary, and others may not be.",
-                 claim, found.necessary);
+        conclude(work, "unknown",
+                 "%s. Time ran out: %zu are proved necessary, and others may not be.", claim,
+                 found.necessary);
 }
 
 static margin_goal target_goal(const inquiry *work)
 {
-    double least = work->threshold - work->query->tolerance, most = work->threshold + work->query->tolerance;
+    double least = work->threshold - work->query->tolerance,
+           most = work->threshold + work->query->tolerance;
     if (work->query->tolerance == 0)
         return work->query->below ? goal_below(most) : goal_at_least(least);
     return (margin_goal){least > 0 ? goal_at_least(least).least : INT64_MIN + 1,
@@ -233,15 +249,18 @@ static void answer_profile(const inquiry *work)
     json_t *regions = json_array();
     guint count = found.regions->len;
     for (guint index = 0; index < count; index++)
-        json_array_append_new(regions, describe_region(work, &g_array_index(found.regions, region, index)));
+        json_array_append_new(regions,
+                              describe_region(work, &g_array_index(found.regions, region, index)));
     put(work, "regions", regions);
     put(work, "dead_ends", json_integer((json_int_t)found.dead_ends));
     g_autofree char *target =
-        query->tolerance > 0 ? g_strdup_printf("within %g of %g", query->tolerance, work->threshold)
-                             : g_strdup_printf(query->below ? "under %g" : "%g or more", work->threshold);
+        query->tolerance > 0
+            ? g_strdup_printf("within %g of %g", query->tolerance, work->threshold)
+            : g_strdup_printf(query->below ? "under %g" : "%g or more", work->threshold);
     if (count || found.cut_short)
-        conclude(work, found.cut_short ? "unknown" : "found", "%s %u region%s where files score %s.",
-                 found.cut_short ? "Time ran out after" : "Found", count, count == 1 ? "" : "s", target);
+        conclude(
+            work, found.cut_short ? "unknown" : "found", "%s %u region%s where files score %s.",
+            found.cut_short ? "Time ran out after" : "Found", count, count == 1 ? "" : "s", target);
     else
         conclude(work, "impossible", "No allowed features score %s. That is proved.", target);
 }
@@ -253,8 +272,8 @@ static void answer_export(const inquiry *work)
     if (work->query->threshold > 0)
         asp_write_goal(program, work->domain, target_goal(work));
     put(work, "program", json_string(program->str));
-    conclude(work, "found", "The program has %zu trees over %zu features.", work->domain->tree_count,
-             work->domain->axis_count);
+    conclude(work, "found", "The program has %zu trees over %zu features.",
+             work->domain->tree_count, work->domain->axis_count);
 }
 
 /* A file is explained against the nearest edge of its band, and a profile is of the highest. */
@@ -269,11 +288,11 @@ static double choose_threshold(const pb_malware_query *query, double score)
 json_t *question_answer(const malware_model *model, const pb_malware_query *query, const float *row,
                         ferrule_error *error)
 {
-    static void (*const answers[])(const inquiry *) = {
-        [QUESTION(COUNTERFACTUAL)] = answer_counterfactual,
-        [QUESTION(WHY)] = answer_why,
-        [QUESTION(PROFILE)] = answer_profile,
-        [QUESTION(EXPORT_ASP)] = answer_export};
+    static void (*const answers[])(const inquiry *) = {[QUESTION(COUNTERFACTUAL)] =
+                                                           answer_counterfactual,
+                                                       [QUESTION(WHY)] = answer_why,
+                                                       [QUESTION(PROFILE)] = answer_profile,
+                                                       [QUESTION(EXPORT_ASP)] = answer_export};
     if (!row && query->question < QUESTION(PROFILE)) {
         error_format(error, FERRULE_INVALID, "that question is about a file; give one");
         return NULL;
@@ -294,7 +313,8 @@ json_t *question_answer(const malware_model *model, const pb_malware_query *quer
         json_pack("{sn sn so* sf sI ss ss}", "status", "summary", "score", json_real(score),
                   "threshold", threshold, "free_features", (json_int_t)domain->axis_count, "solver",
                   query->clingo ? "clingo" : "native", "model", model->sha256);
-    inquiry work = {model, query, row, home, domain, engine, score, threshold, reply, witnesses, claimants};
+    inquiry work = {model, query,     row,   home,      domain,   engine,
+                    score, threshold, reply, witnesses, claimants};
     answers[query->question](&work);
     put(&work, "seconds", json_real((double)(g_get_monotonic_time() - start_us) / G_USEC_PER_SEC));
     if (engine->failure.status != FERRULE_OK) {

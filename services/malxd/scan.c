@@ -32,7 +32,8 @@ bool scanner_read(const scanner *reader, bytes file, float *row, ferrule_error *
     g_auto(pe_file) pe;
     if (pe_parse(file, &pe) != PE_PARSED)
         return error_set(error, FERRULE_INVALID,
-                         "the file is not a readable PE file: %s; for a table, add --row", pe.damage);
+                         "the file is not a readable PE file: %s; for a table, add --row",
+                         pe.damage);
     float vector[EMBER_WIDTH];
     ember_from_file(reader->strings, &pe, vector);
     schema_gather(vector, reader->positions, reader->model->columns->count, row);
@@ -42,8 +43,8 @@ bool scanner_read(const scanner *reader, bytes file, float *row, ferrule_error *
 static bool looks_packed(const pe_file *pe, const float *vector)
 {
     enum { MOST_ENTROPY = EMBER_SECTIONS + 5 };
-    static const char *const marks[] = {".ndata", ".wixburn", "UPX",     ".aspack", ".vmp",
-                                        ".themida", ".MPRESS", ".enigma", ".petite"};
+    static const char *const marks[] = {".ndata",   ".wixburn", "UPX",     ".aspack", ".vmp",
+                                        ".themida", ".MPRESS",  ".enigma", ".petite"};
     for (size_t index = 0; index < pe->section_count; index++)
         for (size_t mark = 0; mark < G_N_ELEMENTS(marks); mark++)
             if (memcmp(pe->sections[index].name, marks[mark], strlen(marks[mark])) == 0)
@@ -56,8 +57,9 @@ static json_t *list_notes(const pe_file *pe, const float *vector)
 {
     json_t *notes = json_array();
     if (looks_packed(pe, vector))
-        json_array_append_new(notes, json_string("it looks like an installer or a packed program, "
-                                                 "and such files often score high when they are clean"));
+        json_array_append_new(notes,
+                              json_string("it looks like an installer or a packed program, "
+                                          "and such files often score high when they are clean"));
     if (pe->signatures.unreadable || (pe->directories[4].size && !pe->signatures.count))
         json_array_append_new(notes, json_string("its signature is unreadable"));
     else if (pe->signatures.count)
@@ -71,8 +73,8 @@ static void add_drivers(json_t *verdict, const malware_model *model, const float
 {
     size_t width = model->columns->count;
     g_autofree double *shares = g_new(double, width);
-    double base = (query->shapley ? ensemble_shapley_contributions : ensemble_path_contributions)(
-        model->trees, row, shares);
+    double base = (query->shapley ? ensemble_shapley_contributions
+                                  : ensemble_path_contributions)(model->trees, row, shares);
     json_t *drivers = json_array();
     for (size_t left = query->top ? query->top : DEFAULT_TOP; left > 0; left--) {
         size_t best = 0;
@@ -85,7 +87,7 @@ static void add_drivers(json_t *verdict, const malware_model *model, const float
         }
         if (largest == 0)
             break;
-        const feature *driver = &model->columns->features[best];
+        const schema_feature *driver = &model->columns->features[best];
         json_array_append_new(drivers, json_pack("{ss ss sf sf}", "feature", driver->name, "words",
                                                  driver->words, "value", row[best], "contribution",
                                                  shares[best]));
@@ -117,11 +119,11 @@ static json_t *judge_parsed(const scanner *reader, const pe_file *pe, const pb_m
     schema_gather(vector, reader->positions, model->columns->count, row);
     double margin = ensemble_margin(model->trees, row), score = ensemble_probability(margin);
     size_t band = band_of(score, query->high);
-    json_t *verdict = json_pack(
-        "{ss ss* sf ss so so sf}", "status", pe->damage ? "malformed" : "scored", "reason",
-        pe->damage, "score", score, "band", score_bands[band].name, "false_alarm_rate",
-        false_alarm_rate(&model->alarms, band, query->high), "notes", list_notes(pe, vector),
-        "margin", margin);
+    json_t *verdict =
+        json_pack("{ss ss* sf ss so so sf}", "status", pe->damage ? "malformed" : "scored",
+                  "reason", pe->damage, "score", score, "band", score_bands[band].name,
+                  "false_alarm_rate", false_alarm_rate(&model->alarms, band, query->high), "notes",
+                  list_notes(pe, vector), "margin", margin);
     add_drivers(verdict, model, row, query);
     json_object_set_new(verdict, "model", json_string(model->sha256));
     return verdict;
@@ -131,9 +133,10 @@ json_t *scanner_judge(const scanner *reader, bytes file, const pb_malware_query 
 {
     g_auto(pe_file) pe;
     pe_outcome outcome = pe_parse(file, &pe);
-    json_t *verdict = outcome == PE_PARSED
-                          ? judge_parsed(reader, &pe, query)
-                          : verdict_unscored(outcome == PE_OTHER ? "not_pe" : "malformed", pe.damage);
+    json_t *verdict =
+        outcome == PE_PARSED
+            ? judge_parsed(reader, &pe, query)
+            : verdict_unscored(outcome == PE_OTHER ? "not_pe" : "malformed", pe.damage);
     char sha256[DIGEST_TEXT_SIZE];
     digest_text(file, sha256);
     json_object_set_new(verdict, "sha256", json_string(sha256));

@@ -24,8 +24,10 @@ static bool finish_query(explain_options *options, ferrule_error *error)
     static const char *const methods[] = {"fewest", "smallest", "widen", NULL};
     pb_malware_query *query = &options->query;
     uint32_t solver = 1, method = 1;
-    if ((options->solver && !config_read_choice(solvers, "--solver", options->solver, &solver, error)) ||
-        (options->method && !config_read_choice(methods, "--method", options->method, &method, error)))
+    if ((options->solver &&
+         !config_read_choice(solvers, "--solver", options->solver, &solver, error)) ||
+        (options->method &&
+         !config_read_choice(methods, "--method", options->method, &method, error)))
         return false;
     query->clingo = solver == 2;
     query->method = method;
@@ -46,15 +48,17 @@ static bool read_row(const char *path, const explain_options *options, const mal
     for (int number = 0, label; number < options->row && step == TABLE_ROW; number++)
         step = dataset_next(input, row, &label, error);
     if (step == TABLE_END)
-        error_format(error, FERRULE_INVALID, "%s has no row %d; rows count from 1", path, options->row);
+        error_format(error, FERRULE_INVALID, "%s has no row %d; rows count from 1", path,
+                     options->row);
     return step == TABLE_ROW;
 }
 
-static bool read_program(const char *path, const malware_model *model, float *row, ferrule_error *error)
+static bool read_program(const char *path, const malware_model *model, float *row,
+                         ferrule_error *error)
 {
-    g_autoptr(GBytes) content = inputs_read(path, error);
+    g_autoptr(GByteArray) content = inputs_read(path, error);
     g_autoptr(scanner) reader = content ? scanner_new(model, error) : NULL;
-    return reader && scanner_read(reader, bytes_of_shared(content), row, error);
+    return reader && scanner_read(reader, bytes_of_array(content), row, error);
 }
 
 static json_t *ask_here(const command_line *line, const explain_options *options, const char *path,
@@ -64,7 +68,8 @@ static json_t *ask_here(const command_line *line, const explain_options *options
     if (!model)
         return NULL;
     g_autofree float *row = path ? g_new(float, model->columns->count) : NULL;
-    if (path && !(options->row ? read_row(path, options, model, row, error) : read_program(path, model, row, error)))
+    if (path && !(options->row ? read_row(path, options, model, row, error)
+                               : read_program(path, model, row, error)))
         return NULL;
     return question_answer(model, &options->query, row, error);
 }
@@ -74,17 +79,21 @@ static json_t *ask_malxd(const command_line *line, const explain_options *option
 {
     if (options->model || options->row) {
         error_format(error, FERRULE_INVALID, "%s",
-                     options->row ? "malxd takes PE files; leave out --row or --remote" : REMOTE_HAS_A_MODEL);
+                     options->row ? "malxd takes PE files; leave out --row or --remote"
+                                  : REMOTE_HAS_A_MODEL);
         return NULL;
     }
-    g_autoptr(GBytes) content = path ? inputs_read(path, error) : g_bytes_new(NULL, 0);
-    g_autoptr(job_client) client = content ? job_client_open(line->directory, "malxd", error) : NULL;
+    g_autoptr(GByteArray) content = path ? inputs_read(path, error) : g_byte_array_new();
+    g_autoptr(job_client) client =
+        content ? job_client_open(line->directory, "malxd", error) : NULL;
     g_autofree char *id =
-        client ? remote_submit(client, &options->query, path, bytes_of_shared(content), error) : NULL;
+        client ? remote_submit(client, &options->query, path, bytes_of_array(content), error)
+               : NULL;
     return id ? remote_await(client, id, error) : NULL;
 }
 
-static bool deliver_program(const command_line *line, const char *out, json_t *reply, ferrule_error *error)
+static bool deliver_program(const command_line *line, const char *out, json_t *reply,
+                            ferrule_error *error)
 {
     const char *program = text_in(reply, "program");
     if (!out && !line->json)
@@ -119,14 +128,19 @@ static int run(command_syntax syntax, explain_options *given, int argc, char **a
     pb_malware_query *query = &given->query;
     const GOptionEntry solving[] = {
         OPTION("solver", STRING, &given->solver, "native (the default) or clingo", "NAME"),
-        OPTION("seconds", DOUBLE, &query->seconds, "Answer \"unknown\" after this long (default: 10)", "N"),
+        OPTION("seconds", DOUBLE, &query->seconds,
+               "Answer \"unknown\" after this long (default: 10)", "N"),
         HTML_OPTION(&given->html),
     };
     const GOptionEntry common[] = {
-        OPTION("only", STRING_ARRAY, &query->only, "Hold all other features at the file's values", "PATTERN"),
-        OPTION("hold", STRING_ARRAY, &query->hold, "Hold these features at the file's values", "PATTERN"),
-        OPTION("range", STRING_ARRAY, &query->ranges, "Bound features; an end may be empty or \"now\"", "PATTERN=LEAST:MOST"),
-        OPTION("row", INT, &given->row, "FILE is a table or JSON lines: take this row, from 1", "N"),
+        OPTION("only", STRING_ARRAY, &query->only, "Hold all other features at the file's values",
+               "PATTERN"),
+        OPTION("hold", STRING_ARRAY, &query->hold, "Hold these features at the file's values",
+               "PATTERN"),
+        OPTION("range", STRING_ARRAY, &query->ranges,
+               "Bound features; an end may be empty or \"now\"", "PATTERN=LEAST:MOST"),
+        OPTION("row", INT, &given->row, "FILE is a table or JSON lines: take this row, from 1",
+               "N"),
         LABEL_OPTION(&given->label),
         MODEL_OPTION(&given->model),
         REMOTE_OPTION(&given->remote),
@@ -154,7 +168,8 @@ static explain_options options_for(Ferrule__V1__MalwareQuestion question, const 
 #define TARGET_OPTIONS(given, help)                                                                \
     OPTION("target", DOUBLE, &(given).query.threshold, help, "SCORE"),                             \
         OPTION("below", NONE, &(given).query.below, "Scores under the target instead", NULL),      \
-        OPTION("tolerance", DOUBLE, &(given).query.tolerance, "Scores this near the target instead", "WIDTH")
+        OPTION("tolerance", DOUBLE, &(given).query.tolerance,                                      \
+               "Scores this near the target instead", "WIDTH")
 
 int command_counterfactual(int argc, char **argv)
 {
@@ -162,24 +177,28 @@ int command_counterfactual(int argc, char **argv)
     const GOptionEntry options[] = {
         THRESHOLD_OPTION(given),
         OPTION("method", STRING, &given.method, "fewest (the default), smallest or widen", "NAME"),
-        OPTION("free", STRING_ARRAY, &given.query.free, "Let these histograms' shares change too", "PATTERN"),
+        OPTION("free", STRING_ARRAY, &given.query.free, "Let these histograms' shares change too",
+               "PATTERN"),
         G_OPTION_ENTRY_NULL,
     };
-    return run((command_syntax){"ferrule malware counterfactual", "FILE",
-                                "Finds the least change to a file's features that takes its score across a\n"
-                                "threshold, up or down. The file itself is only read.",
-                                "ferrule malware counterfactual setup.exe --only report --html change.html", options},
-               &given, argc, argv);
+    return run(
+        (command_syntax){
+            "ferrule malware counterfactual", "FILE",
+            "Finds the least change to a file's features that takes its score across a\n"
+            "threshold, up or down. The file itself is only read.",
+            "ferrule malware counterfactual setup.exe --only report --html change.html", options},
+        &given, argc, argv);
 }
 
 int command_why(int argc, char **argv)
 {
     explain_options given = options_for(QUESTION(WHY), "What guarantees the result");
     const GOptionEntry options[] = {THRESHOLD_OPTION(given), G_OPTION_ENTRY_NULL};
-    return run((command_syntax){"ferrule malware why", "FILE",
-                                "Finds a minimal set of feature ranges that guarantees a file's result.",
-                                "ferrule malware why setup.exe --only header", options},
-               &given, argc, argv);
+    return run(
+        (command_syntax){"ferrule malware why", "FILE",
+                         "Finds a minimal set of feature ranges that guarantees a file's result.",
+                         "ferrule malware why setup.exe --only header", options},
+        &given, argc, argv);
 }
 
 int command_profile(int argc, char **argv)
@@ -188,13 +207,15 @@ int command_profile(int argc, char **argv)
     const GOptionEntry options[] = {
         TARGET_OPTIONS(given, "Scores from this one up (default: 0.9)"),
         OPTION("regions", INT, &given.query.regions, "How many to find (default: 3)", "N"),
-        OPTION("depth", INT, &given.query.depth, "How often to divide the space (default: 20)", "N"),
+        OPTION("depth", INT, &given.query.depth, "How often to divide the space (default: 20)",
+               "N"),
         G_OPTION_ENTRY_NULL,
     };
-    return run((command_syntax){"ferrule malware profile", "[FILE]",
-                                "Bisects the feature space for the ranges that characterise a score.",
-                                "ferrule malware profile --target 0.95 --html profile.html", options},
-               &given, argc, argv);
+    return run(
+        (command_syntax){"ferrule malware profile", "[FILE]",
+                         "Bisects the feature space for the ranges that characterise a score.",
+                         "ferrule malware profile --target 0.95 --html profile.html", options},
+        &given, argc, argv);
 }
 
 int command_export_asp(int argc, char **argv)

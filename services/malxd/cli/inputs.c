@@ -19,7 +19,8 @@ typedef struct {
 } walker;
 
 /* With `only_programs`, a file that does not start with "MZ" reads as empty. */
-static bool read_into(read_buffer *buffer, const char *path, bool only_programs, ferrule_error *error)
+static bool read_into(read_buffer *buffer, const char *path, bool only_programs,
+                      ferrule_error *error)
 {
     g_auto(file_descriptor) file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat about;
@@ -39,18 +40,19 @@ static bool read_into(read_buffer *buffer, const char *path, bool only_programs,
     }
     if (size >= buffer->room)
         return error_set(error, FERRULE_INVALID,
-                         "%s is over 4 GiB, which Windows does not run, or too large for memory", path);
+                         "%s is over 4 GiB, which Windows does not run, or too large for memory",
+                         path);
     for (ssize_t got = 1; buffer->size < size && got > 0; buffer->size += (size_t)got)
         if ((got = read(file, buffer->data + buffer->size, size - buffer->size)) < 0)
             return file_fail(error, "read", path);
     return true;
 }
 
-GBytes *inputs_read(const char *path, ferrule_error *error)
+GByteArray *inputs_read(const char *path, ferrule_error *error)
 {
     read_buffer buffer = {0};
     if (read_into(&buffer, path, false, error))
-        return g_bytes_new_take(buffer.data, buffer.size);
+        return g_byte_array_new_take(buffer.data, buffer.size);
     g_free(buffer.data);
     return NULL;
 }

@@ -21,6 +21,6 @@ MUST_CHECK bool inputs_visit(const char *const *paths, input_visitor visit, void
                              size_t *passed_over, ferrule_error *error);
 
 /* One file's content. */
-MUST_CHECK GBytes *inputs_read(const char *path, ferrule_error *error);
+MUST_CHECK GByteArray *inputs_read(const char *path, ferrule_error *error);
 
 #endif

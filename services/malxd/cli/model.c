@@ -28,9 +28,11 @@ static bool describe(const command_line *line, const char *path, ferrule_error *
     for (size_t band = BAND_MODERATE; band < BAND_COUNT; band++) {
         size_t clean = alarms->reached[BAND_LOW];
         double rate = clean ? (double)alarms->reached[band] / (double)clean : NAN;
-        grid_add_row(cells, score_bands[band].name, VALUE_TEXT(score_bands[band].start), PERCENT_TEXT(rate), NULL);
-        json_array_append_new(bands, json_pack("{ss sf so?}", "band", score_bands[band].name, "from",
-                                               score_bands[band].start, "false_alarm_rate", json_real(rate)));
+        grid_add_row(cells, score_bands[band].name, VALUE_TEXT(score_bands[band].start),
+                     PERCENT_TEXT(rate), NULL);
+        json_array_append_new(bands, json_pack("{ss sf so?}", "band", score_bands[band].name,
+                                               "from", score_bands[band].start, "false_alarm_rate",
+                                               json_real(rate)));
     }
     json_t *facts = json_pack("{ss si ss so}", "sha256", model->sha256, "trees",
                               model->trees->trees->len, "features", features, "bands", bands);
@@ -50,7 +52,8 @@ static bool pull(command_line *line, void *context, ferrule_error *error)
     const model_options *options = context;
     g_autofree char *path = choose_path(line, options->path);
     progress *bar = progress_new(stderr);
-    bool pulled = model_pull(line->operands ? line->operands[0] : MODEL_OFFICIAL_NAME, options->url, path, bar, error);
+    bool pulled = model_pull(line->operands ? line->operands[0] : MODEL_OFFICIAL_NAME, options->url,
+                             path, bar, error);
     progress_free(bar);
     return pulled && describe(line, path, error);
 }
@@ -67,14 +70,16 @@ static bool show(command_line *line, void *context, ferrule_error *error)
     return describe(line, path, error);
 }
 
-#define OUT_OPTION(place) OPTION("out", FILENAME, place, "Where to put it (default: the deployment)", "FILE")
+#define OUT_OPTION(place)                                                                          \
+    OPTION("out", FILENAME, place, "Where to put it (default: the deployment)", "FILE")
 
 static int command_pull(int argc, char **argv)
 {
     model_options given = {0};
     const GOptionEntry options[] = {
         OUT_OPTION(&given.path),
-        OPTION("url", STRING, &given.url, "Fetch it from a mirror; the checksum still applies", "URL"),
+        OPTION("url", STRING, &given.url, "Fetch it from a mirror; the checksum still applies",
+               "URL"),
         G_OPTION_ENTRY_NULL,
     };
     const command_syntax syntax = {"ferrule malware model pull", "[NAME]",

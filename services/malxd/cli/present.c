@@ -98,7 +98,8 @@ static void present_caveats(report *page, const json_t *verdict)
 {
     double rate = number_in(verdict, "false_alarm_rate");
     if (!isnan(rate))
-        present_paragraph(page, "    %s of measured clean files reach this band", PERCENT_TEXT(rate));
+        present_paragraph(page, "    %s of measured clean files reach this band",
+                          PERCENT_TEXT(rate));
     else if (*text_in(verdict, "band") && !verdict_has(verdict, "band", score_bands[BAND_LOW].name))
         present_paragraph(page, "    how many clean files reach this band has not been measured");
     const json_t *notes = json_object_get(verdict, "notes");
@@ -109,12 +110,15 @@ static void present_caveats(report *page, const json_t *verdict)
 void present_verdict(report *page, const json_t *verdict, bool with_drivers)
 {
     const char *status = text_in(verdict, "status"), *reason = text_in(verdict, "reason");
-    const char *label = strcmp(status, "not_pe") == 0 ? "not PE" : *reason ? status : text_in(verdict, "band");
+    const char *label = strcmp(status, "not_pe") == 0 ? "not PE"
+                        : *reason                     ? status
+                                                      : text_in(verdict, "band");
     bool allowed = json_is_true(json_object_get(verdict, "allowed"));
     double score = number_in(verdict, "score");
     g_autofree char *figure = isnan(score) ? g_strdup("-") : g_strdup_printf("%.3f", score);
-    g_autofree char *headline = g_strdup_printf("%5s  %-9s  %s%s%s", figure, allowed ? "allowed" : label,
-                                                text_in(verdict, "path"), *reason ? ": " : "", reason);
+    g_autofree char *headline =
+        g_strdup_printf("%5s  %-9s  %s%s%s", figure, allowed ? "allowed" : label,
+                        text_in(verdict, "path"), *reason ? ": " : "", reason);
     if (page) {
         report_heading(page, headline);
         report_paragraph(page, "SHA-256 %s", text_in(verdict, "sha256"));

@@ -1,5 +1,5 @@
-/* Explanations, with ranges drawn as in the ASSIST report: a grey bar for the range, a green dot for
- * the file, and a red one for the witness. */
+/* Explanations, with ranges drawn as in the ASSIST report: a grey bar for the range, a green dot
+ * for the file, and a red one for the witness. */
 #include "services/malxd/cli/present.h"
 
 #include <math.h>
@@ -30,17 +30,20 @@ static void draw_range(GString *html, const json_t *range, size_t middle)
     } dots[] = {{"value", GREEN, 6}, {"witness", RED, 4}};
     const json_t *coded = json_object_get(range, "coded");
     double unit = TRACK / number_in(coded, "intervals"), least = number_in(coded, "least");
-    g_string_append_printf(html, "<text x=\"%d\" y=\"%zu\" text-anchor=\"end\"", LABELS - 10, middle + 4);
+    g_string_append_printf(html, "<text x=\"%d\" y=\"%zu\" text-anchor=\"end\"", LABELS - 10,
+                           middle + 4);
     markup_text(html, ">", text_in(range, "feature"), "</text>");
     g_string_append_printf(html,
                            "<line class=\"rule\" x1=\"%d\" x2=\"%d\" y1=\"%zu\" y2=\"%zu\"/>"
-                           "<rect class=\"bar c%d\" opacity=\".6\" x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"12\"/>",
-                           LABELS, LABELS + TRACK, middle, middle, GREY, LABELS + least * unit, middle - 6,
-                           (number_in(coded, "most") - least + 1) * unit);
+                           "<rect class=\"bar c%d\" opacity=\".6\" x=\"%.1f\" y=\"%zu\" "
+                           "width=\"%.1f\" height=\"12\"/>",
+                           LABELS, LABELS + TRACK, middle, middle, GREY, LABELS + least * unit,
+                           middle - 6, (number_in(coded, "most") - least + 1) * unit);
     for (size_t index = 0; index < G_N_ELEMENTS(dots); index++)
         if (json_object_get(coded, dots[index].key))
             g_string_append_printf(html, "<circle class=\"c%d\" cx=\"%.1f\" cy=\"%zu\" r=\"%d\"/>",
-                                   dots[index].colour, LABELS + (number_in(coded, dots[index].key) + 0.5) * unit,
+                                   dots[index].colour,
+                                   LABELS + (number_in(coded, dots[index].key) + 0.5) * unit,
                                    middle, dots[index].radius);
     g_autofree char *text = range_text(range);
     g_string_append_printf(html, "<text x=\"%d\" y=\"%zu\"", LABELS + TRACK + 10, middle + 4);
@@ -57,12 +60,14 @@ static void draw_ranges(report *page, const char *title, const json_t *ranges)
         markup_legend(page->html, GREEN, "this file");
     if (json_object_get(first, "witness"))
         markup_legend(page->html, RED, "witness");
-    g_string_append_printf(page->html, "<svg role=\"img\" viewBox=\"0 0 %d %zu\">\n", WIDTH, (count + 1) * ROW);
+    g_string_append_printf(page->html, "<svg role=\"img\" viewBox=\"0 0 %d %zu\">\n", WIDTH,
+                           (count + 1) * ROW);
     for (size_t index = 0; index < count; index++)
         draw_range(page->html, json_array_get(ranges, index), (index + 1) * ROW);
     g_string_append(page->html, "</svg></figure>\n");
     if (count < json_array_size(ranges))
-        report_paragraph(page, "Only the first %zu of %zu are drawn.", count, json_array_size(ranges));
+        report_paragraph(page, "Only the first %zu of %zu are drawn.", count,
+                         json_array_size(ranges));
 }
 
 static void present_ranges(report *page, const char *title, const json_t *ranges)
@@ -99,12 +104,13 @@ static void present_region(report *page, const json_t *region, size_t number)
         report_heading(page, title);
     else
         printf("\n%s\n", title);
-    present_paragraph(page, "%s A typical file here scores %.4f, and XGBoost gives the witness %.4f.",
-                      json_is_true(guaranteed)    ? "Every file here meets the target."
-                      : json_is_false(guaranteed) ? "Some files here miss the target."
-                                                  : "Whether every file here meets the target is unknown.",
-                      number_in(region, "typical_score"),
-                      number_in(json_object_get(region, "witness"), "xgboost_score"));
+    present_paragraph(
+        page, "%s A typical file here scores %.4f, and XGBoost gives the witness %.4f.",
+        json_is_true(guaranteed)    ? "Every file here meets the target."
+        : json_is_false(guaranteed) ? "Some files here miss the target."
+                                    : "Whether every file here meets the target is unknown.",
+        number_in(region, "typical_score"),
+        number_in(json_object_get(region, "witness"), "xgboost_score"));
     present_ranges(page, "Its ranges", json_object_get(region, "ranges"));
 }
 
@@ -126,5 +132,6 @@ void present_answer(report *page, const json_t *reply)
         present_region(page, json_array_get(regions, index), index + 1);
     if (page)
         report_paragraph(page, "%.0f features were free. Solver: %s. Model: %s.",
-                         number_in(reply, "free_features"), text_in(reply, "solver"), text_in(reply, "model"));
+                         number_in(reply, "free_features"), text_in(reply, "solver"),
+                         text_in(reply, "model"));
 }

@@ -18,7 +18,8 @@ json_t *remote_await(job_client *client, const char *id, ferrule_error *error)
     g_autoptr(pb_job_result) result = job_await(client, id, error);
     if (!result)
         return NULL;
-    g_autoptr(json_t) reply = json_loadb((const char *)result->content.data, result->content.len, 0, NULL);
+    g_autoptr(json_t) reply =
+        json_loadb((const char *)result->content.data, result->content.len, 0, NULL);
     if (json_object_set_new(reply, "cached", json_boolean(result->cached)) != 0) {
         error_format(error, FERRULE_SYSTEM, "malxd's answer is unreadable; check its version");
         return NULL;

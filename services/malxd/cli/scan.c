@@ -53,8 +53,9 @@ static void tally(scan_run *run, const json_t *verdict)
         run->bands[band_of(number_in(verdict, "score"), run->query->high)]++;
     } else if (run->failed++ == 0) {
         bool other = verdict_has(verdict, "status", "not_pe");
-        error_format(&run->first_failure, FERRULE_INVALID, "%s%s%s", other ? text_in(verdict, "path") : "",
-                     other ? " is not a PE file: " : "", text_in(verdict, "reason"));
+        error_format(&run->first_failure, FERRULE_INVALID, "%s%s%s",
+                     other ? text_in(verdict, "path") : "", other ? " is not a PE file: " : "",
+                     text_in(verdict, "reason"));
     }
 }
 
@@ -68,7 +69,8 @@ static void show(scan_run *run, pending_file *file)
     allow_list_apply(run->allowed, verdict);
     tally(run, verdict);
     bool quiet = json_is_true(json_object_get(verdict, "allowed")) ||
-                 (verdict_has(verdict, "band", score_bands[BAND_LOW].name) && !verdict_needs_attention(verdict));
+                 (verdict_has(verdict, "band", score_bands[BAND_LOW].name) &&
+                  !verdict_needs_attention(verdict));
     bool in_full = !quiet || run->options->top || (file->named && !run->line->operands[1]);
     if (run->line->json)
         command_print_json(json_incref(verdict));
@@ -103,8 +105,10 @@ static bool take_file(void *context, const input_file *input, ferrule_error *err
     else if (run->reader)
         file->verdict = scanner_judge(run->reader, input->content, run->query);
     else if (input->content.size > REMOTE_LARGEST_FILE)
-        file->verdict = verdict_unscored("undetermined", "a file is over 255 MiB; scan it without --remote");
-    else if (!(file->job = remote_submit(run->client, run->query, input->path, input->content, error)))
+        file->verdict =
+            verdict_unscored("undetermined", "a file is over 255 MiB; scan it without --remote");
+    else if (!(file->job =
+                   remote_submit(run->client, run->query, input->path, input->content, error)))
         return false;
     return show_until(run, run->client ? JOBS_AT_ONCE : 0, error);
 }
@@ -114,8 +118,9 @@ static char *summarise(const scan_run *run)
     GString *text = g_string_new(NULL);
     for (size_t band = BAND_COUNT; band-- > 0;)
         g_string_append_printf(text, "%zu %s, ", run->bands[band], score_bands[band].name);
-    g_string_append_printf(text, "%zu malformed, %zu allowed, %zu not scored; %zu other files passed over.",
-                           run->malformed, run->allowed_count, run->failed, run->passed_over);
+    g_string_append_printf(
+        text, "%zu malformed, %zu allowed, %zu not scored; %zu other files passed over.",
+        run->malformed, run->allowed_count, run->failed, run->passed_over);
     return g_string_free(text, FALSE);
 }
 
@@ -130,9 +135,10 @@ static bool write_report(const scan_run *run, const char *summary, ferrule_error
 {
     g_autoptr(report) page = report_new("Scan of Windows programs");
     report_paragraph(page, "%s", summary);
-    report_paragraph(page, "A score is a model's guess from a file's structure. A high one is a reason "
-                           "to check with the vendor, and a low one does not show that a file is safe. "
-                           "Installers and packed programs often score high.");
+    report_paragraph(page,
+                     "A score is a model's guess from a file's structure. A high one is a reason "
+                     "to check with the vendor, and a low one does not show that a file is safe. "
+                     "Installers and packed programs often score high.");
     g_autoptr(GPtrArray) order = g_ptr_array_new();
     for (size_t index = 0; index < json_array_size(run->noteworthy); index++)
         g_ptr_array_add(order, json_array_get(run->noteworthy, index));
@@ -168,11 +174,14 @@ static bool scan(command_line *line, void *context, ferrule_error *error)
     query.high = options->high;
     if (options->remote && options->model)
         return error_set(error, FERRULE_INVALID, REMOTE_HAS_A_MODEL);
-    g_autoptr(allow_list) allowed = allow_list_load((const char *const *)options->allow_lists, error);
+    g_autoptr(allow_list) allowed =
+        allow_list_load((const char *const *)options->allow_lists, error);
     if (!allowed || !question_check(&query, error))
         return false;
-    g_autoptr(job_client) client = options->remote ? job_client_open(line->directory, "malxd", error) : NULL;
-    g_autoptr(malware_model) model = options->remote ? NULL : load_chosen_model(line, options->model, error);
+    g_autoptr(job_client) client =
+        options->remote ? job_client_open(line->directory, "malxd", error) : NULL;
+    g_autoptr(malware_model) model =
+        options->remote ? NULL : load_chosen_model(line, options->model, error);
     g_autoptr(scanner) reader = model ? scanner_new(model, error) : NULL;
     g_autoptr(json_t) noteworthy = json_array();
     scan_run run = {line, options, &query, allowed, reader, client, .noteworthy = noteworthy};
@@ -184,10 +193,14 @@ int command_scan(int argc, char **argv)
     scan_options given = {0};
     const GOptionEntry options[] = {
         MODEL_OPTION(&given.model),
-        OPTION("allow", FILENAME_ARRAY, &given.allow_lists, "A list of the SHA-256 of known good files", "FILE"),
-        OPTION("top", INT, &given.top, "List this many features for every file (default: 5, for notable files)", "N"),
-        OPTION("shapley", NONE, &given.shapley, "Weigh features by Shapley values, which is slower", NULL),
-        OPTION("high", DOUBLE, &given.high, "Where the highest band starts (default: 0.9)", "SCORE"),
+        OPTION("allow", FILENAME_ARRAY, &given.allow_lists,
+               "A list of the SHA-256 of known good files", "FILE"),
+        OPTION("top", INT, &given.top,
+               "List this many features for every file (default: 5, for notable files)", "N"),
+        OPTION("shapley", NONE, &given.shapley, "Weigh features by Shapley values, which is slower",
+               NULL),
+        OPTION("high", DOUBLE, &given.high, "Where the highest band starts (default: 0.9)",
+               "SCORE"),
         HTML_OPTION(&given.html),
         REMOTE_OPTION(&given.remote),
         G_OPTION_ENTRY_NULL,

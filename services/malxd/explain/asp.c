@@ -73,7 +73,8 @@ static void write_tree(GString *out, const space *domain, size_t tree, double sc
                                    node->cut, node->left - root);
             continue;
         }
-        long *rank = bsearch(&(long){scaled(node->value, scale)}, values, ranks, sizeof *values, by_size);
+        long *rank =
+            bsearch(&(long){scaled(node->value, scale)}, values, ranks, sizeof *values, by_size);
         g_string_append_printf(out, "leaf(%zu,%zu,%td).\n", tree, index, rank - values);
     }
 }
@@ -153,6 +154,7 @@ void asp_write_exclusion(GString *out, const space *domain, const cell *point)
     g_string_append(out, ":- #true");
     for (size_t tree = 0; tree < domain->tree_count; tree++)
         g_string_append_printf(out, ", at(%zu,%td)", tree,
-                               space_leaf(domain, tree, point) - &domain->nodes[domain->roots[tree]]);
+                               space_leaf(domain, tree, point) -
+                                   &domain->nodes[domain->roots[tree]]);
     g_string_append(out, ".\n");
 }

@@ -121,7 +121,8 @@ static int64_t spread(gains_walk *walk, const space_node *node, move last, int64
     if (price <= budget) {
         walk->moved[node->axis] = true;
         spread(walk, &nodes[node->left + !right],
-               (move){node->axis, span_side(node->open, node->cut, !right)}, covered, budget - price);
+               (move){node->axis, span_side(node->open, node->cut, !right)}, covered,
+               budget - price);
         walk->moved[node->axis] = false;
     }
     return covered;

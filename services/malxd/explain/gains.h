@@ -1,7 +1,8 @@
 /* What moving a point along each axis can add to its margin.
  *
  * For any set of moves within the budget, the sum of their gains is at least the true change. With
- * a budget of one move, each gain is exact. Only the trees that a change touches are walked again. */
+ * a budget of one move, each gain is exact. Only the trees that a change touches are walked again.
+ */
 #ifndef MALXD_GAINS_H
 #define MALXD_GAINS_H
 

@@ -32,10 +32,10 @@ struct outlook {
     demand *demands; /* a tree's are kept from the place of its root */
     uint32_t *demand_counts;
 
-    uint32_t *first_demands;         /* for each axis */
-    int64_t *too_low, *too_high;     /* each cell's loss, by the kind of demand */
-    int64_t *steps, *claimed;        /* scratch, for each cell and each tree */
-    conflict *conflicts;             /* all the axes with demands */
+    uint32_t *first_demands;     /* for each axis */
+    int64_t *too_low, *too_high; /* each cell's loss, by the kind of demand */
+    int64_t *steps, *claimed;    /* scratch, for each cell and each tree */
+    conflict *conflicts;         /* all the axes with demands */
     size_t conflict_count;
 };
 
@@ -66,8 +66,8 @@ void outlook_free(outlook *view)
     if (!view)
         return;
     stale_trees_clear(&view->stale);
-    void *parts[] = {view->box,           view->tops,    view->demands,  view->demand_counts,
-                     view->first_demands, view->too_low, view->too_high, view->steps,
+    void *parts[] = {view->box,           view->tops,     view->demands,  view->demand_counts,
+                     view->first_demands, view->too_low,  view->too_high, view->steps,
                      view->claimed,       view->conflicts};
     for (size_t index = 0; index < G_N_ELEMENTS(parts); index++)
         g_free(parts[index]);
@@ -252,8 +252,9 @@ static branching find_failed_demand(const outlook *view, const cell *point)
         for (uint32_t at = view->first_demands[axis]; at != NO_DEMAND;) {
             const demand *wish = &view->demands[at];
             if (wish->cells.low <= point[axis] && point[axis] <= wish->cells.high)
-                return (branching){axis, wish->wants_right ? (cell)(wish->cells.high + 1) : wish->cells.low,
-                                   wish->wants_right};
+                return (branching){
+                    axis, wish->wants_right ? (cell)(wish->cells.high + 1) : wish->cells.low,
+                    wish->wants_right};
             at = wish->next;
         }
     }
@@ -272,7 +273,8 @@ branching outlook_advise(outlook *view, cell *point)
         for (size_t at = view->box[axis].low; at <= view->box[axis].high; at++) {
             if (too_low[at] + too_high[at] < too_low[point[axis]] + too_high[point[axis]])
                 point[axis] = (cell)at;
-            double worth = at > view->box[axis].low ? (double)too_low[at - 1] * (double)too_high[at] : 0;
+            double worth =
+                at > view->box[axis].low ? (double)too_low[at - 1] * (double)too_high[at] : 0;
             if (worth > best_worth) {
                 best_worth = worth;
                 best = (branching){axis, (cell)at, false};

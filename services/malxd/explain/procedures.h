@@ -31,8 +31,8 @@ typedef struct {
     bool cut_short; /* by time */
 } profile;
 
-/* The report's exploration: divides the space, top down, until `count` boxes each guarantee the goal
- * or have been divided `depth` times. */
+/* The report's exploration: divides the space, top down, until `count` boxes each guarantee the
+ * goal or have been divided `depth` times. */
 profile profile_explore(solver *engine, margin_goal goal, size_t count, unsigned depth);
 void profile_clear(profile *found);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(profile, profile_clear)

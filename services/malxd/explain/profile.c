@@ -80,7 +80,8 @@ static branching choose_cut(const exploration *work, const span *box, double mar
 static answer is_guaranteed(const exploration *work, const span *box, const cell *witness)
 {
     margin_goal goal = work->goal;
-    g_autofree cell *probe = g_memdup2(witness, (work->engine->domain->axis_count + 1) * sizeof *probe);
+    g_autofree cell *probe =
+        g_memdup2(witness, (work->engine->domain->axis_count + 1) * sizeof *probe);
     answer escapes = ANSWER_NO;
     if (goal.least != INT64_MIN)
         escapes = solver_reach(work->engine, box, (margin_goal){INT64_MIN, goal.least - 1}, probe);
@@ -125,12 +126,16 @@ profile profile_explore(solver *engine, margin_goal goal, size_t count, unsigned
 {
     g_autoptr(GArray) waiting = g_array_new(FALSE, FALSE, sizeof(pending_box));
     g_autofree double *effects = g_new(double, 2 * engine->domain->cell_count + 1);
-    exploration work = {engine,  goal,
-                        depth,   waiting,
+    exploration work = {engine,
+                        goal,
+                        depth,
+                        waiting,
                         {.regions = g_array_new(FALSE, FALSE, sizeof(region))},
-                        effects, effects + engine->domain->cell_count};
+                        effects,
+                        effects + engine->domain->cell_count};
     g_array_append_vals(waiting, &(pending_box){space_whole_box(engine->domain), 0}, 1);
-    for (guint next = 0; waiting->len && work.found.regions->len < count && !work.found.cut_short;) {
+    for (guint next = 0;
+         waiting->len && work.found.regions->len < count && !work.found.cut_short;) {
         pending_box start = g_array_index(waiting, pending_box, next);
         guint before = work.found.regions->len;
         g_array_remove_index(waiting, next);

@@ -39,7 +39,8 @@ static answer within(count_search *search, size_t count);
 
 static answer try_cells(count_search *search, size_t count, size_t axis, int64_t need)
 {
-    const int64_t *by_cell = search->tables[count]->by_cell + search->engine->domain->axes[axis].first;
+    const int64_t *by_cell =
+        search->tables[count]->by_cell + search->engine->domain->axes[axis].first;
     span cells = search->box[axis];
     cell home = search->point[axis];
     answer result = ANSWER_NO;
@@ -76,7 +77,8 @@ static answer within(count_search *search, size_t count)
             result = ANSWER_UNKNOWN;
         else
             result = try_cells(search, count, axis, need - others);
-        trail_narrow(engine->trail, search->box, axis, (span){search->point[axis], search->point[axis]});
+        trail_narrow(engine->trail, search->box, axis,
+                     (span){search->point[axis], search->point[axis]});
     }
     trail_undo(engine->trail, search->box, mark);
     return result;

@@ -1,5 +1,5 @@
-/* Whether a box holds a point that meets a goal. Most that do yield one to a climb, and most that do
- * not fail the outlook's bound. The rest are divided until one or the other happens. */
+/* Whether a box holds a point that meets a goal. Most that do yield one to a climb, and most that
+ * do not fail the outlook's bound. The rest are divided until one or the other happens. */
 #include "services/malxd/explain/search.h"
 
 typedef struct {
@@ -73,7 +73,8 @@ static answer reach_one_way(box_search search, aim target, cell *point)
         return ANSWER_NO;
     if (climb(&search))
         return ANSWER_YES;
-    g_autofree cell *probe = search.point = g_memdup2(point, (domain->axis_count + 1) * sizeof *point);
+    g_autofree cell *probe = search.point =
+        g_memdup2(point, (domain->axis_count + 1) * sizeof *point);
     answer result = divide(&search, 0);
     if (result == ANSWER_YES)
         memcpy(point, probe, domain->axis_count * sizeof *point);

@@ -72,7 +72,8 @@ static const offer *go_shopping(const cost_search *search, int64_t funds)
     qsort(search->offers, count, sizeof *search->offers, by_rate);
     double short_by = (double)(search->target.need - search->table->margin), spent = 0;
     const offer *largest = NULL;
-    for (const offer *next = search->offers; next < search->offers + count && short_by > 0; next++) {
+    for (const offer *next = search->offers; next < search->offers + count && short_by > 0;
+         next++) {
         spent += next->cost * fmin(1, short_by / next->gain);
         short_by -= next->gain;
         largest = largest && largest->gain >= next->gain ? largest : next;
@@ -142,7 +143,8 @@ static bool divide(cost_search *search, unsigned depth)
         cell cut = right ? purchase->end : (cell)(purchase->end + 1);
         span cells = search->box[axis];
         trail_narrow(trail, search->box, axis, span_side(cells, cut, right));
-        finished = search_goes_on(search->engine) && depth < SEARCH_DEEPEST && divide(search, depth + 1);
+        finished =
+            search_goes_on(search->engine) && depth < SEARCH_DEEPEST && divide(search, depth + 1);
         search->box[axis] = span_side(cells, cut, !right);
     }
     trail_undo(trail, search->box, mark);
@@ -178,7 +180,8 @@ static void buy_greedily(cost_search *search)
     }
 }
 
-void search_smallest(solver *engine, const change_query *query, cell *witness, change_bounds *bounds)
+void search_smallest(solver *engine, const change_query *query, cell *witness,
+                     change_bounds *bounds)
 {
     const space *domain = engine->domain;
     aim target = aim_of(query->goal);
@@ -186,7 +189,8 @@ void search_smallest(solver *engine, const change_query *query, cell *witness, c
     g_autofree cell *point = g_new0(cell, domain->axis_count + 1);
     g_autofree offer *offers = g_new(offer, domain->cell_count + 1);
     g_autoptr(gains) table = gains_new(domain, target.direction, query->costs);
-    cost_search search = {engine, query, target, box, point, witness, table, offers, .found = bounds->found};
+    cost_search search = {
+        engine, query, target, box, point, witness, table, offers, .found = bounds->found};
     buy_greedily(&search);
     while (bounds->least < search.found) {
         search.budget = MIN(2 * bounds->least, search.found - 1);

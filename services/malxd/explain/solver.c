@@ -104,7 +104,8 @@ void change_tidy(solver *engine, const change_query *query, cell *witness)
         for (size_t axis = 0; axis < domain->axis_count; axis++) {
             size_t first = domain->axes[axis].first;
             int at = query->home[axis], step = witness[axis] > at ? 1 : -1;
-            while (at != witness[axis] && slopes->margin + slopes->by_cell[first + (size_t)at] < target.need)
+            while (at != witness[axis] &&
+                   slopes->margin + slopes->by_cell[first + (size_t)at] < target.need)
                 at += step;
             int64_t saving = query->costs[first + witness[axis]] - query->costs[first + (size_t)at];
             if (at != witness[axis] && saving > best_saving) {
@@ -127,7 +128,8 @@ static change_bounds search_cheapest(solver *engine, const change_query *query, 
         return (change_bounds){possible == ANSWER_NO ? INT64_MAX : 1, INT64_MAX};
     change_tidy(engine, query, witness);
     change_bounds bounds = {1, change_cost(engine->domain, query->costs, witness)};
-    (query->metric == METRIC_FEWEST ? search_fewest : search_smallest)(engine, query, witness, &bounds);
+    (query->metric == METRIC_FEWEST ? search_fewest : search_smallest)(engine, query, witness,
+                                                                       &bounds);
     return bounds;
 }
 

@@ -27,7 +27,8 @@ cell *space_locate(const space *domain, const float *row)
     cell *point = g_new0(cell, domain->axis_count + 1);
     for (size_t index = 0; index < domain->axis_count; index++) {
         const space_axis *axis = &domain->axes[index];
-        while (point[index] + 1U < axis->count && axis->edges[point[index] + 1] <= row[axis->feature])
+        while (point[index] + 1U < axis->count &&
+               axis->edges[point[index] + 1] <= row[axis->feature])
             point[index]++;
     }
     return point;

@@ -21,7 +21,8 @@ typedef struct {
 typedef struct {
     size_t feature;
     uint32_t count; /* of cells */
-    uint32_t first; /* where its cells start in a table of all cells, which has one spare for each */
+    uint32_t
+        first; /* where its cells start in a table of all cells, which has one spare for each */
     const float *edges; /* the least value of each cell */
     float most;
     bool whole;

@@ -151,7 +151,8 @@ static bool copy_node(builder *work, const ensemble_node *node, guint place, uns
                 break;
             value = work->built->axes[axis].edges[work->box[axis].low];
         }
-        node = &ensemble_nodes(work->model)[node->left + ensemble_goes_right(work->model, node, value)];
+        node = &ensemble_nodes(
+            work->model)[node->left + ensemble_goes_right(work->model, node, value)];
     }
     space_node *copy = &g_array_index(work->nodes, space_node, place);
     if (!node->left) {
@@ -160,8 +161,9 @@ static bool copy_node(builder *work, const ensemble_node *node, guint place, uns
     }
     guint left = work->nodes->len;
     span cells = work->box[axis];
-    *copy = (space_node){left, axis, cut, .open = cells,
-                         .right_share = right_share(work, node, &work->built->axes[axis], cells, cut)};
+    *copy =
+        (space_node){left, axis, cut, .open = cells,
+                     .right_share = right_share(work, node, &work->built->axes[axis], cells, cut)};
     g_array_set_size(work->nodes, left + 2);
     bool fits = left < MOST_NODES && depth < DEEPEST;
     for (guint side = 0; fits && side < 2; side++) { /* the same split again, on fewer cells */
@@ -225,7 +227,8 @@ space *space_new(const ensemble *model, const feature_domain *domains, ferrule_e
                      .fixed = g_new(float, model->width)};
     g_autofree uint16_t *axis_of = g_new(uint16_t, model->width);
     builder work = {model, domains, built, axis_of,
-                    .nodes = g_array_sized_new(FALSE, FALSE, sizeof(space_node), model->nodes->len)};
+                    .nodes =
+                        g_array_sized_new(FALSE, FALSE, sizeof(space_node), model->nodes->len)};
     bool fits = find_axes(&work);
     g_autofree span *box = work.box = space_whole_box(built);
     fits = fits && copy_trees(&work);

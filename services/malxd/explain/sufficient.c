@@ -82,7 +82,8 @@ static size_t free_axes(const growth *work, candidate *candidates, size_t count,
 {
     size_t undecided = 0;
     for (size_t index = 0; index < count; index++) {
-        answer escapes = try_span(work, candidates[index].axis, whole_axis(work, candidates[index].axis));
+        answer escapes =
+            try_span(work, candidates[index].axis, whole_axis(work, candidates[index].axis));
         *necessary += escapes == ANSWER_YES;
         if (escapes == ANSWER_UNKNOWN)
             candidates[undecided++] = candidates[index];
@@ -117,7 +118,8 @@ sufficiency find_sufficient_box(solver *engine, const cell *home, margin_goal es
     for (engine->effort = 1; undecided && solver_has_time(engine); engine->effort *= MORE_EFFORT)
         undecided = free_axes(&work, candidates, undecided, &result.necessary);
     engine->deadline_us += reserve_us;
-    for (engine->effort = 1; !result.widest && solver_has_time(engine); engine->effort *= MORE_EFFORT)
+    for (engine->effort = 1; !result.widest && solver_has_time(engine);
+         engine->effort *= MORE_EFFORT)
         result.widest = stretch_all(&work);
     engine->effort = 0;
     for (size_t axis = 0; axis < domain->axis_count; axis++)

@@ -30,7 +30,8 @@ answer widen_until_met(solver *engine, const change_query *query, span *box, cel
     while (too_few < enough && solver_has_time(engine)) {
         size_t steps = (too_few + enough) / 2;
         widen(domain, query->home, steps, box);
-        if (solver_reach(engine, box, query->goal, memcpy(probe, query->home, size)) == ANSWER_YES) {
+        if (solver_reach(engine, box, query->goal, memcpy(probe, query->home, size)) ==
+            ANSWER_YES) {
             memcpy(witness, probe, size);
             enough = steps;
         } else {

@@ -59,8 +59,7 @@ void raw_add_imports(const json_t *raw, import_tally tally, double *counts)
 {
     const char *library;
     json_t *functions;
-    json_object_foreach(json_object_get(raw, "imports"), library, functions)
-    {
+    json_object_foreach (json_object_get(raw, "imports"), library, functions) {
         import_tally_library(&tally, library);
         for (size_t index = 0; index < json_array_size(functions); index++)
             import_tally_function(&tally, raw_text(json_array_get(functions, index)));

@@ -10,7 +10,7 @@ static schema *schema_new(schema_family family, size_t room)
 {
     schema *columns = g_new(schema, 1);
     *columns = (schema){.family = family,
-                        .features = g_new0(feature, room),
+                        .features = g_new0(schema_feature, room),
                         .positions = g_hash_table_new(g_str_hash, g_str_equal),
                         .texts = g_string_chunk_new(4096)};
     return columns;
@@ -30,11 +30,11 @@ void schema_add(schema *columns, const char *name, const char *words, feature_do
 {
     char *kept = g_string_chunk_insert(columns->texts, name);
     columns->features[columns->count++] =
-        (feature){kept, g_string_chunk_insert(columns->texts, words), domain};
+        (schema_feature){kept, g_string_chunk_insert(columns->texts, words), domain};
     g_hash_table_insert(columns->positions, kept, GSIZE_TO_POINTER(columns->count));
 }
 
-static void copy_feature(schema *columns, const feature *original)
+static void copy_feature(schema *columns, const schema_feature *original)
 {
     schema_add(columns, original->name, original->words, original->domain);
 }

@@ -22,14 +22,14 @@ typedef struct {
     const char *name;
     const char *words;
     feature_domain domain;
-} feature;
+} schema_feature;
 
 typedef enum { SCHEMA_OTHER, SCHEMA_EMBER2, SCHEMA_EMBER3 } schema_family;
 
 typedef struct {
     schema_family family;
     size_t count;
-    feature *features;
+    schema_feature *features;
     GHashTable *positions;
     GStringChunk *texts;
 } schema;

@@ -24,7 +24,8 @@ static GArray *trace_curve(GArray *rows)
         scored_row row = g_array_index(rows, scored_row, index);
         if (row.margin != point.margin)
             g_array_append_val(curve, point);
-        point = (roc_point){row.margin, point.clean + !row.is_malware, point.malware + row.is_malware};
+        point =
+            (roc_point){row.margin, point.clean + !row.is_malware, point.malware + row.is_malware};
     }
     return g_array_append_val(curve, point);
 }
@@ -38,7 +39,8 @@ static json_t *area_under(const roc_point *curve, const roc_point *all)
 {
     double area = 0;
     for (; curve < all; curve++)
-        area += (double)(curve[1].clean - curve->clean) * (double)(curve[1].malware + curve->malware) / 2;
+        area += (double)(curve[1].clean - curve->clean) *
+                (double)(curve[1].malware + curve->malware) / 2;
     return share(area, all->clean * all->malware);
 }
 
@@ -49,7 +51,8 @@ static json_t *detection_at(const roc_point *point, const roc_point *all, size_t
         point++;
     return json_pack("{sf so sf sb}", "false_positive_rate", 1 / (double)one_in, "detected",
                      share((double)point->malware, all->clean ? all->malware : 0), "threshold",
-                     ensemble_probability(point->margin), "enough_clean_rows", all->clean >= one_in);
+                     ensemble_probability(point->margin), "enough_clean_rows",
+                     all->clean >= one_in);
 }
 
 static json_t *list_bands(const roc_point *curve, const roc_point *all)
@@ -59,11 +62,11 @@ static json_t *list_bands(const roc_point *curve, const roc_point *all)
         const roc_point *point = curve;
         while (point < all && band_of(ensemble_probability(point[1].margin), 0) >= band)
             point++;
-        json_array_append_new(
-            bands, json_pack("{ss sf sI so so}", "band", score_bands[band].name, "from",
-                             score_bands[band].start, "clean", (json_int_t)point->clean,
-                             "false_alarm_rate", share((double)point->clean, all->clean), "detected",
-                             share((double)point->malware, all->malware)));
+        json_array_append_new(bands,
+                              json_pack("{ss sf sI so so}", "band", score_bands[band].name, "from",
+                                        score_bands[band].start, "clean", (json_int_t)point->clean,
+                                        "false_alarm_rate", share((double)point->clean, all->clean),
+                                        "detected", share((double)point->malware, all->malware)));
     }
     return bands;
 }
@@ -72,7 +75,8 @@ static json_t *list_bands(const roc_point *curve, const roc_point *all)
 static json_t *thin_curve(const roc_point *curve, const roc_point *all)
 {
     json_t *points = json_array();
-    for (const roc_point *point = curve, *kept = NULL; all->clean && all->malware && point <= all; point++) {
+    for (const roc_point *point = curve, *kept = NULL; all->clean && all->malware && point <= all;
+         point++) {
         if (kept && point < all && 50 * (point->clean - kept->clean) <= kept->clean &&
             500 * (point->malware - kept->malware) <= all->malware)
             continue;
@@ -102,7 +106,8 @@ static bool score_row(void *context, const float *row, bool is_malware,
                       ferrule_error *error G_GNUC_UNUSED)
 {
     scoring *work = context;
-    g_array_append_vals(work->rows, &(scored_row){ensemble_margin(work->trees, row), is_malware}, 1);
+    g_array_append_vals(work->rows, &(scored_row){ensemble_margin(work->trees, row), is_malware},
+                        1);
     return true;
 }
 
@@ -110,10 +115,12 @@ json_t *evaluate_files(const malware_model *model, const char *const *paths,
                        const char *label_column, ferrule_error *error)
 {
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(scored_row));
-    if (!dataset_each(paths, label_column, model->columns, score_row, &(scoring){model->trees, rows}, error))
+    if (!dataset_each(paths, label_column, model->columns, score_row,
+                      &(scoring){model->trees, rows}, error))
         return NULL;
     if (rows->len == 0) {
-        error_format(error, FERRULE_INVALID, "no row of %s has a label; give rows labelled 0 or 1", *paths);
+        error_format(error, FERRULE_INVALID, "no row of %s has a label; give rows labelled 0 or 1",
+                     *paths);
         return NULL;
     }
     return evaluation_of(rows);

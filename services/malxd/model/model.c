@@ -39,7 +39,8 @@ void model_free(malware_model *model)
 
 static bool read_training_notes(malware_model *model, const char *name, ferrule_error *error)
 {
-    const char *text = json_string_value(json_object_get(model->trees->attributes, MODEL_ATTRIBUTE));
+    const char *text =
+        json_string_value(json_object_get(model->trees->attributes, MODEL_ATTRIBUTE));
     g_autoptr(json_t) notes =
         text ? json_document_parse(bytes_of_text(text), name, MODEL_FORMAT, error) : NULL;
     if (!notes)
@@ -54,7 +55,8 @@ static bool read_training_notes(malware_model *model, const char *name, ferrule_
         if (json_unpack(json_array_get(json_object_get(notes, "domains"), index), "[FFb]", &least,
                         &most, &whole) == 0 &&
             -FLT_MAX <= least && least <= most && most <= FLT_MAX)
-            model->columns->features[index].domain = (feature_domain){least, most, whole, FEATURE_FREE};
+            model->columns->features[index].domain =
+                (feature_domain){least, most, whole, FEATURE_FREE};
     }
     return true;
 }
@@ -68,8 +70,9 @@ malware_model *model_parse(bytes content, const char *name, ferrule_error *error
         error_format(error, FERRULE_INVALID, "cannot use the model %s: %s", name, fault.message);
         return NULL;
     }
-    model->columns = model->trees->names ? schema_new_named((const char *const *)model->trees->names)
-                                         : schema_new_unnamed(model->trees->width);
+    model->columns = model->trees->names
+                         ? schema_new_named((const char *const *)model->trees->names)
+                         : schema_new_unnamed(model->trees->width);
     digest_text(content, model->sha256);
     if (strcmp(model->sha256, MODEL_OFFICIAL_SHA256) == 0)
         model->alarms = official_alarms;

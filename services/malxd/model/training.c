@@ -1,5 +1,5 @@
-/* The input is parsed once, into files of floats. XGBoost reads those in batches, several times, and
- * keeps about a byte for each value. */
+/* The input is parsed once, into files of floats. XGBoost reads those in batches, several times,
+ * and keeps about a byte for each value. */
 #include "services/malxd/model/training.h"
 
 #include <fcntl.h>
@@ -163,13 +163,16 @@ static char *write_notes(const trainer *work, const json_t *evaluation)
 {
     json_t *reached = json_array(), *domains = json_array();
     for (size_t band = 0; band < BAND_COUNT; band++)
-        json_array_append(reached,
-                          json_object_get(json_array_get(json_object_get(evaluation, "bands"), band), "clean"));
-    for (size_t index = 0; work->columns->family == SCHEMA_OTHER && index < work->columns->count; index++) {
+        json_array_append(
+            reached,
+            json_object_get(json_array_get(json_object_get(evaluation, "bands"), band), "clean"));
+    for (size_t index = 0; work->columns->family == SCHEMA_OTHER && index < work->columns->count;
+         index++) {
         const feature_domain *seen = &work->seen[index];
-        json_array_append_new(domains, seen->least <= seen->most
-                                           ? json_pack("[ffb]", seen->least, seen->most, seen->whole)
-                                           : json_null());
+        json_array_append_new(domains,
+                              seen->least <= seen->most
+                                  ? json_pack("[ffb]", seen->least, seen->most, seen->whole)
+                                  : json_null());
     }
     g_autoptr(json_t) notes = json_pack("{ss so so}", "format", MODEL_FORMAT, "clean_reaching_band",
                                         reached, "domains", domains);
@@ -185,7 +188,8 @@ static bool save(const trainer *work, const GString *saved, const json_t *evalua
         json_array_append_new(names, json_string(work->columns->features[index].name));
     json_object_set_new(learner, "feature_names", names);
     g_autofree char *notes = write_notes(work, evaluation);
-    json_object_set_new(json_object_get(learner, "attributes"), MODEL_ATTRIBUTE, json_string(notes));
+    json_object_set_new(json_object_get(learner, "attributes"), MODEL_ATTRIBUTE,
+                        json_string(notes));
     g_autofree char *text = json_dumps(root, JSON_COMPACT | JSON_REAL_PRECISION(9));
     return file_write(work->plan->out, bytes_of_text(text), error);
 }
@@ -210,7 +214,8 @@ static bool read_rows(trainer *work, ferrule_error *error)
 json_t *training_run(const training_plan *plan, ferrule_error *error)
 {
     g_autoptr(dataset) first = dataset_open(plan->paths[0], plan->label_column, error);
-    g_autoptr(schema) columns = first ? schema_select(dataset_schema(first), plan->features, error) : NULL;
+    g_autoptr(schema) columns =
+        first ? schema_select(dataset_schema(first), plan->features, error) : NULL;
     if (!columns)
         return NULL;
     size_t batch_rows = BATCH_BYTES / sizeof(float) / columns->count;
@@ -224,8 +229,9 @@ json_t *training_run(const training_plan *plan, ferrule_error *error)
     g_autoptr(json_t) evaluation = saved ? evaluate_held_out(&work, saved, error) : NULL;
     if (!evaluation || !save(&work, saved, evaluation, error))
         return NULL;
-    json_object_set_new(evaluation, "trained",
-                        json_integer((json_int_t)(work.training.counts[0] + work.training.counts[1])));
+    json_object_set_new(
+        evaluation, "trained",
+        json_integer((json_int_t)(work.training.counts[0] + work.training.counts[1])));
     json_object_set_new(evaluation, "features", json_integer((json_int_t)columns->count));
     return g_steal_pointer(&evaluation);
 }
