@@ -51,8 +51,12 @@ void bert_apply(const bert_linear *map, const float *input, size_t rows, float *
     int inputs = (int)map->inputs, outputs = (int)map->outputs;
     for (size_t row = 0; row < rows; row++)
         memcpy(output + row * map->outputs, map->bias, map->outputs * sizeof *output);
-    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)rows, outputs, inputs, 1, input,
-                inputs, map->weights, inputs, 1, output, outputs);
+    if (rows == 1) /* a product of matrices would first copy all the weights */
+        cblas_sgemv(CblasRowMajor, CblasNoTrans, outputs, inputs, 1, map->weights, inputs, input, 1,
+                    1, output, 1);
+    else
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)rows, outputs, inputs, 1, input,
+                    inputs, map->weights, inputs, 1, output, outputs);
 }
 
 /* GELU, in its exact form. */

@@ -1,16 +1,18 @@
 /* Fine-tunes the whole prediction head with Adam.
  *
  * The encoder is frozen, so each masked text goes through it once, and its states serve every
- * epoch. The softmax covers a shortlist: the pieces that the texts use, and the rivals that the
- * untuned head likes best. That is some twenty times cheaper than the whole vocabulary, whose other
- * pieces had next to no probability to begin with. */
+ * epoch. The softmax is sampled, which is some fifteen times cheaper than the whole vocabulary: it
+ * covers a shortlist of the pieces that the texts use and the rivals that the untuned head likes
+ * best, and a fresh draw from the rest for each batch. The draw stands for all of the rest, so that
+ * none of them rises unnoticed as the head changes. */
 #include <cblas.h>
 
 #include "common/ml/softmax.h"
 #include "common/ml/text/bert_private.h"
 #include "common/ml/text/vector.h"
 
-enum { BATCH = 64, HELD_OUT = 256, MOST_EXAMPLES = 16384, MASKINGS_A_TEXT = 8, RIVALS = 1024 };
+enum { BATCH = 64, HELD_OUT = 256, MOST_EXAMPLES = 16384, MASKINGS_A_TEXT = 8 };
+enum { RIVALS = 256, DRAWN = 1024 };
 
 static const float learning_rate = 2e-3F;
 
@@ -79,8 +81,13 @@ static int by_liking(const void *one, const void *other, void *liking)
     return (first < second) - (first > second);
 }
 
-/* Returns the shortlist's ids, and turns the answers into places in it. */
-static GArray *make_shortlist(const bert *model, mask_set *set)
+typedef struct {
+    GArray *ids; /* the whole vocabulary, with the shortlist first */
+    size_t listed, drawn;
+} shortlist;
+
+/* Also turns the answers into places in the shortlist. */
+static shortlist make_shortlist(const bert *model, mask_set *set)
 {
     g_autofree float *liking = g_new0(float, model->vocabulary);
     measure(model, set, liking);
@@ -96,14 +103,14 @@ static GArray *make_shortlist(const bert *model, mask_set *set)
         g_array_append_val(ids, id);
     }
     g_array_sort_with_data(ids, by_liking, liking);
-    g_array_set_size(ids, MIN(size, ids->len));
+    size = MIN(size, ids->len);
 
     g_autofree uint32_t *places = g_new0(uint32_t, model->vocabulary);
     for (uint32_t place = 0; place < ids->len; place++)
         places[g_array_index(ids, uint32_t, place)] = place;
     for (size_t index = 0; index < set->answers->len; index++)
         answers[index] = places[answers[index]];
-    return ids;
+    return (shortlist){ids, size, MIN(ids->len - size, DRAWN)};
 }
 
 /* A head's numbers, or their gradients, in one block that starts at `transform`. */
@@ -241,7 +248,18 @@ static void descend(tuner *job)
     }
 }
 
-static void train(const bert *model, head_block head, const mask_set *set,
+/* Fills the places after the shortlist. What these pieces learn is overwritten by the next draw. */
+static void draw_rest(tuner *job, const shortlist *list, random_source *random)
+{
+    size_t rest = list->ids->len - list->listed;
+    for (size_t place = list->listed; place < job->head.pieces; place++) {
+        uint32_t id = g_array_index(list->ids, uint32_t, list->listed + random_below(random, rest));
+        copy_piece(&job->head, place, &job->model->head, id);
+        job->head.decoder_bias[place] += logf((float)rest / (float)list->drawn);
+    }
+}
+
+static void train(const bert *model, head_block head, const shortlist *list, const mask_set *set,
                   const bert_tuning *tuning, random_source *random)
 {
     size_t width = model->width, count = set->answers->len, cells = BATCH * width;
@@ -268,6 +286,7 @@ static void train(const bert *model, head_block head, const mask_set *set,
                        width * sizeof(float));
                 job.answers[row] = g_array_index(set->answers, uint32_t, order[first + row]);
             }
+            draw_rest(&job, list, random);
             forward(&job);
             backward(&job);
             descend(&job);
@@ -278,15 +297,15 @@ static void train(const bert *model, head_block head, const mask_set *set,
 }
 
 /* Gives the model a head of its own, with the shortlist's pieces as they were tuned. */
-static void adopt(bert *model, const head_block *shortened, const GArray *ids)
+static void adopt(bert *model, const head_block *shortened, const shortlist *list)
 {
     head_block whole = block_new(model->width, model->vocabulary);
     bert_head tuned = block_as_head(shortened);
     copy_transform(&whole, &tuned);
     for (size_t id = 0; id < model->vocabulary; id++)
         copy_piece(&whole, id, &model->head, id);
-    for (size_t place = 0; place < ids->len; place++)
-        copy_piece(&whole, g_array_index(ids, uint32_t, place), &tuned, place);
+    for (size_t place = 0; place < list->listed; place++)
+        copy_piece(&whole, g_array_index(list->ids, uint32_t, place), &tuned, place);
     g_free(model->tuned);
     model->tuned = whole.transform;
     model->head = block_as_head(&whole);
@@ -300,13 +319,14 @@ bert_losses bert_tune(bert *model, const char *const *texts, size_t count,
     g_auto(mask_set) set = draw_masks(model, texts, count, MOST_EXAMPLES, tuning->share, &random);
     bert_losses losses = {.before = measure(model, &held_out, NULL)};
     if (set.answers->len > 0) {
-        g_autoptr(GArray) ids = make_shortlist(model, &set);
-        head_block head = block_new(model->width, ids->len);
+        shortlist list = make_shortlist(model, &set);
+        head_block head = block_new(model->width, list.listed + list.drawn);
         copy_transform(&head, &model->head);
-        for (size_t place = 0; place < ids->len; place++)
-            copy_piece(&head, place, &model->head, g_array_index(ids, uint32_t, place));
-        train(model, head, &set, tuning, &random);
-        adopt(model, &head, ids);
+        for (size_t place = 0; place < list.listed; place++)
+            copy_piece(&head, place, &model->head, g_array_index(list.ids, uint32_t, place));
+        train(model, head, &list, &set, tuning, &random);
+        adopt(model, &head, &list);
+        g_array_unref(list.ids);
         g_free(head.transform);
     }
     losses.after = measure(model, &held_out, NULL);

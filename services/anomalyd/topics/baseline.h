@@ -7,23 +7,19 @@
 
 #include <glib.h>
 
-#include "common/ml/stored.h"
-#include "common/sdk/member/error.h"
+#include "services/anomalyd/topics/yardstick.h"
 
-enum {
-    TOPIC_BASELINE_LONGEST = 512,     /* bytes in a name that can be learnt */
-    TOPIC_BASELINE_LEAST = 10,        /* names that it needs before it calls one counterfeit */
-    TOPIC_BASELINE_MOST = 1000 * 1000 /* the highest capacity */
-};
+enum { TOPIC_BASELINE_LEAST = 10 }; /* names that it needs before it calls one counterfeit */
 
 typedef struct topic_baseline topic_baseline;
 
-/* Holds up to `capacity` names, and 128 bytes of them for each. */
+/* Holds up to `capacity` names, or fewer if they would take more than 2 KiB each. */
 topic_baseline *topic_baseline_new(size_t capacity);
 void topic_baseline_free(topic_baseline *baseline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(topic_baseline, topic_baseline_free)
 
-/* False if there is no room, or the name is too long. Learning a name again changes nothing. */
+/* False if there is no room, or the name is longer than FERRULE_MAX_TOPIC. Learning a name again
+ * changes nothing. */
 bool topic_baseline_learn(topic_baseline *baseline, const char *topic);
 
 /* Undoes topic_baseline_learn. */
@@ -32,7 +28,7 @@ void topic_baseline_forget(topic_baseline *baseline, const char *topic);
 bool topic_baseline_knows(const topic_baseline *baseline, const char *topic);
 size_t topic_baseline_count(const topic_baseline *baseline);
 
-/* The names, in order. They belong to the baseline. */
+/* The names, in order. They belong to the baseline; the array is the caller's. */
 GPtrArray *topic_baseline_names(const topic_baseline *baseline);
 
 typedef enum {
@@ -65,10 +61,11 @@ typedef struct {
 /* Takes microseconds, however many names are known. `topic` may hold any bytes. */
 topic_verdict topic_baseline_judge(const topic_baseline *baseline, const char *topic);
 
-/* Appends the baseline to `out`. */
-void topic_baseline_save(const topic_baseline *baseline, GByteArray *out);
+/* Whether to raise an incident for it. Honest names are seldom suspect, and next to never this. */
+bool topic_verdict_is_certain(const topic_verdict *verdict);
 
-/* Returns NULL, and marks the reader, if the bytes are damaged. Names past `capacity` are lost. */
-MUST_CHECK topic_baseline *topic_baseline_load(stored_reader *reader, size_t capacity);
+/* The paper's measures, and the nearest known name. It lasts until the next call. It is built
+ * afresh when a sixteenth of the names have changed, so it may lack the newest. */
+yardstick *topic_baseline_yardstick(topic_baseline *baseline);
 
 #endif

@@ -1,0 +1,16 @@
+find_file(ENGLISH_WORDS american-english-small PATHS /usr/share/dict REQUIRED)
+file(STRINGS ${ENGLISH_WORDS} words ENCODING UTF-8 REGEX "^[a-z]+$")
+list(FILTER words EXCLUDE REGEX "^..?$|................") # english.c takes 3 to 15 letters
+list(SORT words)
+list(JOIN words "\",\n\"" words)
+file(CONFIGURE OUTPUT english_words.inc CONTENT "\"${words}\"\n")
+
+# What a service needs. It loads neither BLAS nor libcurl.
+ferrule_library(topic_names
+  SOURCES baseline.c cosine.c english.c form.c list.c tally.c usage.c usage_signs.c yardstick.c
+  LINK ml_base PkgConfig::zlib)
+target_include_directories(topic_names PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(cosine.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
+
+ferrule_library(topic_forger SOURCES forger.c LINK ml_hub topic_names)
+ferrule_program(ferrule-sim-topics SOURCES sim_main.c LINK topic_forger)
