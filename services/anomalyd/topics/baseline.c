@@ -129,7 +129,7 @@ const char *topic_fit_name(topic_fit fit)
 }
 
 /* Log-odds for each unit of a sign. docs/topics.md says how they were found. */
-static const double prior = -1.4, certain_score = 0.999;
+static const double prior = -1.4, certain_score = 0.998;
 static const struct {
     double weight;
     const char *reason;
@@ -153,12 +153,14 @@ static const struct {
     [SIGN_STUTTERS] = {2.4, "has the same word or level twice running"},
     [SIGN_PARALLEL] = {-1.0, NULL},
     [SIGN_ENGLISH] = {-0.2, NULL},
-    [SIGN_NAMED_DEVICE] = {-1.5, NULL},
 };
 
 static topic_verdict weigh(const tally *counts, const topic_form *form)
 {
     usage_signs found = usage_examine(counts, form);
+    if (found.names_a_device)
+        return (topic_verdict){FIT_SIBLING, 0, "is a known name under a new device's",
+                               found.shared_levels + 1};
     double odds = prior, heaviest = 0;
     topic_verdict verdict = {FIT_COUNTERFEIT, 0, "", 0};
     for (usage_sign sign = 0; sign < SIGNS; sign++) {

@@ -33,7 +33,7 @@ GPtrArray *topic_baseline_names(const topic_baseline *baseline);
 
 typedef enum {
     FIT_KNOWN,
-    FIT_SIBLING,      /* a known name with other numbers or ids */
+    FIT_SIBLING,      /* a known name with another number, id or device's name */
     FIT_SYNONYM,      /* see synonyms.h */
     FIT_PLAUSIBLE,    /* new, and made as this broker's names are */
     FIT_UNDETERMINED, /* too few names are known */

@@ -10,26 +10,25 @@
 #include "services/anomalyd/topics/tally.h"
 
 typedef enum {
-    SIGN_DEPARTS,      /* leaves the known paths where they seldom branch */
-    SIGN_ODD_KIND,     /* there, a number, id or word where there never was one */
-    SIGN_ODD_LENGTH,   /* there, one word where all have several, or the reverse */
-    SIGN_REJOINS,      /* and later follows a known path again */
-    SIGN_MOVED,        /* a known level under a new parent */
-    SIGN_TORN,         /* which had always kept to the same few parents */
-    SIGN_NEW_LEVEL,    /* on a broker that seldom has one */
-    SIGN_ODD_STYLE,    /* capitals, punctuation or emptiness that no level has */
-    SIGN_SPLICED,      /* known words side by side that never were */
-    SIGN_BROKEN_TERM,  /* a word without the one that usually follows it */
-    SIGN_RESHUFFLED,   /* a new level of nothing but old words, on a broker that seldom has one */
-    SIGN_NEW_WORD,     /* that is not English */
-    SIGN_NOT_ENGLISH,  /* on a broker whose words are */
-    SIGN_GARBLED,      /* such a word starts as a known one does */
-    SIGN_SCRAPS,       /* or is made of the known words' letters */
-    SIGN_REPEATS,      /* a word twice */
-    SIGN_STUTTERS,     /* twice running */
-    SIGN_PARALLEL,     /* for it: other branches hold the same name */
-    SIGN_ENGLISH,      /* for it: a new word that is English */
-    SIGN_NAMED_DEVICE, /* for it: a known name under a new, proper word */
+    SIGN_DEPARTS,     /* leaves the known paths where they seldom branch */
+    SIGN_ODD_KIND,    /* there, a number, id or word where there never was one */
+    SIGN_ODD_LENGTH,  /* there, one word where all have several, or the reverse */
+    SIGN_REJOINS,     /* and later follows a known path again */
+    SIGN_MOVED,       /* a known level under a new parent */
+    SIGN_TORN,        /* which had always kept to the same few parents */
+    SIGN_NEW_LEVEL,   /* on a broker that seldom has one */
+    SIGN_ODD_STYLE,   /* capitals, punctuation or emptiness that no level has */
+    SIGN_SPLICED,     /* known words side by side that never were */
+    SIGN_BROKEN_TERM, /* a word without the one that usually follows it */
+    SIGN_RESHUFFLED,  /* a new level of nothing but old words, on a broker that seldom has one */
+    SIGN_NEW_WORD,    /* that is not English */
+    SIGN_NOT_ENGLISH, /* on a broker whose words are */
+    SIGN_GARBLED,     /* such a word starts as a known one does */
+    SIGN_SCRAPS,      /* or is made of the known words' letters */
+    SIGN_REPEATS,     /* a word twice */
+    SIGN_STUTTERS,    /* twice running */
+    SIGN_PARALLEL,    /* for it: other branches hold the same name */
+    SIGN_ENGLISH,     /* for it: a new word that is English */
     SIGNS,
 } usage_sign;
 
@@ -38,6 +37,7 @@ typedef struct {
     size_t level[SIGNS];  /* where each first showed, from 1 */
     size_t shared_levels; /* at the start, with some known name */
     size_t known_levels;  /* anywhere */
+    bool names_a_device;  /* a known name but for a proper word, where such words vary */
 } usage_signs;
 
 /* `change` is 1 to learn a form, and -1 to forget it. Pass each distinct form once. */

@@ -145,7 +145,9 @@ static bool names_a_device(const examination *look)
     return level + 1 < look->form->level_count && look->new_words > 0 &&
            total(look, ON_GAP, look->keys.gaps[level]) > 0 &&
            total(look, ON_BRANCH_KIND, look->keys.paths[level]) > 1 &&
-           strength[SIGN_NEW_WORD] + strength[SIGN_ODD_KIND] + strength[SIGN_ODD_STYLE] == 0;
+           strength[SIGN_NEW_WORD] + strength[SIGN_ODD_LENGTH] + strength[SIGN_ODD_KIND] +
+                   strength[SIGN_ODD_STYLE] ==
+               0;
 }
 
 usage_signs usage_examine(const tally *counts, const topic_form *form)
@@ -170,6 +172,6 @@ usage_signs usage_examine(const tally *counts, const topic_form *form)
     if (look.new_levels > 0 && look.new_words == 0)
         note(&look, SIGN_RESHUFFLED, bits(1 - tally_novelty(counts, usage_on(ON_WORD, 0))));
     note(&look, SIGN_PARALLEL, log2(1 + (double)MIN(parallels, MOST_PARALLELS)));
-    note(&look, SIGN_NAMED_DEVICE, names_a_device(&look));
+    look.signs.names_a_device = names_a_device(&look);
     return look.signs;
 }
