@@ -7,7 +7,7 @@ file(CONFIGURE OUTPUT english_words.inc CONTENT "\"${words}\"\n")
 
 # What a service needs. It loads neither BLAS nor libcurl.
 ferrule_library(topic_names
-  SOURCES baseline.c cosine.c english.c form.c list.c tally.c usage.c usage_signs.c yardstick.c
+  SOURCES baseline.c cosine.c english.c form.c list.c frequency.c usage.c usage_signs.c yardstick.c
   LINK ml_base PkgConfig::zlib)
 target_include_directories(topic_names PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(cosine.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")

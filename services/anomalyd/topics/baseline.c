@@ -8,13 +8,13 @@
 
 enum { BYTES_A_NAME = 2048, BYTES_TO_START = 1 << 20, BYTES_AN_ENTRY = 43, STALE_SHARE = 16 };
 
-/* Contexts of the tally that are the baseline's own. Those of usage.h are hashes. */
+/* Contexts of the table that are the baseline's own. Those of usage.h are hashes. */
 enum { ALL_FORMS = 1, ALL_FOLDED_FORMS, ALL_FOLDED_NAMES };
 
 struct topic_baseline {
     size_t capacity, text_size;
     GTree *names; /* not a hash table, whose speed would depend on the names */
-    tally *counts;
+    frequency_table *counts;
     yardstick *stick;
     size_t changes; /* since `stick` was built */
 };
@@ -29,7 +29,7 @@ topic_baseline *topic_baseline_new(size_t capacity)
     topic_baseline *baseline = g_new(topic_baseline, 1);
     *baseline = (topic_baseline){.capacity = capacity,
                                  .names = g_tree_new_full(by_text, NULL, g_free, NULL),
-                                 .counts = tally_new()};
+                                 .counts = frequency_new()};
     return baseline;
 }
 
@@ -38,7 +38,7 @@ void topic_baseline_free(topic_baseline *baseline)
     if (!baseline)
         return;
     yardstick_free(baseline->stick);
-    tally_free(baseline->counts);
+    frequency_free(baseline->counts);
     g_tree_unref(baseline->names);
     g_free(baseline);
 }
@@ -62,16 +62,16 @@ GPtrArray *topic_baseline_names(const topic_baseline *baseline)
 }
 
 typedef struct {
-    tally_key form, folded_form, folded_name;
+    frequency_key form, folded_form, folded_name;
 } identity;
 
-static identity identify(const tally *counts, const char *topic, const topic_form *form)
+static identity identify(const frequency_table *counts, const char *topic, const topic_form *form)
 {
     bool unicode = !g_str_is_ascii(topic) && g_utf8_validate(topic, -1, NULL);
     g_autofree char *folded = unicode ? g_utf8_casefold(topic, -1) : g_ascii_strdown(topic, -1);
-    return (identity){tally_text(counts, (bytes){form->text, form->size}),
-                      tally_text(counts, (bytes){form->folded, form->size}),
-                      tally_text(counts, bytes_of_text(folded))};
+    return (identity){frequency_text(counts, (bytes){form->text, form->size}),
+                      frequency_text(counts, (bytes){form->folded, form->size}),
+                      frequency_text(counts, bytes_of_text(folded))};
 }
 
 static void count(topic_baseline *baseline, const char *topic, int change)
@@ -79,9 +79,9 @@ static void count(topic_baseline *baseline, const char *topic, int change)
     topic_form form;
     topic_form_read(&form, topic);
     identity keys = identify(baseline->counts, topic, &form);
-    tally_add(baseline->counts, ALL_FOLDED_NAMES, keys.folded_name, change);
-    tally_add(baseline->counts, ALL_FOLDED_FORMS, keys.folded_form, change);
-    if (tally_add(baseline->counts, ALL_FORMS, keys.form, change))
+    frequency_add(baseline->counts, ALL_FOLDED_NAMES, keys.folded_name, change);
+    frequency_add(baseline->counts, ALL_FOLDED_FORMS, keys.folded_form, change);
+    if (frequency_add(baseline->counts, ALL_FORMS, keys.form, change))
         usage_count(baseline->counts, &form, change);
     baseline->changes++;
 }
@@ -91,7 +91,7 @@ bool topic_baseline_learn(topic_baseline *baseline, const char *topic)
     if (topic_baseline_knows(baseline, topic))
         return true;
     size_t size = strlen(topic);
-    size_t memory = baseline->text_size + tally_size(baseline->counts) * BYTES_AN_ENTRY;
+    size_t memory = baseline->text_size + frequency_size(baseline->counts) * BYTES_AN_ENTRY;
     if (size > FERRULE_MAX_TOPIC || topic_baseline_count(baseline) >= baseline->capacity ||
         memory >= BYTES_TO_START + baseline->capacity * BYTES_A_NAME)
         return false;
@@ -155,7 +155,7 @@ static const struct {
     [SIGN_ENGLISH] = {-0.2, NULL},
 };
 
-static topic_verdict weigh(const tally *counts, const topic_form *form)
+static topic_verdict weigh(const frequency_table *counts, const topic_form *form)
 {
     usage_signs found = usage_examine(counts, form);
     if (found.names_a_device)
@@ -188,11 +188,11 @@ topic_verdict topic_baseline_judge(const topic_baseline *baseline, const char *t
         return (topic_verdict){FIT_UNFAMILIAR, 1, "is far longer than a name need be", 0};
     topic_form form;
     topic_form_read(&form, topic);
-    const tally *counts = baseline->counts;
+    const frequency_table *counts = baseline->counts;
     identity keys = identify(counts, topic, &form);
-    bool sibling = tally_count(counts, ALL_FORMS, keys.form) > 0;
-    if (tally_count(counts, ALL_FOLDED_NAMES, keys.folded_name) ||
-        (!sibling && tally_count(counts, ALL_FOLDED_FORMS, keys.folded_form)))
+    bool sibling = frequency_count(counts, ALL_FORMS, keys.form) > 0;
+    if (frequency_count(counts, ALL_FOLDED_NAMES, keys.folded_name) ||
+        (!sibling && frequency_count(counts, ALL_FOLDED_FORMS, keys.folded_form)))
         return (topic_verdict){FIT_CASE_TWIN, 1, "is a known name in other letter case", 0};
     if (sibling)
         return (topic_verdict){FIT_SIBLING, 0, "is a known name with another number or id", 0};

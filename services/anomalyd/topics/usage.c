@@ -1,22 +1,22 @@
 #include "services/anomalyd/topics/english.h"
 #include "services/anomalyd/topics/usage_private.h"
 
-void usage_keys_of(const tally *counts, const topic_form *form, usage_keys *keys)
+void usage_keys_of(const frequency_table *counts, const topic_form *form, usage_keys *keys)
 {
     size_t count = form->level_count;
     keys->paths[0] = keys->levels[count] = EDGE;
     for (size_t index = 0; index < count; index++) {
-        keys->levels[index] = tally_text(counts, form->levels[index].text);
-        keys->paths[index + 1] = tally_join(keys->paths[index], keys->levels[index]);
+        keys->levels[index] = frequency_text(counts, form->levels[index].text);
+        keys->paths[index + 1] = frequency_join(keys->paths[index], keys->levels[index]);
     }
-    tally_key rest = EDGE;
+    frequency_key rest = EDGE;
     for (size_t index = count; index-- > 0;) {
-        keys->gaps[index] = tally_join(keys->paths[index], rest);
-        rest = tally_join(rest, keys->levels[index]);
+        keys->gaps[index] = frequency_join(keys->paths[index], rest);
+        rest = frequency_join(rest, keys->levels[index]);
     }
 }
 
-tally_key usage_kind(const form_level *level)
+frequency_key usage_kind(const form_level *level)
 {
     if (memchr(level->text.data, FORM_ID, level->text.size))
         return FORM_ID;
@@ -30,62 +30,62 @@ static uint8_t class_at(bytes text, size_t index)
 }
 
 /* Before the first character, index - 1 wraps round to beyond the last. */
-tally_key usage_style(const form_level *level, size_t index)
+frequency_key usage_style(const form_level *level, size_t index)
 {
-    return (tally_key)class_at(level->text, index - 1) << 8 | class_at(level->text, index);
+    return (frequency_key)class_at(level->text, index - 1) << 8 | class_at(level->text, index);
 }
 
-tally_key usage_letters(bytes word, size_t index)
+frequency_key usage_letters(bytes word, size_t index)
 {
-    tally_key key = 0;
+    frequency_key key = 0;
     for (size_t at = index - 1; at != index + 2; at++)
         key = key << 8 | (at < word.size ? word.data[at] : EDGE);
     return key;
 }
 
-static void count_spelling(tally *counts, bytes word, int change)
+static void count_spelling(frequency_table *counts, bytes word, int change)
 {
-    tally_add(counts, usage_on(ON_ENGLISH, 0), english_has(word), change);
+    frequency_add(counts, usage_on(ON_ENGLISH, 0), english_has(word), change);
     if (word.size >= STEM_SIZE)
-        tally_add(counts, usage_on(ON_STEM, 0), tally_text(counts, (bytes){word.data, STEM_SIZE}),
+        frequency_add(counts, usage_on(ON_STEM, 0), frequency_text(counts, (bytes){word.data, STEM_SIZE}),
                   change);
     for (size_t index = 0; index < word.size; index++)
-        tally_add(counts, usage_on(ON_LETTERS, 0), usage_letters(word, index), change);
+        frequency_add(counts, usage_on(ON_LETTERS, 0), usage_letters(word, index), change);
 }
 
-static void count_level(tally *counts, const topic_form *form, const form_level *level, int change)
+static void count_level(frequency_table *counts, const topic_form *form, const form_level *level, int change)
 {
     for (size_t index = 0; index <= level->text.size; index++)
-        tally_add(counts, usage_on(ON_STYLE, 0), usage_style(level, index), change);
+        frequency_add(counts, usage_on(ON_STYLE, 0), usage_style(level, index), change);
     const bytes *words = form->words + level->first_word;
     for (size_t index = 0; index < level->word_count; index++) {
-        tally_key word = tally_text(counts, words[index]);
-        tally_key next =
-            index + 1 < level->word_count ? tally_text(counts, words[index + 1]) : EDGE;
-        tally_add(counts, usage_on(ON_NEXT_WORD, word), next, change);
-        if (tally_add(counts, usage_on(ON_WORD, 0), word, change))
+        frequency_key word = frequency_text(counts, words[index]);
+        frequency_key next =
+            index + 1 < level->word_count ? frequency_text(counts, words[index + 1]) : EDGE;
+        frequency_add(counts, usage_on(ON_NEXT_WORD, word), next, change);
+        if (frequency_add(counts, usage_on(ON_WORD, 0), word, change))
             count_spelling(counts, words[index], change);
     }
 }
 
 /* Each finer part is counted only when the coarser one appears or vanishes. So a prefix that a
  * thousand names share weighs as one use of its words. */
-void usage_count(tally *counts, const topic_form *form, int change)
+void usage_count(frequency_table *counts, const topic_form *form, int change)
 {
     usage_keys keys;
     usage_keys_of(counts, form, &keys);
     size_t count = form->level_count;
     for (size_t index = 0; index < count; index++) {
         const form_level *level = &form->levels[index];
-        tally_key path = keys.paths[index], key = keys.levels[index];
-        tally_add(counts, usage_on(ON_GAP, keys.gaps[index]), key, change);
-        if (!tally_add(counts, usage_on(ON_BRANCH, path), key, change))
+        frequency_key path = keys.paths[index], key = keys.levels[index];
+        frequency_add(counts, usage_on(ON_GAP, keys.gaps[index]), key, change);
+        if (!frequency_add(counts, usage_on(ON_BRANCH, path), key, change))
             continue;
-        tally_add(counts, usage_on(ON_BRANCH_KIND, path), usage_kind(level), change);
-        tally_add(counts, usage_on(ON_BRANCH_SIZE, path), level->word_count > 1, change);
-        tally_add(counts, usage_on(ON_PARENT, key), index ? keys.levels[index - 1] : EDGE, change);
-        if (tally_add(counts, usage_on(ON_LEVEL, 0), key, change))
+        frequency_add(counts, usage_on(ON_BRANCH_KIND, path), usage_kind(level), change);
+        frequency_add(counts, usage_on(ON_BRANCH_SIZE, path), level->word_count > 1, change);
+        frequency_add(counts, usage_on(ON_PARENT, key), index ? keys.levels[index - 1] : EDGE, change);
+        if (frequency_add(counts, usage_on(ON_LEVEL, 0), key, change))
             count_level(counts, form, level, change);
     }
-    tally_add(counts, usage_on(ON_BRANCH, keys.paths[count]), EDGE, change);
+    frequency_add(counts, usage_on(ON_BRANCH, keys.paths[count]), EDGE, change);
 }

@@ -7,7 +7,7 @@
 #define TOPICS_USAGE_H
 
 #include "services/anomalyd/topics/form.h"
-#include "services/anomalyd/topics/tally.h"
+#include "services/anomalyd/topics/frequency.h"
 
 typedef enum {
     SIGN_DEPARTS,     /* leaves the known paths where they seldom branch */
@@ -41,9 +41,9 @@ typedef struct {
 } usage_signs;
 
 /* `change` is 1 to learn a form, and -1 to forget it. Pass each distinct form once. */
-void usage_count(tally *counts, const topic_form *form, int change);
+void usage_count(frequency_table *counts, const topic_form *form, int change);
 
 /* For a form that was not counted. */
-usage_signs usage_examine(const tally *counts, const topic_form *form);
+usage_signs usage_examine(const frequency_table *counts, const topic_form *form);
 
 #endif

@@ -24,26 +24,26 @@ typedef enum {
 
 enum { EDGE = 0, STEM_SIZE = 4 }; /* EDGE stands before the first of anything, and after the last */
 
-static inline tally_key usage_on(usage_subject subject, tally_key about)
+static inline frequency_key usage_on(usage_subject subject, frequency_key about)
 {
-    return tally_join(subject, about);
+    return frequency_join(subject, about);
 }
 
 /* A form's keys. One more level, EDGE, follows its last. */
 typedef struct {
-    tally_key levels[FORM_MOST_LEVELS + 1];
-    tally_key paths[FORM_MOST_LEVELS + 1]; /* of the levels before each */
-    tally_key gaps[FORM_MOST_LEVELS];      /* of the levels before and after each */
+    frequency_key levels[FORM_MOST_LEVELS + 1];
+    frequency_key paths[FORM_MOST_LEVELS + 1]; /* of the levels before each */
+    frequency_key gaps[FORM_MOST_LEVELS];      /* of the levels before and after each */
 } usage_keys;
 
-void usage_keys_of(const tally *counts, const topic_form *form, usage_keys *keys);
+void usage_keys_of(const frequency_table *counts, const topic_form *form, usage_keys *keys);
 
-tally_key usage_kind(const form_level *level);
+frequency_key usage_kind(const form_level *level);
 
 /* The classes of the characters before and at `index`, which goes up to the level's size. */
-tally_key usage_style(const form_level *level, size_t index);
+frequency_key usage_style(const form_level *level, size_t index);
 
 /* The letter at `index` and its two neighbours. */
-tally_key usage_letters(bytes word, size_t index);
+frequency_key usage_letters(bytes word, size_t index);
 
 #endif

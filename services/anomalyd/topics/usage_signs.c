@@ -7,7 +7,7 @@
 enum { MOST_BITS = 8, MOST_PARALLELS = 7, MOST_NEW_WORDS = 3, WORDS_FOR_ALL_LETTERS = 600 };
 
 typedef struct {
-    const tally *counts;
+    const frequency_table *counts;
     const topic_form *form;
     usage_keys keys;
     usage_signs signs;
@@ -28,15 +28,15 @@ static void note_peak(examination *look, usage_sign sign, double strength)
     note(look, sign, fmax(strength - look->signs.strength[sign], 0));
 }
 
-static uint32_t seen(const examination *look, usage_subject subject, tally_key about,
-                     tally_key outcome)
+static uint32_t seen(const examination *look, usage_subject subject, frequency_key about,
+                     frequency_key outcome)
 {
-    return tally_count(look->counts, usage_on(subject, about), outcome);
+    return frequency_count(look->counts, usage_on(subject, about), outcome);
 }
 
-static uint32_t total(const examination *look, usage_subject subject, tally_key about)
+static uint32_t total(const examination *look, usage_subject subject, frequency_key about)
 {
-    return tally_total(look->counts, usage_on(subject, about));
+    return frequency_total(look->counts, usage_on(subject, about));
 }
 
 static double bits(double chance)
@@ -45,9 +45,9 @@ static double bits(double chance)
 }
 
 /* How unexpected a new outcome is. Nothing is, in a context that is itself new. */
-static double surprise(const examination *look, usage_subject subject, tally_key about)
+static double surprise(const examination *look, usage_subject subject, frequency_key about)
 {
-    return total(look, subject, about) ? bits(tally_novelty(look->counts, usage_on(subject, about)))
+    return total(look, subject, about) ? bits(frequency_novelty(look->counts, usage_on(subject, about)))
                                        : 0;
 }
 
@@ -64,7 +64,7 @@ static void examine_new_word(examination *look, bytes word)
     double english_share = seen(look, ON_ENGLISH, 0, true) / (known_words + 1);
     note_peak(look, SIGN_NOT_ENGLISH, english_share * english_share);
     if (word.size >= STEM_SIZE &&
-        seen(look, ON_STEM, 0, tally_text(look->counts, (bytes){word.data, STEM_SIZE})))
+        seen(look, ON_STEM, 0, frequency_text(look->counts, (bytes){word.data, STEM_SIZE})))
         note_peak(look, SIGN_GARBLED, 1);
     double familiar = 0;
     for (size_t index = 0; index < word.size; index++)
@@ -82,9 +82,9 @@ static void examine_new_level(examination *look, const form_level *level)
             note_peak(look, SIGN_ODD_STYLE, surprise(look, ON_STYLE, 0));
     const bytes *words = look->form->words + level->first_word;
     for (size_t index = 0; index < level->word_count; index++) {
-        tally_key word = tally_text(look->counts, words[index]);
-        tally_key next =
-            index + 1 < level->word_count ? tally_text(look->counts, words[index + 1]) : EDGE;
+        frequency_key word = frequency_text(look->counts, words[index]);
+        frequency_key next =
+            index + 1 < level->word_count ? frequency_text(look->counts, words[index + 1]) : EDGE;
         if (!seen(look, ON_WORD, 0, word)) {
             examine_new_word(look, words[index]);
         } else if (!seen(look, ON_NEXT_WORD, word, next)) {
@@ -96,8 +96,8 @@ static void examine_new_level(examination *look, const form_level *level)
 
 static void examine_level(examination *look)
 {
-    tally_key key = look->keys.levels[look->level];
-    tally_key parent = look->level ? look->keys.levels[look->level - 1] : EDGE;
+    frequency_key key = look->keys.levels[look->level];
+    frequency_key parent = look->level ? look->keys.levels[look->level - 1] : EDGE;
     if (!seen(look, ON_LEVEL, 0, key)) {
         examine_new_level(look, &look->form->levels[look->level]);
     } else if (seen(look, ON_PARENT, key, parent)) {
@@ -110,7 +110,7 @@ static void examine_level(examination *look)
 
 static void examine_departure(examination *look)
 {
-    tally_key path = look->keys.paths[look->level];
+    frequency_key path = look->keys.paths[look->level];
     note(look, SIGN_DEPARTS, fmax(surprise(look, ON_BRANCH, path) - 1, 0));
     if (look->level == look->form->level_count)
         return;
@@ -150,7 +150,7 @@ static bool names_a_device(const examination *look)
                0;
 }
 
-usage_signs usage_examine(const tally *counts, const topic_form *form)
+usage_signs usage_examine(const frequency_table *counts, const topic_form *form)
 {
     examination look = {.counts = counts, .form = form};
     usage_keys_of(counts, form, &look.keys);
@@ -170,7 +170,7 @@ usage_signs usage_examine(const tally *counts, const topic_form *form)
     }
     look.level = look.signs.shared_levels;
     if (look.new_levels > 0 && look.new_words == 0)
-        note(&look, SIGN_RESHUFFLED, bits(1 - tally_novelty(counts, usage_on(ON_WORD, 0))));
+        note(&look, SIGN_RESHUFFLED, bits(1 - frequency_novelty(counts, usage_on(ON_WORD, 0))));
     note(&look, SIGN_PARALLEL, log2(1 + (double)MIN(parallels, MOST_PARALLELS)));
     look.signs.names_a_device = names_a_device(&look);
     return look.signs;
