@@ -1,6 +1,7 @@
 add_subdirectory(lab)
 add_subdirectory(detect)
 add_subdirectory(forward)
+add_subdirectory(topics)
 add_subdirectory(traffic)
 add_subdirectory(sim)
 

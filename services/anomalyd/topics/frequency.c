@@ -22,8 +22,8 @@ struct frequency_table {
 frequency_table *frequency_new(void)
 {
     frequency_table *counts = g_new(frequency_table, 1);
-    *counts = (frequency_table){(uint64_t)g_random_int() << 32 | g_random_int(), g_new0(entry, FIRST_ROOM),
-                      FIRST_ROOM, 0};
+    *counts = (frequency_table){(uint64_t)g_random_int() << 32 | g_random_int(),
+                                g_new0(entry, FIRST_ROOM), FIRST_ROOM, 0};
     return counts;
 }
 
@@ -85,7 +85,8 @@ static entry *claim(frequency_table *counts, frequency_key key)
     return found;
 }
 
-bool frequency_add(frequency_table *counts, frequency_key context, frequency_key outcome, int change)
+bool frequency_add(frequency_table *counts, frequency_key context, frequency_key outcome,
+                   int change)
 {
     int32_t after = claim(counts, frequency_join(context, outcome))->count += change;
     int32_t before = after - change;
@@ -95,7 +96,8 @@ bool frequency_add(frequency_table *counts, frequency_key context, frequency_key
     return before == 0 || after == 0;
 }
 
-uint32_t frequency_count(const frequency_table *counts, frequency_key context, frequency_key outcome)
+uint32_t frequency_count(const frequency_table *counts, frequency_key context,
+                         frequency_key outcome)
 {
     return frequency_total(counts, frequency_join(context, outcome));
 }

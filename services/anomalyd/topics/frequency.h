@@ -18,9 +18,11 @@ frequency_key frequency_text(const frequency_table *counts, bytes text);
 frequency_key frequency_join(frequency_key first, frequency_key second);
 
 /* `change` is 1 or -1. Returns whether the outcome has just appeared there, or just vanished. */
-bool frequency_add(frequency_table *counts, frequency_key context, frequency_key outcome, int change);
+bool frequency_add(frequency_table *counts, frequency_key context, frequency_key outcome,
+                   int change);
 
-uint32_t frequency_count(const frequency_table *counts, frequency_key context, frequency_key outcome);
+uint32_t frequency_count(const frequency_table *counts, frequency_key context,
+                         frequency_key outcome);
 uint32_t frequency_total(const frequency_table *counts, frequency_key context);
 
 /* The chance that the next outcome there is a new one: Good and Turing's estimate, which is the

@@ -47,13 +47,14 @@ static void count_spelling(frequency_table *counts, bytes word, int change)
 {
     frequency_add(counts, usage_on(ON_ENGLISH, 0), english_has(word), change);
     if (word.size >= STEM_SIZE)
-        frequency_add(counts, usage_on(ON_STEM, 0), frequency_text(counts, (bytes){word.data, STEM_SIZE}),
-                  change);
+        frequency_add(counts, usage_on(ON_STEM, 0),
+                      frequency_text(counts, (bytes){word.data, STEM_SIZE}), change);
     for (size_t index = 0; index < word.size; index++)
         frequency_add(counts, usage_on(ON_LETTERS, 0), usage_letters(word, index), change);
 }
 
-static void count_level(frequency_table *counts, const topic_form *form, const form_level *level, int change)
+static void count_level(frequency_table *counts, const topic_form *form, const form_level *level,
+                        int change)
 {
     for (size_t index = 0; index <= level->text.size; index++)
         frequency_add(counts, usage_on(ON_STYLE, 0), usage_style(level, index), change);
@@ -83,7 +84,8 @@ void usage_count(frequency_table *counts, const topic_form *form, int change)
             continue;
         frequency_add(counts, usage_on(ON_BRANCH_KIND, path), usage_kind(level), change);
         frequency_add(counts, usage_on(ON_BRANCH_SIZE, path), level->word_count > 1, change);
-        frequency_add(counts, usage_on(ON_PARENT, key), index ? keys.levels[index - 1] : EDGE, change);
+        frequency_add(counts, usage_on(ON_PARENT, key), index ? keys.levels[index - 1] : EDGE,
+                      change);
         if (frequency_add(counts, usage_on(ON_LEVEL, 0), key, change))
             count_level(counts, form, level, change);
     }

@@ -47,8 +47,9 @@ static double bits(double chance)
 /* How unexpected a new outcome is. Nothing is, in a context that is itself new. */
 static double surprise(const examination *look, usage_subject subject, frequency_key about)
 {
-    return total(look, subject, about) ? bits(frequency_novelty(look->counts, usage_on(subject, about)))
-                                       : 0;
+    return total(look, subject, about)
+               ? bits(frequency_novelty(look->counts, usage_on(subject, about)))
+               : 0;
 }
 
 static void examine_new_word(examination *look, bytes word)
