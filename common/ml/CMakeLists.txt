@@ -5,7 +5,7 @@ ferrule_library(ml_ensemble SOURCES ensemble.c ensemble_export.c ensemble_lightg
 ferrule_library(ml_booster SOURCES booster.c booster_import.c booster_train.c ensemble_rescore.c
                 LINK ml_ensemble ${XGBOOST_LIBRARY})
 ferrule_library(ml_network SOURCES layer.c layer_convolution.c layer_lstm.c layer_pool.c network.c
-                network_train.c LINK ml_base ${BLAS_LIBRARY})
+                network_train.c optimiser.c bilstm.c bilstm_train.c LINK ml_base ${BLAS_LIBRARY})
 # Lets the loops over activations vectorise; results stay the same.
 target_compile_options(ml_network PRIVATE -O3 -fno-math-errno -fno-trapping-math)
 

@@ -1,3 +1,4 @@
 add_subdirectory(code)
 add_subdirectory(llm)
 add_subdirectory(data)
+add_subdirectory(weakness)

@@ -62,11 +62,13 @@ static bool read_member(archive *source, const char *name, bool may_skip, const 
         return outcome == FEED_READ;
     if (may_skip && sink->skipped)
         sink->skipped(sink->context, name);
-    return may_skip || error_set(error, FERRULE_INVALID,
-                                 "%s is not a kind of file that is read here; give NVD, CVE or "
-                                 "KEV JSON, the CWE or CAPEC catalogue, or a table whose header "
-                                 "has 'description' and 'cwe'",
-                                 name);
+    return may_skip ||
+           error_set(
+               error, FERRULE_INVALID,
+               "%s is not a kind of file that is read here; leave it out, or give NVD, CVE or "
+               "KEV JSON, the CWE or CAPEC catalogue, or a table whose header "
+               "has 'description' and 'cwe'",
+               name);
 }
 
 static bool read_file(const char *path, bool may_skip, const feed_sink *sink, ferrule_error *error)

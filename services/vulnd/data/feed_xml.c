@@ -139,7 +139,8 @@ feed_outcome feed_parse_xml(GString *content, const char *name, const feed_sink 
         return FEED_FAILED;
     const xml_node *root = xml_root(tree), *node;
     catalogue_file file = {tree, sink, xml_attribute(root, "Date"), NULL};
-    deliver_weaknesses(&file, root);
+    if (xml_child(root, "Weaknesses"))
+        deliver_weaknesses(&file, root);
     XML_EACH (node, xml_child(root, "Attack_Patterns"), "Attack_Pattern")
         if (sink->capec && !xml_attribute_is(node, "Status", "Deprecated"))
             deliver_pattern(&file, node);
