@@ -1,6 +1,6 @@
-set(core core/frame.c core/grant.c core/join.c core/key_tree.c core/mqtt_packet.c core/reason.c
-         core/replay.c core/sframe.c core/statement.c core/topic.c crypto/asymmetric.c
-         crypto/symmetric.c)
+set(core core/frame.c core/grant.c core/grant_use.c core/join.c core/key_tree.c core/mqtt_packet.c
+         core/reason.c core/replay.c core/sframe.c core/statement.c core/topic.c
+         crypto/asymmetric.c crypto/symmetric.c crypto/system.c)
 set(member member/certificate.c member/error.c member/exchange.c member/file.c member/identity.c
            member/json.c member/keychain.c member/ledger.c member/member.c member/receiver.c
            member/renewal.c member/sender.c member/wrap.c)

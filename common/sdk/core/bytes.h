@@ -22,6 +22,12 @@ static inline bytes bytes_of_text(const char *text)
     return (bytes){(const uint8_t *)text, strlen(text)};
 }
 
+/* With NULL data for no text. */
+static inline bytes bytes_of_optional_text(const char *text)
+{
+    return text ? bytes_of_text(text) : (bytes){0};
+}
+
 typedef struct {
     bytes rest;
     bool failed;

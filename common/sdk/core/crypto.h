@@ -1,4 +1,4 @@
-/* All that the core asks of a cryptographic library. crypto/ implements it. */
+/* All that the core asks of a cryptographic library. crypto/ implements it, and firmware/. */
 #ifndef CORE_CRYPTO_H
 #define CORE_CRYPTO_H
 
@@ -29,9 +29,10 @@ typedef enum { CRYPTO_SHA256, CRYPTO_SHA512 } crypto_hash_kind;
 MUST_CHECK bool crypto_derive(crypto_hash_kind hash, bytes secret, bytes salt, bytes info,
                               uint8_t *out, size_t size);
 
-/* AES-GCM under one key, expanded once. Start from zeros; set a key as often as needed. */
-typedef struct {
-    void *state;
+/* AES-GCM under one key. Start from zeros; set a key as often as needed. */
+typedef union {
+    uint8_t key[CRYPTO_KEY_SIZE]; /* where there is no heap */
+    void *state;                  /* elsewhere, the key expanded */
 } crypto_aead;
 
 MUST_CHECK bool crypto_aead_set_key(crypto_aead *aead, bytes key);

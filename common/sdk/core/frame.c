@@ -4,9 +4,6 @@
  * which no UTF-8 text begins, so a relay cannot take a plain reading for a frame. */
 enum { VERSION_1 = 4, PREFIX_SIZE = 15 };
 
-/* Key ids fill all eight bytes. */
-#define LOWEST_KEY_ID (UINT64_C(1) << 56)
-
 ferrule_reason frame_parse(bytes wire, frame_view *view)
 {
     if (wire.size > FRAME_MAX_SIZE)
@@ -22,7 +19,7 @@ ferrule_reason frame_parse(bytes wire, frame_view *view)
     header->sender = bytes_read_u32(&reader);
     header->time_ms = bytes_read_time(&reader);
     sframe_header inner = sframe_read_header(&reader);
-    if (reader.failed || first >> 5 != VERSION_1 || inner.key_id < LOWEST_KEY_ID ||
+    if (reader.failed || first >> 5 != VERSION_1 || inner.key_id < FRAME_LOWEST_KEY_ID ||
         inner.counter > UINT32_MAX)
         return FERRULE_MALFORMED;
     if (header->trailer > FRAME_SIGNED)
@@ -45,7 +42,7 @@ uint64_t frame_random_key_id(void)
     uint64_t key_id;
     do
         crypto_random(&key_id, sizeof key_id);
-    while (key_id < LOWEST_KEY_ID);
+    while (key_id < FRAME_LOWEST_KEY_ID);
     return key_id;
 }
 

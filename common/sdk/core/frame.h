@@ -10,6 +10,9 @@
 
 enum { FRAME_MAX_SIZE = FERRULE_MAX_PAYLOAD + FERRULE_MAX_OVERHEAD };
 
+/* Key ids fill all eight bytes. */
+#define FRAME_LOWEST_KEY_ID (UINT64_C(1) << 56)
+
 typedef enum { FRAME_PUBLICATION, FRAME_WILL, FRAME_REQUEST, FRAME_RESPONSE } frame_kind;
 typedef enum { FRAME_UNSIGNED, FRAME_SIGNED, FRAME_MERKLE_RESERVED } frame_trailer;
 

@@ -76,7 +76,7 @@ static void end_signed_record(bytes_writer *out, size_t start, grant_type type, 
     end_record(out, start);
 }
 
-static void read_name(bytes_reader *reader, char name[GRANT_MAX_NAME + 1])
+void grant_read_name(bytes_reader *reader, char name[GRANT_MAX_NAME + 1])
 {
     size_t size = bytes_read_u8(reader);
     if (size > GRANT_MAX_NAME) {
@@ -106,20 +106,25 @@ void grant_write_manifest(bytes_writer *out, const grant_manifest *manifest, gra
     end_signed_record(out, start, GRANT_MANIFEST, issuer);
 }
 
+void grant_read_manifest_head(bytes_reader *reader, grant_manifest *manifest)
+{
+    manifest->group = bytes_read_u32(reader);
+    manifest->version = bytes_read_u32(reader);
+    grant_read_name(reader, manifest->name);
+    manifest->method = bytes_read_u8(reader);
+    manifest->signed_frames = bytes_read_u8(reader) != 0;
+    manifest->generation = bytes_read_u32(reader);
+    manifest->generation_ms = bytes_read_time(reader);
+    manifest->max_age_seconds = bytes_read_u32(reader);
+    manifest->slot_seconds = bytes_read_u32(reader);
+    manifest->overlap_seconds = bytes_read_u32(reader);
+    manifest->retention_seconds = bytes_read_u32(reader);
+}
+
 bool grant_parse_manifest(bytes value, grant_manifest *manifest)
 {
     bytes_reader reader = {.rest = value};
-    manifest->group = bytes_read_u32(&reader);
-    manifest->version = bytes_read_u32(&reader);
-    read_name(&reader, manifest->name);
-    manifest->method = bytes_read_u8(&reader);
-    manifest->signed_frames = bytes_read_u8(&reader) != 0;
-    manifest->generation = bytes_read_u32(&reader);
-    manifest->generation_ms = bytes_read_time(&reader);
-    manifest->max_age_seconds = bytes_read_u32(&reader);
-    manifest->slot_seconds = bytes_read_u32(&reader);
-    manifest->overlap_seconds = bytes_read_u32(&reader);
-    manifest->retention_seconds = bytes_read_u32(&reader);
+    grant_read_manifest_head(&reader, manifest);
     bytes filters = manifest->filters = bytes_read_sized(&reader, LENGTH_WIDTH);
     manifest->revoked = bytes_read_sized(&reader, LENGTH_WIDTH);
     bytes_read(&reader, CRYPTO_SIGNATURE_SIZE);
@@ -236,7 +241,7 @@ bool grant_parse_credential(bytes value, grant_credential *credential)
     bytes_reader reader = {.rest = value};
     credential->group = bytes_read_u32(&reader);
     credential->sender = bytes_read_u32(&reader);
-    read_name(&reader, credential->name);
+    grant_read_name(&reader, credential->name);
     bytes_read_into(&reader, credential->signing_key, sizeof credential->signing_key);
     bytes_read_into(&reader, credential->previous_key, sizeof credential->previous_key);
     credential->previous_until_ms = bytes_read_time(&reader);

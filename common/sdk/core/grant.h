@@ -3,6 +3,7 @@
 #ifndef CORE_GRANT_H
 #define CORE_GRANT_H
 
+#include "common/sdk/core/frame.h"
 #include "common/sdk/core/join.h"
 #include "common/sdk/core/key_tree.h"
 
@@ -56,6 +57,8 @@ typedef struct {
     const crypto_signer *signer;
 } grant_issuer;
 
+void grant_read_name(bytes_reader *reader, char name[GRANT_MAX_NAME + 1]);
+
 typedef enum { GRANT_STATIC = 1, GRANT_UPDATE, GRANT_SLOTTED } grant_method;
 
 typedef struct {
@@ -76,6 +79,8 @@ typedef struct {
 
 void grant_write_manifest(bytes_writer *out, const grant_manifest *manifest, grant_issuer issuer);
 MUST_CHECK bool grant_parse_manifest(bytes value, grant_manifest *manifest);
+/* All that comes before its filters, for a reader that cannot hold the rest. */
+void grant_read_manifest_head(bytes_reader *reader, grant_manifest *manifest);
 bool grant_manifest_covers(const grant_manifest *manifest, const char *topic);
 bool grant_manifest_overlaps(const grant_manifest *manifest, const char *filter);
 bool grant_manifest_revokes(const grant_manifest *manifest, uint32_t sender);
@@ -116,5 +121,40 @@ typedef struct {
 void grant_write_credential(bytes_writer *out, const grant_credential *credential,
                             grant_issuer issuer);
 MUST_CHECK bool grant_parse_credential(bytes value, grant_credential *credential);
+
+/* grant_use.c: what a member does with these, on any machine. */
+
+/* Whether a key is for that generation and leaf. */
+static inline bool grant_key_serves(const grant_key *key, uint32_t generation, key_position leaf,
+                                    bool for_sealing)
+{
+    return key->generation == generation && (for_sealing || !key->sender_only) &&
+           key_tree_is_above(key->node.position, leaf);
+}
+
+MUST_CHECK bool grant_sender_key(const grant_key *held, key_position leaf, const frame_place *place,
+                                 uint32_t sender, uint8_t out[CRYPTO_KEY_SIZE]);
+MUST_CHECK bool grant_session_key(const grant_key *held, key_position leaf,
+                                  const frame_place *place, const frame_header *header,
+                                  sframe_key *out);
+
+/* Whether a frame is signed by its sender, or is unsigned, as its group requires. */
+MUST_CHECK bool grant_trailer_holds(bool signed_frames, const grant_credential *sender,
+                                    const frame_place *place, const frame_view *view);
+
+/* What a manifest says of time. */
+typedef struct {
+    uint32_t max_age_seconds, slot_seconds, overlap_seconds;
+} grant_terms;
+
+static inline grant_terms grant_terms_of(const grant_manifest *manifest)
+{
+    return (grant_terms){manifest->max_age_seconds, manifest->slot_seconds,
+                         manifest->overlap_seconds};
+}
+
+/* `retired_ms` is that of the frame's key. */
+MUST_CHECK ferrule_reason grant_check_age(grant_terms terms, int64_t retired_ms,
+                                          const frame_header *header, int64_t now_ms);
 
 #endif

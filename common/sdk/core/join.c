@@ -45,6 +45,26 @@ bool join_expand_secret(const uint8_t secret[CRYPTO_SECRET_SIZE], crypto_signer 
     return derive(secret, (bytes){0}, "ferrule v1 agreement", agreement_secret, CRYPTO_SECRET_SIZE);
 }
 
+bool join_member_keys_make(bool key_pair, const uint8_t secret[CRYPTO_SECRET_SIZE],
+                           join_member_keys *keys)
+{
+    *keys = (join_member_keys){0};
+    if (!key_pair) {
+        memcpy(keys->agreement, secret, CRYPTO_SECRET_SIZE);
+        return true;
+    }
+    crypto_signer signer;
+    uint8_t agreement[CRYPTO_SECRET_SIZE];
+    bool expanded = join_expand_secret(secret, &signer, agreement);
+    if (expanded) {
+        memcpy(keys->signing, signer.public_key, sizeof keys->signing);
+        crypto_agreement_public(agreement, keys->agreement);
+    }
+    crypto_wipe(&signer, sizeof signer);
+    crypto_wipe(agreement, sizeof agreement);
+    return expanded;
+}
+
 bool join_pair_key_derive(const uint8_t deployment[DEPLOYMENT_ID_SIZE], uint32_t member,
                           const uint8_t common[CRYPTO_SECRET_SIZE], join_pair_key *out)
 {
@@ -53,6 +73,20 @@ bool join_pair_key_derive(const uint8_t deployment[DEPLOYMENT_ID_SIZE], uint32_t
     bytes_write(&salt, deployment, DEPLOYMENT_ID_SIZE);
     bytes_write_number(&salt, member, 4);
     return derive(common, bytes_written(&salt), "ferrule v1 pair", out->key, sizeof out->key);
+}
+
+bool join_pair_key_agree(const uint8_t deployment[DEPLOYMENT_ID_SIZE], uint32_t member,
+                         const uint8_t secret[CRYPTO_SECRET_SIZE],
+                         const uint8_t keyd[CRYPTO_PUBLIC_SIZE], crypto_signer *signer,
+                         join_pair_key *out)
+{
+    uint8_t agreement[CRYPTO_SECRET_SIZE], common[CRYPTO_SECRET_SIZE];
+    bool derived = join_expand_secret(secret, signer, agreement) &&
+                   crypto_agree(agreement, keyd, common) &&
+                   join_pair_key_derive(deployment, member, common, out);
+    crypto_wipe(agreement, sizeof agreement);
+    crypto_wipe(common, sizeof common);
+    return derived;
 }
 
 static bool set_message_key(crypto_aead *aead, const join_pair_key *pair, bytes salt,

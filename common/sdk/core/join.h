@@ -38,6 +38,9 @@ typedef struct {
 MUST_CHECK bool join_expand_secret(const uint8_t secret[CRYPTO_SECRET_SIZE], crypto_signer *signer,
                                    uint8_t agreement_secret[CRYPTO_SECRET_SIZE]);
 
+MUST_CHECK bool join_member_keys_make(bool key_pair, const uint8_t secret[CRYPTO_SECRET_SIZE],
+                                      join_member_keys *keys);
+
 typedef struct {
     uint8_t key[CRYPTO_SECRET_SIZE];
 } join_pair_key;
@@ -45,6 +48,12 @@ typedef struct {
 /* `common` is the shared secret, or the result of X25519 between the member and keyd. */
 MUST_CHECK bool join_pair_key_derive(const uint8_t deployment[DEPLOYMENT_ID_SIZE], uint32_t member,
                                      const uint8_t common[CRYPTO_SECRET_SIZE], join_pair_key *out);
+
+/* The same for a member that has a key pair, whose signer comes with it. */
+MUST_CHECK bool join_pair_key_agree(const uint8_t deployment[DEPLOYMENT_ID_SIZE], uint32_t member,
+                                    const uint8_t secret[CRYPTO_SECRET_SIZE],
+                                    const uint8_t keyd[CRYPTO_PUBLIC_SIZE], crypto_signer *signer,
+                                    join_pair_key *out);
 
 typedef enum { JOIN_GET_KEYS = 1, JOIN_GET_SENDERS, JOIN_SET_KEY } join_operation;
 

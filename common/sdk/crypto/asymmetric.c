@@ -1,27 +1,11 @@
-/* Randomness, Ed25519 and X25519, from libsodium. */
+/* Ed25519 and X25519, from libsodium. Firmware builds this too, and has no <sodium.h>. */
 #include "common/sdk/core/crypto.h"
 
-#include <openssl/crypto.h>
-#include <sodium.h>
+#include <sodium/crypto_scalarmult.h>
+#include <sodium/crypto_sign.h>
 
 _Static_assert(sizeof(crypto_signer) == crypto_sign_SECRETKEYBYTES,
                "libsodium's secret key is the seed and then the public key");
-
-/* Paho's threads can outlive main, so OpenSSL must not be dismantled under them at exit. */
-bool crypto_start(void)
-{
-    return OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL) == 1 && sodium_init() >= 0;
-}
-
-void crypto_random(void *out, size_t size)
-{
-    randombytes_buf(out, size);
-}
-
-void crypto_wipe(void *secret, size_t size)
-{
-    sodium_memzero(secret, size);
-}
 
 void crypto_signer_from_seed(crypto_signer *signer, const uint8_t seed[CRYPTO_SECRET_SIZE])
 {

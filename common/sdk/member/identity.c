@@ -120,21 +120,7 @@ bool identity_save(const char *path, const identity *who, ferrule_error *error)
 bool identity_public_keys(identity_kind kind, const uint8_t secret[CRYPTO_SECRET_SIZE],
                           join_member_keys *keys)
 {
-    *keys = (join_member_keys){0};
-    if (kind != IDENTITY_KEY_PAIR) {
-        memcpy(keys->agreement, secret, CRYPTO_SECRET_SIZE);
-        return true;
-    }
-    crypto_signer signer;
-    uint8_t agreement[CRYPTO_SECRET_SIZE];
-    bool expanded = join_expand_secret(secret, &signer, agreement);
-    if (expanded) {
-        memcpy(keys->signing, signer.public_key, sizeof keys->signing);
-        crypto_agreement_public(agreement, keys->agreement);
-    }
-    crypto_wipe(&signer, sizeof signer);
-    crypto_wipe(agreement, sizeof agreement);
-    return expanded;
+    return join_member_keys_make(kind == IDENTITY_KEY_PAIR, secret, keys);
 }
 
 bool identity_private_keys(const identity *who, identity_kind kind,
@@ -143,13 +129,7 @@ bool identity_private_keys(const identity *who, identity_kind kind,
 {
     if (kind != IDENTITY_KEY_PAIR)
         return join_pair_key_derive(who->deployment, who->number, secret, pair);
-    uint8_t agreement[CRYPTO_SECRET_SIZE], common[CRYPTO_SECRET_SIZE];
-    bool derived = join_expand_secret(secret, signer, agreement) &&
-                   crypto_agree(agreement, who->keyd, common) &&
-                   join_pair_key_derive(who->deployment, who->number, common, pair);
-    crypto_wipe(agreement, sizeof agreement);
-    crypto_wipe(common, sizeof common);
-    return derived;
+    return join_pair_key_agree(who->deployment, who->number, secret, who->keyd, signer, pair);
 }
 
 identity_kind identity_next_kind(const identity *who)

@@ -67,26 +67,10 @@ const grant_key *keychain_find_key(const keychain_group *group, uint32_t generat
 {
     for (guint i = group->keys->len; i-- > 0;) {
         const grant_key *key = &g_array_index(group->keys, grant_key, i);
-        if (key->generation == generation && (for_sealing || !key->sender_only) &&
-            key_tree_is_above(key->node.position, leaf))
+        if (grant_key_serves(key, generation, leaf, for_sealing))
             return key;
     }
     return NULL;
-}
-
-bool keychain_session_key(const grant_key *held, key_position leaf, const frame_place *place,
-                          const frame_header *header, sframe_key *out)
-{
-    key_node node = held->node;
-    uint8_t sender_key[CRYPTO_KEY_SIZE];
-    bool derived =
-        held->sender_only || (key_tree_descend(&held->node, leaf, &node) &&
-                              frame_sender_key(place, node.key, header->sender, sender_key));
-    derived = derived && frame_session_key(place, held->sender_only ? node.key : sender_key,
-                                           header->key_id, out);
-    crypto_wipe(&node, sizeof node);
-    crypto_wipe(sender_key, sizeof sender_key);
-    return derived;
 }
 
 /* A record, read. */

@@ -61,8 +61,4 @@ keychain_group *keychain_group_covering(const keychain *chain, const char *topic
 const grant_key *keychain_find_key(const keychain_group *group, uint32_t generation,
                                    key_position leaf, bool for_sealing);
 
-MUST_CHECK bool keychain_session_key(const grant_key *held, key_position leaf,
-                                     const frame_place *place, const frame_header *header,
-                                     sframe_key *out);
-
 #endif

@@ -4,7 +4,7 @@
 #include "common/sdk/core/topic.h"
 #include "common/sdk/member/member.h"
 
-enum { MAX_SESSIONS = 1 << 17, MAX_AHEAD_MS = 5 * 60 * 1000, LATE_MS = 10 * 1000 };
+enum { MAX_SESSIONS = 1 << 17, LATE_MS = 10 * 1000 };
 
 /* Which of the member's keys opens a frame. */
 typedef struct {
@@ -133,9 +133,8 @@ static ferrule_reason bind_anew(ferrule_member *member, arrival *frame)
         return FERRULE_ACCEPTED;
     }
     frame->key = &member->trial_key;
-    return keychain_session_key(held, leaf, &frame->place, header, frame->key)
-               ? FERRULE_ACCEPTED
-               : FERRULE_KEY_NOT_HELD;
+    return grant_session_key(held, leaf, &frame->place, header, frame->key) ? FERRULE_ACCEPTED
+                                                                            : FERRULE_KEY_NOT_HELD;
 }
 
 static ferrule_reason find_key(ferrule_member *member, arrival *frame)
@@ -150,32 +149,6 @@ static ferrule_reason find_key(ferrule_member *member, arrival *frame)
     frame->key = &session->key;
     frame->id = session->id;
     frame->place.group = session->bound.group->manifest.name;
-    return FERRULE_ACCEPTED;
-}
-
-static bool is_signed_by_sender(const arrival *frame)
-{
-    const grant_credential *credential = &frame->sender->credential;
-    const frame_header *header = &frame->view.header;
-    return frame_signed_by(&frame->place, &frame->view, credential->signing_key) ||
-           (!header->clockless && header->time_ms <= credential->previous_until_ms &&
-            frame_signed_by(&frame->place, &frame->view, credential->previous_key));
-}
-
-static ferrule_reason check_age(const ferrule_member *member, const arrival *frame)
-{
-    const frame_header *header = &frame->view.header;
-    const grant_manifest *manifest = &frame->bound.group->manifest;
-    int64_t now = member_time(member), sealed_ms = header->clockless ? now : header->time_ms;
-    if (sealed_ms > now + MAX_AHEAD_MS)
-        return FERRULE_FUTURE;
-    if (frame->bound.retired_ms &&
-        sealed_ms > frame->bound.retired_ms + manifest->overlap_seconds * 1000LL)
-        return FERRULE_KEY_RETIRED;
-    /* A will is dated when it is lodged with the broker, however long before it is needed. */
-    if (manifest->max_age_seconds && header->kind != FRAME_WILL &&
-        (header->clockless || now - sealed_ms > manifest->max_age_seconds * 1000LL))
-        return FERRULE_STALE;
     return FERRULE_ACCEPTED;
 }
 
@@ -224,10 +197,11 @@ static ferrule_reason check(ferrule_member *member, arrival *frame)
 
     if (is_replayed(member, frame))
         return FERRULE_REPLAYED;
-    if (group->manifest.signed_frames ? !is_signed_by_sender(frame)
-                                      : header->trailer != FRAME_UNSIGNED)
+    if (!grant_trailer_holds(group->manifest.signed_frames, &frame->sender->credential,
+                             &frame->place, &frame->view))
         return FERRULE_BAD_SIGNATURE;
-    return check_age(member, frame);
+    return grant_check_age(grant_terms_of(&group->manifest), frame->bound.retired_ms, header,
+                           member_time(member));
 }
 
 static void remember_session(ferrule_member *member, arrival *frame)

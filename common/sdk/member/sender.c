@@ -136,7 +136,7 @@ static bool bind_session(ferrule_member *member, outgoing_session *session, ferr
     bool same_key =
         session->header.generation == manifest->generation && session->slot == leaf.index;
     session->header.generation = 0;
-    if (!same_key && !keychain_session_key(held, leaf, &place, &session->header, &session->key))
+    if (!same_key && !grant_session_key(held, leaf, &place, &session->header, &session->key))
         return error_set(error, FERRULE_SYSTEM, "OpenSSL could not derive a key");
     session->header.generation = manifest->generation;
     session->header.trailer = manifest->signed_frames ? FRAME_SIGNED : FRAME_UNSIGNED;

@@ -100,12 +100,13 @@ static bool keep_topic(void *context, uint16_t id, bytes topic)
     return true;
 }
 
-static void on_message(void *context, const mqttsn_message *message)
+static bool on_message(void *context, const mqttsn_message *message)
 {
     const mqtt_link_options *options = &((sn_driver *)context)->link->options;
     if (options->on_message)
         options->on_message(options->context, message->topic, message->payload, message->qos,
                             message->retain);
+    return true;
 }
 
 static void on_lost(void *context)

@@ -1,0 +1,2 @@
+ferrule_test(mqttsn LINK sdk_mqtt)
+ferrule_fuzzer(mqttsn LINK sdk_mqtt)

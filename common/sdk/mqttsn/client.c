@@ -202,12 +202,11 @@ static void take_message(mqttsn_client *client, const mqttsn_packet *packet)
     }
     /* No two sealed frames are alike, so a repeat is known at QoS 0 too. */
     uint64_t fingerprint = mqttsn_fingerprint(packet);
-    if (!mqttsn_recent_has(&client->received, fingerprint)) {
+    bool taken = mqttsn_recent_has(&client->received, fingerprint);
+    if (!taken && (taken = client->handlers->on_message(client->context, &message)))
         mqttsn_recent_add(&client->received, fingerprint);
-        client->handlers->on_message(client->context, &message);
-    }
     if (packet->qos > 0)
-        acknowledge(client, packet, MQTTSN_ACCEPTED);
+        acknowledge(client, packet, taken ? MQTTSN_ACCEPTED : MQTTSN_CONGESTION);
 }
 
 static void take_online(mqttsn_client *client, int64_t now_ms, const mqttsn_packet *packet)

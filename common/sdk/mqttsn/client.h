@@ -23,8 +23,8 @@ typedef struct {
     const char *(*find_topic)(void *context, uint16_t id);
     bool (*keep_topic)(void *context, uint16_t id, bytes topic);
 
-    /* It is acknowledged when this returns. */
-    void (*on_message)(void *context, const mqttsn_message *message);
+    /* It is acknowledged when this returns true. Otherwise the gateway is told to try again. */
+    bool (*on_message)(void *context, const mqttsn_message *message);
     /* Of whatever was begun last. */
     void (*on_done)(void *context, mqttsn_code code);
     /* The gateway has stopped answering, or has ended the connection. */

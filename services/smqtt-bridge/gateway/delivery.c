@@ -43,6 +43,44 @@ static delivery *delivery_new(const char *topic, bytes payload)
     return item;
 }
 
+static bool is_key_message(const GList *node)
+{
+    const char *topic = ((const delivery *)node->data)->topic;
+    return topic && topic_is_internal(topic);
+}
+
+/* The first place from `node` on that is behind the key messages there. */
+static GList *behind_key_messages(GList *node)
+{
+    while (node && is_key_message(node))
+        node = node->next;
+    return node;
+}
+
+/* A client with no room for a frame may be waiting for the key to those that it has. So key
+ * messages go ahead of all but the outstanding one, and that one makes way when the client turns it
+ * down. */
+static void enqueue(session *client, delivery *item)
+{
+    GList *first = client->deliveries.head, *place = NULL;
+    if (first && item->topic && topic_is_internal(item->topic))
+        place = behind_key_messages(first->next);
+    g_queue_insert_before(&client->deliveries, place, item);
+    client->delivery_bytes += item->cost;
+}
+
+static void make_way(session *client)
+{
+    GList *first = client->deliveries.head;
+    if (is_key_message(first) || !first->next || !is_key_message(first->next))
+        return;
+    mqttsn_retry_answered(&client->retry, clock_steady_ms());
+    GList *place = behind_key_messages(first->next);
+    g_queue_insert_before_link(&client->deliveries, place,
+                               g_queue_pop_head_link(&client->deliveries));
+    delivery_continue(client);
+}
+
 void delivery_add(session *client, const mqtt_packet *message)
 {
     g_autofree char *topic = rules_read_topic(message->topic);
@@ -58,8 +96,7 @@ void delivery_add(session *client, const mqtt_packet *message)
     /* keyd's replies cross the broker at QoS 0, but a lost piece would cost the whole reply. */
     item->confirmed =
         message->qos > 0 || (client->confirms_keys && g_str_has_prefix(topic, TOPIC_KEY_REPLY));
-    g_queue_push_tail(&client->deliveries, item);
-    client->delivery_bytes += item->cost;
+    enqueue(client, item);
     delivery_continue(client);
 }
 
@@ -140,8 +177,10 @@ datagram_result delivery_acknowledged(session *client, const mqttsn_packet *answ
         entry->known = false;
     if (!is_awaited)
         return is_unknown ? DATAGRAM_ACCEPTED : DATAGRAM_DUPLICATE;
-    if (answer->code == MQTTSN_CONGESTION)
+    if (answer->code == MQTTSN_CONGESTION) {
+        make_way(client);
         return DATAGRAM_ACCEPTED;
+    }
 
     mqttsn_retry_answered(&client->retry, clock_steady_ms());
     if (is_unknown)

@@ -103,11 +103,6 @@ void upstream_send(upstream *link, const mqtt_packet *packet)
     socket_stream_flush(link->stream);
 }
 
-static bytes bytes_of_optional(const char *text)
-{
-    return text ? bytes_of_text(text) : (bytes){0};
-}
-
 upstream *upstream_open(upstream_route *route, const char *client_id, bool clean,
                         upstream_handlers handlers)
 {
@@ -129,13 +124,14 @@ upstream *upstream_open(upstream_route *route, const char *client_id, bool clean
     bytes_write_number(&properties, RECEIVE_MAXIMUM, 2);
     bytes_write_number(&properties, MQTT_SESSION_EXPIRY, 1);
     bytes_write_number(&properties, clean ? 0 : SESSION_SECONDS, 4);
-    upstream_send(link, &(mqtt_packet){.type = MQTT_CONNECT,
-                                       .clean = clean,
-                                       .keep_alive_seconds = KEEP_ALIVE_SECONDS,
-                                       .properties = bytes_written(&properties),
-                                       .client_id = bytes_of_text(client_id),
-                                       .username = bytes_of_optional(route->endpoint.username),
-                                       .password = bytes_of_optional(route->endpoint.password)});
+    upstream_send(link,
+                  &(mqtt_packet){.type = MQTT_CONNECT,
+                                 .clean = clean,
+                                 .keep_alive_seconds = KEEP_ALIVE_SECONDS,
+                                 .properties = bytes_written(&properties),
+                                 .client_id = bytes_of_text(client_id),
+                                 .username = bytes_of_optional_text(route->endpoint.username),
+                                 .password = bytes_of_optional_text(route->endpoint.password)});
     return link;
 }
 

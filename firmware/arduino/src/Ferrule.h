@@ -1,0 +1,2 @@
+/* Arduino finds a library by a header at the top of it. */
+#include <ferrule/device.h>
