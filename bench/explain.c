@@ -91,8 +91,8 @@ static void prepare(trial *query, random_source *random, size_t number)
             query->domains[index].least = query->domains[index].most = query->row[index];
     bool above = ensemble_margin(query->model->trees, query->row) >= 0;
     query->goal = query->class == TIGHT ? tighten(query, number % 2 == 0)
-                  : above               ? goal_below(0.5)
-                                        : goal_at_least(0.5);
+                  : above               ? goal_below(number % 2 ? 0.1 : 0.5)
+                                        : goal_at_least(number % 2 ? 0.9 : 0.5);
 }
 
 static bool keep_row(void *context, const float *row, bool is_malware G_GNUC_UNUSED,

@@ -17,7 +17,7 @@ build_packages=(
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev shellcheck ca-certificates git openssl strace
     mosquitto-clients prometheus-alertmanager procps python3-venv tshark
-    bubblewrap curl iproute2 prometheus
+    bubblewrap curl gringo iproute2 prometheus
 )
 
 as_root() {

@@ -128,6 +128,12 @@ static void write_anomalyd(GString *text, const site *home)
     append_observed(text, home, "plain");
 }
 
+static void write_malxd(GString *text, const site *home)
+{
+    append_service(text, home, "malxd", SITE_MALXD);
+    g_string_append(text, "malware:\n  model: ../models/malware.model\n");
+}
+
 /* The servers run in the deployment's folder. */
 static void write_mosquitto(GString *text, const site *home)
 {
@@ -201,7 +207,8 @@ bool site_write_configuration(const site *home, ferrule_error *error)
     } files[] = {
         {ADMIN_CONFIG_FILE, write_client},          {"config/keyd.yaml", write_keyd},
         {"config/smqtt-bridge.yaml", write_bridge}, {"config/anomalyd.yaml", write_anomalyd},
-        {"config/mosquitto.conf", write_mosquitto}, {"config/nats.conf", write_nats},
+        {"config/malxd.yaml", write_malxd},         {"config/mosquitto.conf", write_mosquitto},
+        {"config/nats.conf", write_nats},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         if (!write_unless_edited(home, files[i].path, files[i].write, error))

@@ -27,6 +27,13 @@ ferrule_program(ferrule-malware
           cli/present_answer.c cli/remote.c cli/scan.c cli/train.c
   LINK malware jobs)
 
+foreach(subject ensemble solver)
+  ferrule_test(${subject} SOURCES ${PROJECT_SOURCE_DIR}/tests/unit/forest_rig.c
+               LINK malware_explain ml_booster)
+endforeach()
 ferrule_fuzzer(pe LINK malware_features)
+ferrule_fuzzer(ember_json LINK malware_features)
+ferrule_fuzzer(ensemble LINK malware_explain)
+
 ferrule_program(bench-explain SOURCES ${PROJECT_SOURCE_DIR}/bench/explain.c LINK malware)
 set_target_properties(bench-explain PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -102,7 +102,7 @@ static bool hold(const schema *columns, const pb_malware_query *query, const flo
     g_autofree bool *freed = held ? mark(columns, query->free, query->n_free, error) : NULL;
     for (size_t index = 0; freed && index < columns->count; index++) {
         feature_role role = domains[index].role;
-        bool tied = role == FEATURE_SHARE && query->question == QUESTION(COUNTERFACTUAL);
+        bool tied = role == FEATURE_TIED && query->question == QUESTION(COUNTERFACTUAL);
         bool movable = freed[index] || (query->n_only ? only[index] : !tied);
         if (held[index] || !movable || role == FEATURE_CONSTANT || isnan(row[index]))
             domains[index] = (feature_domain){row[index], row[index], false, role};

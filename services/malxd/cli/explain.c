@@ -177,8 +177,8 @@ int command_counterfactual(int argc, char **argv)
     const GOptionEntry options[] = {
         THRESHOLD_OPTION(given),
         OPTION("method", STRING, &given.method, "fewest (the default), smallest or widen", "NAME"),
-        OPTION("free", STRING_ARRAY, &given.query.free, "Let these histograms' shares change too",
-               "PATTERN"),
+        OPTION("free", STRING_ARRAY, &given.query.free,
+               "Let these change too, though they cannot change alone", "PATTERN"),
         G_OPTION_ENTRY_NULL,
     };
     return run(

@@ -11,7 +11,8 @@
 #define WHOLE(low, high) ((feature_domain){.least = (low), .most = (high), .whole = true})
 #define REAL(low, high) ((feature_domain){.least = (low), .most = (high)})
 #define ALWAYS(value) ((feature_domain){(value), (value), true, FEATURE_CONSTANT})
-#define SHARE ((feature_domain){0, 1, false, FEATURE_SHARE})
+#define SHARE ((feature_domain){0, 1, false, FEATURE_TIED})
+#define TIED(high) ((feature_domain){0, (high), true, FEATURE_TIED})
 #define FLAG WHOLE(0, 1)
 #define COUNT WHOLE(0, UINT32_MAX)
 #define SIGNED WHOLE(-FLT_MAX, FLT_MAX)
@@ -76,7 +77,7 @@ static void add_header_field(schema *columns, const header_field *field)
         choices++;
     feature_domain domain = WHOLE(0, ldexp(1, 8 * MAX(field->width, field->wide_width)) - 1);
     if (field->flag || choices)
-        domain.most = choices ? (double)choices - 1 : 1;
+        domain = choices ? TIED((double)choices - 1) : FLAG;
     if (field->part == HEADER_DOS && field->offset == 0)
         domain = ALWAYS('M' + 256 * 'Z');
     add(columns, domain, "header", field->name, "%s", field->words);
@@ -156,8 +157,8 @@ void catalogue_ember3(schema *columns)
     add(columns, ALWAYS(1), "general", "is_pe", "is a PE file");
     add(columns, ALWAYS('M'), "general", "byte0", "first byte");
     add(columns, ALWAYS('Z'), "general", "byte1", "second byte");
-    add(columns, WHOLE(0, 255), "general", "byte2", "third byte");
-    add(columns, WHOLE(0, 255), "general", "byte3", "fourth byte");
+    add(columns, TIED(255), "general", "byte2", "third byte");
+    add(columns, TIED(255), "general", "byte3", "fourth byte");
     add_content(columns);
     for (size_t index = 0; index < STRING_PATTERN_COUNT; index++) {
         const string_pattern *pattern = &string_patterns[index];
@@ -182,7 +183,7 @@ void catalogue_ember3(schema *columns)
     for (size_t index = 0; index < PE_WARNING_COUNT; index++)
         add(columns, FLAG, "warnings", pe_warning_kinds[index].name, "%s",
             pe_warning_kinds[index].words);
-    add(columns, WHOLE(0, PE_WARNING_COUNT), "warnings", "count", "oddities of structure");
+    add(columns, TIED(PE_WARNING_COUNT), "warnings", "count", "oddities of structure");
 }
 
 static void add_keys(schema *columns, const char *group, const char *const *keys)

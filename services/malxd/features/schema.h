@@ -8,7 +8,7 @@
 
 typedef enum {
     FEATURE_FREE,
-    FEATURE_SHARE,    /* one of several that add up to 1, so it cannot change alone */
+    FEATURE_TIED,     /* it cannot change alone: a share of a whole, say, or the processor type */
     FEATURE_CONSTANT, /* the same in every PE file */
 } feature_role;
 
