@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     feature_domain domains[100];
     ensemble_shapley_contributions(model, row, shares);
     for (size_t index = 0; index < model->width; index++)
-        domains[index] = isnan(row[index]) ? (feature_domain){NAN, NAN} : (feature_domain){-FLT_MAX, FLT_MAX, index % 2};
+        domains[index] = isnan(row[index]) ? (feature_domain){NAN, NAN}
+                                           : (feature_domain){-FLT_MAX, FLT_MAX, index % 2};
     g_autoptr(space) domain = space_new(model, domains, NULL);
     if (domain) {
         g_autofree cell *point = space_locate(domain, row);

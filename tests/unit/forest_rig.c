@@ -8,20 +8,22 @@ static void add_split(random_source *random, forest_shape shape, GString **colum
     g_string_append_printf(columns[FEATURES], " %zu", random_below(random, shape.width));
     g_string_append_printf(columns[DECISIONS], " %d", categorical ? 9 : 2);
     if (!categorical) {
-        g_string_append_printf(columns[THRESHOLDS], " %zu.5", random_below(random, shape.values - 1));
+        g_string_append_printf(columns[THRESHOLDS], " %zu.5",
+                               random_below(random, shape.values - 1));
         return;
     }
     g_string_append_printf(columns[THRESHOLDS], " %zu", (*sets)++);
     g_string_append_printf(columns[STARTS], " %zu", *sets);
-    g_string_append_printf(columns[WORDS], " %zu", 1 + random_below(random, (1U << shape.values) - 1));
+    g_string_append_printf(columns[WORDS], " %zu",
+                           1 + random_below(random, (1U << shape.values) - 1));
 }
 
 /* Each split takes the place of a random leaf, as in LightGBM. */
 static void add_tree(GString *text, random_source *random, forest_shape shape)
 {
-    static const char *const keys[COLUMNS] = {"split_feature=", "threshold=",  "decision_type=",
-                                              "left_child=",    "right_child=", "leaf_value=",
-                                              "leaf_count=",    "cat_boundaries=0", "cat_threshold="};
+    static const char *const keys[COLUMNS] = {
+        "split_feature=", "threshold=",  "decision_type=",   "left_child=",   "right_child=",
+        "leaf_value=",    "leaf_count=", "cat_boundaries=0", "cat_threshold="};
     GString *columns[COLUMNS];
     for (size_t column = 0; column < COLUMNS; column++)
         columns[column] = g_string_new(keys[column]);
@@ -40,7 +42,8 @@ static void add_tree(GString *text, random_source *random, forest_shape shape)
         g_string_append_printf(columns[LEFTS + slot % 2], " %d", children[slot]);
     for (size_t leaf = 0; leaf < shape.leaves; leaf++) {
         double value = random_uniform(random, -0.6, 0.6);
-        g_string_append_printf(columns[VALUES], " %.9g", shape.coarse ? round(value * 8) / 8 : value);
+        g_string_append_printf(columns[VALUES], " %.9g",
+                               shape.coarse ? round(value * 8) / 8 : value);
         g_string_append_printf(columns[COUNTS], " %zu", 1 + random_below(random, 100));
     }
     g_string_append(text, "Tree=0\n");
@@ -53,7 +56,8 @@ static void add_tree(GString *text, random_source *random, forest_shape shape)
 char *forest_text(random_source *random, forest_shape shape)
 {
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "tree\nmax_feature_idx=%zu\nobjective=binary sigmoid:1\n", shape.width - 1);
+    g_string_printf(text, "tree\nmax_feature_idx=%zu\nobjective=binary sigmoid:1\n",
+                    shape.width - 1);
     for (size_t tree = 0; tree < shape.trees; tree++)
         add_tree(text, random, shape);
     return g_string_free(g_string_append(text, "end of trees\n"), FALSE);

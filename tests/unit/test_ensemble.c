@@ -21,7 +21,8 @@ static const float *predict(xgboost_booster handle, const float *rows, size_t co
     return answers;
 }
 
-/* The first feature is often 0 and often missing, with different outcomes; the last is a category. */
+/* The first feature is often 0 and often missing, with different outcomes; the last is a category.
+ */
 static xgboost_booster train(float *rows)
 {
     random_source random = {1};
@@ -32,7 +33,8 @@ static xgboost_booster train(float *rows)
             row[column] = (float)random_normal(&random);
         row[0] = (float[]){0, NAN, row[0]}[index % 3];
         row[3] = (float)random_below(&random, 8);
-        labels[index] = (isnan(row[0]) ? 1 : row[0]) + row[1] * row[2] + ((int)row[3] % 3 == 1) > 0.7F;
+        labels[index] =
+            (isnan(row[0]) ? 1 : row[0]) + row[1] * row[2] + ((int)row[3] % 3 == 1) > 0.7F;
     }
     g_auto(xgboost_matrix) matrix = NULL;
     xgboost_booster handle;
@@ -40,7 +42,10 @@ static xgboost_booster train(float *rows)
     XGDMatrixSetFloatInfo(matrix, "label", labels, ROWS);
     XGDMatrixSetStrFeatureInfo(matrix, "feature_type", (const char *[]){"q", "q", "q", "c"}, WIDTH);
     XGBoosterCreate(&matrix, 1, &handle);
-    const char *settings[][2] = {{"nthread", "1"}, {"tree_method", "hist"}, {"base_score", "0.3"}, {"objective", "binary:logistic"}};
+    const char *settings[][2] = {{"nthread", "1"},
+                                 {"tree_method", "hist"},
+                                 {"base_score", "0.3"},
+                                 {"objective", "binary:logistic"}};
     for (size_t index = 0; index < G_N_ELEMENTS(settings); index++)
         XGBoosterSetParam(handle, settings[index][0], settings[index][1]);
     for (int round = 0; round < 8; round++)
@@ -71,7 +76,8 @@ static void edge_values_take_the_leaves_that_xgboost_gives(void **state)
                 float row[WIDTH];
                 memcpy(row, rows + index % ROWS * WIDTH, sizeof row);
                 row[node->feature] = values[value];
-                assert_float_equal(ensemble_margin(model, row), *predict(handle, row, 1, MARGINS), 1e-5);
+                assert_float_equal(ensemble_margin(model, row), *predict(handle, row, 1, MARGINS),
+                                   1e-5);
             }
         }
     }
@@ -83,10 +89,13 @@ static void contributions_are_those_of_xgboost_and_sum_to_the_margin(void **stat
     g_auto(xgboost_booster) handle = train(rows);
     g_autoptr(ensemble) model = ensemble_parse(saved_as(handle, "{\"format\":\"json\"}"), NULL);
     for (int exact = 0; exact < 2; exact++) {
-        const float *theirs = predict(handle, rows, ROWS, CONTRIBUTIONS | (exact ? 0 : APPROXIMATE));
-        for (const float *row = rows; row < rows + ROWS * WIDTH; row += WIDTH, theirs += WIDTH + 1) {
+        const float *theirs =
+            predict(handle, rows, ROWS, CONTRIBUTIONS | (exact ? 0 : APPROXIMATE));
+        for (const float *row = rows; row < rows + ROWS * WIDTH;
+             row += WIDTH, theirs += WIDTH + 1) {
             double shares[WIDTH];
-            double sum = (exact ? ensemble_shapley_contributions : ensemble_path_contributions)(model, row, shares);
+            double sum = (exact ? ensemble_shapley_contributions
+                                : ensemble_path_contributions)(model, row, shares);
             assert_float_equal(sum, theirs[WIDTH], 1e-4);
             for (size_t column = 0; column < WIDTH; column++) {
                 assert_float_equal(shares[column], theirs[column], 1e-4);
@@ -103,7 +112,8 @@ static void a_base_score_in_brackets_is_read(void **state)
     g_auto(xgboost_booster) handle = train(rows);
     bytes saved = saved_as(handle, "{\"format\":\"json\"}");
     g_autoptr(GString) text = g_string_new_len((const char *)saved.data, (gssize)saved.size);
-    assert_int_equal(g_string_replace(text, "\"base_score\":\"3E-1\"", "\"base_score\":\"[2E-1]\"", 0), 1);
+    assert_int_equal(
+        g_string_replace(text, "\"base_score\":\"3E-1\"", "\"base_score\":\"[2E-1]\"", 0), 1);
     g_autoptr(ensemble) model = forest_parse(text->str);
     assert_float_equal(ensemble_probability(model->base), 0.2, 1e-9);
 }
@@ -123,7 +133,7 @@ static void lightgbm_keeps_a_value_on_its_threshold_to_the_left(void **state)
     g_autoptr(ensemble) exact = stump("1.5", 2), between = stump("0.1", 8);
     assert_true(ensemble_margin(exact, &(float){1.5F}) == -2);
     assert_true(ensemble_margin(exact, &(float){nextafterf(1.5F, 2)}) == 2);
-    assert_true(ensemble_margin(exact, &(float){NAN}) == -2); /* as 0 */
+    assert_true(ensemble_margin(exact, &(float){NAN}) == -2);   /* as 0 */
     assert_true(ensemble_margin(between, &(float){0.1F}) == 2); /* the float is above the double */
     assert_true(ensemble_margin(between, &(float){nextafterf(0.1F, 0)}) == -2);
     assert_true(ensemble_margin(between, &(float){0}) == -2);

@@ -65,8 +65,9 @@ static void claim(world *small, const cell *witness, margin_goal goal)
 static void world_clear(world *small)
 {
     g_autofree double *margins = g_new(double, small->goals->len + 1);
-    assert_true(small->goals->len == 0 || ensemble_rescore(small->model, (float *)small->witnesses->data,
-                                 small->goals->len, margins, NULL));
+    assert_true(small->goals->len == 0 ||
+                ensemble_rescore(small->model, (float *)small->witnesses->data, small->goals->len,
+                                 margins, NULL));
     for (guint index = 0; index < small->goals->len; index++) {
         margin_goal goal = g_array_index(small->goals, margin_goal, index);
         assert_true(margins[index] >= (double)goal.least / SPACE_UNIT - 1e-5);
@@ -97,7 +98,8 @@ static size_t count_meeting(const world *small, const span *box, margin_goal goa
 {
     size_t count = 0;
     for (size_t number = 0; number < small->count; number++)
-        count += goal_is_met(goal, small->margins[number]) && is_inside(small, box, small->points[number]);
+        count += goal_is_met(goal, small->margins[number]) &&
+                 is_inside(small, box, small->points[number]);
     return count;
 }
 
@@ -122,12 +124,14 @@ static bool check_reach(world *small, random_source *random, solver **engines, s
     g_autofree span *box = space_whole_box(small->domain);
     for (size_t axis = 0; axis < small->domain->axis_count; axis++)
         if (random_below(random, 4) == 0)
-            box[axis] = span_side(box[axis], (cell)(1 + random_below(random, box[axis].high)), random_below(random, 2));
+            box[axis] = span_side(box[axis], (cell)(1 + random_below(random, box[axis].high)),
+                                  random_below(random, 2));
     margin_goal goal = choose_goal(small, random, true);
     bool expected = count_meeting(small, box, goal) > 0;
     for (size_t index = 0; index < count; index++) {
         cell witness[MOST_WIDTH + 1] = {0};
-        assert_int_equal(solver_reach(engines[index], box, goal, witness), expected ? ANSWER_YES : ANSWER_NO);
+        assert_int_equal(solver_reach(engines[index], box, goal, witness),
+                         expected ? ANSWER_YES : ANSWER_NO);
         assert_true(is_inside(small, box, witness));
         if (expected)
             claim(small, witness, goal);
@@ -139,7 +143,8 @@ static bool check_cheapest(world *small, random_source *random, solver **engines
 {
     size_t start = random_below(random, small->count);
     change_metric metric = random_below(random, 2) ? METRIC_FEWEST : METRIC_SMALLEST;
-    g_autofree int32_t *costs = change_costs(small->domain, small->rows + start * small->shape.width, metric);
+    g_autofree int32_t *costs =
+        change_costs(small->domain, small->rows + start * small->shape.width, metric);
     change_query query = {small->points[start], choose_goal(small, random, false), metric, costs};
     int64_t expected = INT64_MAX;
     for (size_t number = 0; number < small->count; number++)
@@ -167,7 +172,8 @@ static void compare(forest_shape shape, size_t queries, size_t engine_count)
         g_autoptr(solver) native = solver_new(small.domain, SOLVER_NATIVE, PATIENCE);
         g_autoptr(solver) clingo = solver_new(small.domain, SOLVER_CLINGO, PATIENCE);
         for (size_t end = asked + QUERIES_PER_MODEL; asked < end; asked++)
-            satisfiable += (asked % 2 ? check_reach : check_cheapest)(&small, &random, (solver *[]){native, clingo}, engine_count);
+            satisfiable += (asked % 2 ? check_reach : check_cheapest)(
+                &small, &random, (solver *[]){native, clingo}, engine_count);
     }
     assert_in_range(satisfiable, queries / 2, queries - queries / 10);
 }
@@ -189,7 +195,8 @@ static void a_sufficient_box_guarantees_its_result_and_cannot_grow(void **state)
     random_source random = {2};
     for (int round = 0; round < 30; round++) {
         g_auto(world) small = world_new(&random, modest);
-        g_autoptr(solver) engine = solver_new(small.domain, round < 2 ? SOLVER_CLINGO : SOLVER_NATIVE, PATIENCE);
+        g_autoptr(solver) engine =
+            solver_new(small.domain, round < 2 ? SOLVER_CLINGO : SOLVER_NATIVE, PATIENCE);
         size_t start = random_below(&random, small.count);
         margin_goal escape = small.margins[start] >= 0 ? goal_below(0.5) : goal_at_least(0.5);
         span box[MOST_WIDTH + 1];
@@ -202,7 +209,8 @@ static void a_sufficient_box_guarantees_its_result_and_cannot_grow(void **state)
             box[axis].low -= own.low > 0;
             assert_true(own.low == 0 || count_meeting(&small, box, escape) > 0);
             box[axis] = (span){own.low, own.high + 1};
-            assert_true(own.high + 1U == small.domain->axes[axis].count || count_meeting(&small, box, escape) > 0);
+            assert_true(own.high + 1U == small.domain->axes[axis].count ||
+                        count_meeting(&small, box, escape) > 0);
             box[axis] = own;
         }
     }
@@ -237,11 +245,13 @@ static void widening_finds_a_witness_whenever_there_is_one(void **state)
         g_auto(world) small = world_new(&random, modest);
         g_autoptr(solver) engine = solver_new(small.domain, SOLVER_NATIVE, PATIENCE);
         g_autofree int32_t *costs = change_costs(small.domain, small.rows, METRIC_SMALLEST);
-        change_query query = {small.points[0], choose_goal(&small, &random, false), METRIC_SMALLEST, costs};
+        change_query query = {small.points[0], choose_goal(&small, &random, false), METRIC_SMALLEST,
+                              costs};
         g_autofree span *box = space_whole_box(small.domain);
         bool possible = count_meeting(&small, box, query.goal) > 0;
         cell witness[MOST_WIDTH + 1];
-        assert_int_equal(widen_until_met(engine, &query, box, witness), possible ? ANSWER_YES : ANSWER_NO);
+        assert_int_equal(widen_until_met(engine, &query, box, witness),
+                         possible ? ANSWER_YES : ANSWER_NO);
         assert_true(is_inside(&small, box, witness) && is_inside(&small, box, query.home));
         if (possible)
             claim(&small, witness, query.goal);
@@ -261,7 +271,8 @@ static void with_no_time_the_answer_is_unknown_and_its_bounds_hold(void **state)
         change_query query = {small.points[0], choose_goal(&small, &random, false), metric, costs};
         cell witness[MOST_WIDTH + 1];
         change_bounds bounds = solver_cheapest(hurried, &query, witness);
-        assert_in_range(solver_cheapest(patient, &query, witness).found, bounds.least, bounds.found);
+        assert_in_range(solver_cheapest(patient, &query, witness).found, bounds.least,
+                        bounds.found);
         unknown += bounds.least != bounds.found;
     }
     assert_true(unknown > 0);
