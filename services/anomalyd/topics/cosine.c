@@ -179,7 +179,7 @@ static void search_block(search *job, size_t block)
                 shared |= (planes[plane].words[word] >> column & 1) << plane;
             const member *found = &job->index->members[block * BLOCK + word * 64 + column];
             double cosine = cosine_of(shared, job->size, found->size);
-            if (cosine > job->best.cosine && found->name != job->excluded)
+            if (cosine > job->best.cosine && g_strcmp0(found->name, job->excluded) != 0)
                 job->best = (cosine_match){found->name, cosine};
         }
     }

@@ -21,7 +21,7 @@ typedef struct {
     double cosine;
 } cosine_match;
 
-/* `excluded` is one of the borrowed pointers, or NULL. */
+/* The name `excluded`, which may be NULL, is passed over. */
 cosine_match cosine_index_nearest(const cosine_index *index, const char *name,
                                   const char *excluded);
 

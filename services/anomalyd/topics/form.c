@@ -76,8 +76,7 @@ static void blank(topic_form *form, const char *topic)
     }
 }
 
-/* Capitals make one word, unless the last of them starts the next: "DCPower". */
-static size_t word_end(const uint8_t *text, size_t start, size_t end)
+size_t topic_word_end(const uint8_t *text, size_t start, size_t end)
 {
     size_t at = start;
     while (at < end && g_ascii_isupper(text[at]))
@@ -93,7 +92,7 @@ static void add_level(topic_form *form, size_t start, size_t end)
 {
     size_t first_word = form->word_count;
     for (size_t at = start; at < end;) {
-        size_t after = word_end(form->text, at, end);
+        size_t after = topic_word_end(form->text, at, end);
         if (after > at)
             form->words[form->word_count++] = (bytes){form->folded + at, after - at};
         at = MAX(after, at + 1);

@@ -31,4 +31,8 @@ typedef struct {
 /* Reads at most FORM_LONGEST bytes. */
 void topic_form_read(topic_form *form, const char *topic);
 
+/* Where the word that starts at `start` ends; `start` if none does. Capitals make one word, unless
+ * the last of them starts the next: "DCPower". */
+size_t topic_word_end(const uint8_t *text, size_t start, size_t end);
+
 #endif

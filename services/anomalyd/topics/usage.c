@@ -83,7 +83,6 @@ void usage_count(frequency_table *counts, const topic_form *form, int change)
         if (!frequency_add(counts, usage_on(ON_BRANCH, path), key, change))
             continue;
         frequency_add(counts, usage_on(ON_BRANCH_KIND, path), usage_kind(level), change);
-        frequency_add(counts, usage_on(ON_BRANCH_SIZE, path), level->word_count > 1, change);
         frequency_add(counts, usage_on(ON_PARENT, key), index ? keys.levels[index - 1] : EDGE,
                       change);
         if (frequency_add(counts, usage_on(ON_LEVEL, 0), key, change))

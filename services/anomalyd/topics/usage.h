@@ -12,7 +12,6 @@
 typedef enum {
     SIGN_DEPARTS,     /* leaves the known paths where they seldom branch */
     SIGN_ODD_KIND,    /* there, a number, id or word where there never was one */
-    SIGN_ODD_LENGTH,  /* there, one word where all have several, or the reverse */
     SIGN_REJOINS,     /* and later follows a known path again */
     SIGN_MOVED,       /* a known level under a new parent */
     SIGN_TORN,        /* which had always kept to the same few parents */

@@ -10,7 +10,6 @@
 typedef enum {
     ON_BRANCH,      /* [a path] the next level, once for each form */
     ON_BRANCH_KIND, /* [a path] the kind of each distinct next level */
-    ON_BRANCH_SIZE, /* [a path] whether it has several words */
     ON_PARENT,      /* [a level] the one before it */
     ON_GAP,         /* [a form but for one level] that level */
     ON_LEVEL,       /* every level, once for each path that it ends */

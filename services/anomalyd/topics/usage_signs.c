@@ -117,8 +117,6 @@ static void examine_departure(examination *look)
         return;
     const form_level *level = &look->form->levels[look->level];
     note(look, SIGN_ODD_KIND, !seen(look, ON_BRANCH_KIND, path, usage_kind(level)));
-    if (!seen(look, ON_BRANCH_SIZE, path, level->word_count > 1))
-        note(look, SIGN_ODD_LENGTH, surprise(look, ON_BRANCH_SIZE, path));
 }
 
 static bool same_text(bytes one, bytes other)
@@ -146,7 +144,7 @@ static bool names_a_device(const examination *look)
     return level + 1 < look->form->level_count && look->new_words > 0 &&
            total(look, ON_GAP, look->keys.gaps[level]) > 0 &&
            total(look, ON_BRANCH_KIND, look->keys.paths[level]) > 1 &&
-           strength[SIGN_NEW_WORD] + strength[SIGN_ODD_LENGTH] + strength[SIGN_ODD_KIND] +
+           strength[SIGN_NEW_WORD] +  strength[SIGN_ODD_KIND] +
                    strength[SIGN_ODD_STYLE] ==
                0;
 }

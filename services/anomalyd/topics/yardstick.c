@@ -74,7 +74,7 @@ static double compressibility(z_stream *deflater, bytes text)
     return (double)deflater->total_out / (double)MAX(text.size, 1);
 }
 
-static topic_measures measure_without(yardstick *stick, const char *topic, const char *excluded)
+topic_measures yardstick_measure_without(yardstick *stick, const char *topic, const char *excluded)
 {
     cosine_match match = cosine_index_nearest(stick->index, topic, excluded);
     bytes text = head_of(topic);
@@ -85,7 +85,7 @@ static topic_measures measure_without(yardstick *stick, const char *topic, const
 
 topic_measures yardstick_measure(yardstick *stick, const char *topic)
 {
-    return measure_without(stick, topic, NULL);
+    return yardstick_measure_without(stick, topic, NULL);
 }
 
 static void sample_names(yardstick *stick)
@@ -93,7 +93,7 @@ static void sample_names(yardstick *stick)
     size_t count = stick->names->len, taken = MIN(count, MOST_NAMES_SAMPLED);
     for (size_t turn = 0; turn < taken; turn++) {
         const char *name = stick->names->pdata[turn * count / taken];
-        topic_measures found = measure_without(stick, name, name);
+        topic_measures found = yardstick_measure_without(stick, name, name);
         for (topic_measure measure = 0; measure < MEASURES; measure++) {
             g_array_append_val(stick->samples[AMONG_NEIGHBOURS][measure], found.values[measure]);
             if (measure >= MEASURE_ENTROPY)

@@ -39,6 +39,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(yardstick, yardstick_free)
 
 topic_measures yardstick_measure(yardstick *stick, const char *topic);
 
+/* As if the name `excluded` were not known. The thresholds still count it. */
+topic_measures yardstick_measure_without(yardstick *stick, const char *topic, const char *excluded);
+
 /* `percentile` is from 0 to 100. The measures that are suspect when high use its complement.
  * NaN with fewer than two names. */
 double yardstick_threshold(const yardstick *stick, topic_measure measure,
