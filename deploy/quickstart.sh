@@ -11,7 +11,7 @@ build_packages=(
     build-essential cmake ninja-build pkg-config protobuf-compiler protobuf-c-compiler
     libcmocka-dev libcsv-dev libcurl4-openssl-dev libglib2.0-dev libjansson-dev libmicrohttpd-dev
     libnats-dev libopenblas-serial-dev libpaho-mqtt-dev libprotobuf-c-dev libsodium-dev libssl-dev
-    libarchive-dev libexpat1-dev libsqlite3-dev libseccomp-dev
+    libarchive-dev libexpat1-dev libsqlite3-dev libseccomp-dev wamerican-small
     libpcap-dev libuv1-dev libxgboost-dev libyaml-dev zlib1g-dev mosquitto nats-server python3-pip
 )
 test_packages=(
