@@ -1,10 +1,11 @@
-/* Everything shown is real: the same broker, NATS and services as `ferrule up`, two members, and an
- * eavesdropper with a login at the broker and no key. */
+/* Everything shown is real: the same broker, NATS and services as `ferrule up`, two members, an
+ * eavesdropper with a login at the broker and no key, and `ferrule sim`. */
 #include <ftw.h>
 #include <stdatomic.h>
 
 #include "common/runtime/loop.h"
 #include "common/sdk/member/clock.h"
+#include "common/sdk/member/file.h"
 #include "common/sdk/mqtt/client.h"
 #include "services/anomalyd/cli/alert_book.h"
 #include "services/cli/commands.h"
@@ -19,7 +20,7 @@ enum {
     SHOWN_BYTES = 19,
     FORGERY_AT = 200,
     REPLAY_AT = 300,
-    ENDING_MS = 15 * 1000,
+    ENDING_MS = 40 * 1000,
     TIMEOUT_MS = 10 * 1000
 };
 
@@ -29,6 +30,8 @@ typedef struct {
     ferrule_client *plc, *scada;
     mqtt_link *eavesdropper;
     unsigned alerted; /* a bit for each sensor */
+    bool has_stopped; /* the line, so that its silence is no news */
+    bool saw_channel, saw_flood;
 
     GMutex lock; /* for the rest, and for stdout */
     GPtrArray *seen, *seen_topics, *read;
@@ -97,10 +100,12 @@ static void on_alert(void *context, const alert *changed)
 {
     demo *show = context;
     const pb_incident *incident = changed->incident;
-    if (incident->closed_ms)
+    if (incident->closed_ms || (show->has_stopped && strcmp(incident->kind, "silent") == 0))
         return;
-    narrate(show, "alert", "ALERT %s on %s %s: %s", incident->kind, incident->topic,
-            incident->field, incident->reason);
+    narrate(show, *incident->broker ? "traffic" : "alert", "ALERT %s on %s%s%s: %s", incident->kind,
+            incident->topic, *incident->field ? " " : "", incident->field, incident->reason);
+    show->saw_channel |= incident->bit_rate > 0;
+    show->saw_flood |= strcmp(incident->kind, "flood") == 0;
     for (unsigned s = 0; s < DEMO_SENSORS; s++)
         show->alerted |= (unsigned)(strcmp(show->sensors[s].topic, incident->topic) == 0) << s;
 }
@@ -139,13 +144,29 @@ static bool publish_round(demo *show, size_t index, ferrule_error *error)
     return true;
 }
 
-static bool is_complete(const demo *show)
+static bool start_simulator(demo *show, const site *home, supervisor *keeper, ferrule_error *error)
+{
+    static const char scenario[] =
+        "name,role,count,topic,interval,start,duration,message\n"
+        "valve,covert,1,line2/valve,50ms,0,1m,the recipe is two parts resin to one of hardener\n"
+        "bot,flood,50,line2/status,50ms,1s,1m,\n";
+    narrate(show, "heading", "4. `ferrule sim` plays compromised devices. anomalyd needs no key for these");
+    narrate(show, "attack", "One leaks a secret in the case of its topic, and fifty flood the broker.");
+    show->has_stopped = true;
+    g_autofree char *program = command_sibling("ferrule-sim"), *path = site_path(home, "attack.csv");
+    return file_write(path, bytes_of_text(scenario), error) &&
+           supervisor_start(keeper, "sim",
+                            (char *[]){program, "run", path, "--dir", ".", "--no-capture", NULL},
+                            false, error);
+}
+
+static bool is_line_complete(const demo *show)
 {
     return show->delivered == DEMO_SENSORS * DEMO_READINGS && show->refused == 2 &&
            show->alerted == (1u << DEMO_SENSORS) - 1;
 }
 
-static bool perform(demo *show, admin_session *session, supervisor *keeper, double seconds,
+static bool perform(demo *show, admin_session *session, const site *home, supervisor *keeper, double seconds,
                     ferrule_error *error)
 {
     g_autoptr(event_loop) loop = event_loop_new();
@@ -154,7 +175,7 @@ static bool perform(demo *show, admin_session *session, supervisor *keeper, doub
     narrate(show, "heading", "1. A PLC publishes. The same frames, from two places:");
     narrate(show, "columns", "%-38s | %s", "what SCADA, a member, reads", "what the broker sees");
     int64_t began_ms = clock_steady_ms(), length_ms = (int64_t)(seconds * 1000);
-    for (size_t next = 0; !is_complete(show); uv_run(&loop->uv, UV_RUN_NOWAIT)) {
+    for (size_t next = 0; !(show->has_stopped && show->saw_channel && show->saw_flood); uv_run(&loop->uv, UV_RUN_NOWAIT)) {
         int64_t elapsed_ms = clock_steady_ms() - began_ms;
         if (!supervisor_attend(keeper, 5))
             return true;
@@ -167,10 +188,13 @@ static bool perform(demo *show, admin_session *session, supervisor *keeper, doub
              next++)
             if (!publish_round(show, next, error))
                 return false;
+        if (!show->has_stopped && is_line_complete(show) &&
+            !start_simulator(show, home, keeper, error))
+            return false;
     }
     narrate(show, "heading",
-            "%u readings delivered, %u attacks refused, %d faults caught. For your own plant: "
-            "ferrule up",
+            "%u readings delivered, %u attacks refused, %d faults, a leak and a flood caught. For "
+            "your own plant: ferrule up",
             show->delivered, show->refused, DEMO_SENSORS);
     return true;
 }
@@ -247,7 +271,7 @@ static bool run_in(const char *directory, const command_line *line, double secon
     g_mutex_init(&show->lock);
     demo_line_make(show->sensors);
     bool shown = session && set_the_stage(show, session, home, error) &&
-                 perform(show, session, keeper, seconds, error);
+                 perform(show, session, home, keeper, seconds, error);
     mqtt_link_free(show->eavesdropper);
     ferrule_close(show->scada);
     ferrule_close(show->plc);
@@ -275,6 +299,8 @@ static bool run(command_line *line, void *context, ferrule_error *error)
         return error_set(error, FERRULE_SYSTEM, "%s", failure->message);
     fputs("Starting Mosquitto, NATS, keyd, smqtt-bridge and anomalyd in a throw-away folder...\n",
           stderr);
+    g_setenv("FERRULE_ANOMALYD_TRAFFIC_ENABLED", "true", TRUE);
+    g_setenv("FERRULE_ANOMALYD_TRAFFIC_LEARN", "1s", TRUE);
     bool shown = run_in(directory, line, seconds, error);
     nftw(directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     return shown;
@@ -288,7 +314,7 @@ int demo_command(int argc, char **argv)
                                     G_OPTION_ENTRY_NULL};
     const command_syntax syntax = {"ferrule demo", NULL,
                                    "Runs a simulated line on a throw-away deployment: sealed "
-                                   "readings, two attacks, four sensor faults.",
+                                   "readings, two attacks, four sensor faults,\n" "a covert channel and a flood.",
                                    "ferrule demo --seconds 10", options};
     return command_run(&syntax, argc, argv, run, &seconds);
 }

@@ -38,6 +38,7 @@ def test_the_demo_shows_readings_attacks_and_alerts(site):
         "spike",
         "stuck",
     ]
+    assert {text.split()[1] for text in texts["traffic"]} >= {"case-channel", "flood"}
 
 
 def test_real_readings_arrive_intact_and_their_fault_raises_an_alert(plant):

@@ -9,3 +9,8 @@ ferrule_library(traffic_capture
   LINK runtime_command PkgConfig::pcap)
 ferrule_program(ferrule-traffic SOURCES list.c main.c scan.c
                 LINK io_report traffic_capture traffic_watch)
+
+ferrule_test(conversation LINK ml_random traffic_capture)
+ferrule_test(traffic_watch LINK ml_random traffic_watch)
+ferrule_fuzzer(capture LINK traffic_capture)
+ferrule_fuzzer(traffic_state LINK traffic_watch)

@@ -11,7 +11,7 @@
 enum {
     CASE_SWITCHES = 6, /* in 32 messages */
     WINDOW = 30,       /* messages, of both twins together */
-    LEAST_TURNS = 5,   /* switches in the window, and as many repeats */
+    LEAST_TURNS = 5,   /* in the window: messages of each twin, switches, and repeats */
     WORD_BITS = 4,
     LEAST_VARIETY = 6,
     RECENT_GAPS = 6,
@@ -72,7 +72,8 @@ static double mean_gap(const merged *both, unsigned gaps)
 static bool shares_a_clock(const merged *both)
 {
     enum { GAPS = WINDOW - 1 };
-    if (both->count < WINDOW || rhythm_variety(both->bits, WINDOW, WORD_BITS) < LEAST_VARIETY)
+    int others = __builtin_popcountll(both->bits);
+    if (both->count < WINDOW || MIN(others, WINDOW - others) < LEAST_TURNS || rhythm_variety(both->bits, WINDOW, WORD_BITS) < LEAST_VARIETY)
         return false;
     double mean = mean_gap(both, GAPS), squares = 0, sums[2] = {0};
     unsigned counts[2] = {0};

@@ -73,10 +73,15 @@ static const char *name_at(const GPtrArray *leaders, guint index)
     return ((const tally_entry *)leaders->pdata[index])->name;
 }
 
-/* Returns the leading names, and lists the first few after `label` in the reason. */
-static char **name_leaders(GString *reason, const char *label, const tally *counts)
+/* Returns the leading names, and lists the first few after `label` in the reason. One that was seen
+ * once, and lies outside `filter`, was only passing. */
+static char **name_leaders(GString *reason, const char *label, const tally *counts, const char *filter)
 {
     g_autoptr(GPtrArray) leaders = tally_leaders(counts);
+    for (guint i = leaders->len; g_str_has_suffix(filter, "#") && i-- > 0;)
+        if (((tally_entry *)leaders->pdata[i])->count == 1 &&
+            strncmp(name_at(leaders, i), filter, strlen(filter) - 1) != 0)
+            g_ptr_array_remove_index(leaders, i);
     char **names = g_new0(char *, TRAFFIC_MAX_NAMED + 1);
     for (guint i = 0; i < MIN(leaders->len, TRAFFIC_MAX_NAMED); i++)
         names[i] = g_utf8_make_valid(name_at(leaders, i), -1);
@@ -138,16 +143,16 @@ static GString *describe(const finding *found)
         g_string_printf(reason, "%" G_GUINT64_FORMAT " %s in a burst", found->seen.messages,
                         found->kind == TRAFFIC_DENIED_JOINS ? "joins were denied"
                                                             : "frames were refused");
-    g_strfreev(name_leaders(reason, ": ", &found->seen.notes));
+    g_strfreev(name_leaders(reason, ": ", &found->seen.notes, "#"));
     return reason;
 }
 
 static void announce(const findings *book, const finding *found, bool open)
 {
     g_autoptr(GString) reason = describe(found);
-    g_auto(GStrv) topics = name_leaders(reason, "; on ", &found->seen.topics);
-    g_auto(GStrv) senders = name_leaders(reason, "; from ", &found->seen.senders);
     g_autofree char *topic = chief_topic(found);
+    g_auto(GStrv) topics = name_leaders(reason, "; on ", &found->seen.topics, topic);
+    g_auto(GStrv) senders = name_leaders(reason, "; from ", &found->seen.senders, "#");
     const traffic_incident incident = {
         .id = found->id,
         .kind = found->kind,

@@ -21,10 +21,10 @@ typedef struct {
     double floor, floor_while_learning;
 } flood_test;
 
-static bool take_credit(atlas_topic *topic, int64_t now_us, bool is_new)
+static bool take_credit(atlas_topic *topic, int64_t now_us, bool is_added)
 {
     int64_t gap_us = now_us - topic->last_us;
-    if (is_new || gap_us >= SILENCE_US) {
+    if (is_added || gap_us >= SILENCE_US) {
         double life_us = (double)MAX(topic->last_us - topic->first_us, gap_us / 1000 + SILENCE_US);
         topic->credit = MAX(RESTART_MESSAGES, topic->calm_messages * (double)gap_us / life_us);
         topic->credit_us = now_us;
@@ -114,11 +114,13 @@ void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighti
     };
     int64_t now_us = watch->now_us;
     double size = (double)message->size;
-    bool has_credit = take_credit(topic, now_us, is_new), learning = watch_is_learning(watch);
+    bool is_added = is_new && has_familiar_leaf(topic, now_us);
+    bool has_credit = take_credit(topic, now_us, is_added), learning = watch_is_learning(watch);
     const double amounts[MEASURE_COUNT] = {1, size, is_new};
     const bool excused[MEASURE_COUNT] = {
-        has_credit, has_credit && !is_new && size * topic->calm_messages <= 2 * topic->calm_bytes,
-        !is_new || has_familiar_leaf(topic, now_us)};
+        [MEASURE_RATE] = has_credit || is_new,
+        [MEASURE_SIZE] = has_credit && !is_new && size * topic->calm_messages <= 2 * topic->calm_bytes,
+        [MEASURE_NEW_TOPICS] = is_added || !is_new};
     bool frozen = totals[MEASURE_RATE].strikes || totals[MEASURE_SIZE].strikes;
     bool suspected = false;
 

@@ -1,12 +1,12 @@
 /* A bucket leaks at the limit, which is a few times the usual rate. Each overflow is a strike, and
  * for a moment after one nothing counts, so a burst of any size is a single strike. Three strikes
- * in quick succession, with the mean rate over the limit, are a flood. That takes 0.9 s for a
- * torrent, and 1.8 s at twice the limit. Nothing is learnt between the first strike and calm. */
+ * in quick succession, with the mean rate over the limit, are a flood. That takes 0.8 s for a
+ * torrent, and 1.7 s at twice the limit. Nothing is learnt between the first strike and calm. */
 #include "services/anomalyd/traffic/meter.h"
 
 #include <glib.h>
 
-enum { TIMES_USUAL = 4, MEMORY_SECONDS = 600, PAUSE_US = 450 * 1000, CALM_US = 2500 * 1000 };
+enum { TIMES_USUAL = 4, MEMORY_SECONDS = 600, PAUSE_US = 400 * 1000, CALM_US = 2500 * 1000 };
 
 static const double DEPTH_SECONDS = 0.3;
 
