@@ -74,7 +74,10 @@ def measure(site: Deployment) -> Figures:
     say(f"concurrent: {concurrent}")
     cases = {}
     for name, case in CASES.items():
-        figures: Figures = {"ours": ours(site, port, case, "--no-capture"), "peer": peer(port, case)}
+        figures: Figures = {
+            "ours": ours(site, port, case, "--no-capture"),
+            "peer": peer(port, case),
+        }
         figures["speedup"] = round(figures["ours"] / figures["peer"], 2)
         figures["ours_with_capture"] = ours(site, port, case)
         cases[name] = figures

@@ -150,10 +150,13 @@ static bool start_simulator(demo *show, const site *home, supervisor *keeper, fe
         "name,role,count,topic,interval,start,duration,message\n"
         "valve,covert,1,line2/valve,50ms,0,1m,the recipe is two parts resin to one of hardener\n"
         "bot,flood,50,line2/status,50ms,1s,1m,\n";
-    narrate(show, "heading", "4. `ferrule sim` plays compromised devices. anomalyd needs no key for these");
-    narrate(show, "attack", "One leaks a secret in the case of its topic, and fifty flood the broker.");
+    narrate(show, "heading",
+            "4. `ferrule sim` plays compromised devices. anomalyd needs no key for these");
+    narrate(show, "attack",
+            "One leaks a secret in the case of its topic, and fifty flood the broker.");
     show->has_stopped = true;
-    g_autofree char *program = command_sibling("ferrule-sim"), *path = site_path(home, "attack.csv");
+    g_autofree char *program = command_sibling("ferrule-sim"),
+                    *path = site_path(home, "attack.csv");
     return file_write(path, bytes_of_text(scenario), error) &&
            supervisor_start(keeper, "sim",
                             (char *[]){program, "run", path, "--dir", ".", "--no-capture", NULL},
@@ -166,8 +169,8 @@ static bool is_line_complete(const demo *show)
            show->alerted == (1u << DEMO_SENSORS) - 1;
 }
 
-static bool perform(demo *show, admin_session *session, const site *home, supervisor *keeper, double seconds,
-                    ferrule_error *error)
+static bool perform(demo *show, admin_session *session, const site *home, supervisor *keeper,
+                    double seconds, ferrule_error *error)
 {
     g_autoptr(event_loop) loop = event_loop_new();
     g_autoptr(alert_book) book =
@@ -175,7 +178,8 @@ static bool perform(demo *show, admin_session *session, const site *home, superv
     narrate(show, "heading", "1. A PLC publishes. The same frames, from two places:");
     narrate(show, "columns", "%-38s | %s", "what SCADA, a member, reads", "what the broker sees");
     int64_t began_ms = clock_steady_ms(), length_ms = (int64_t)(seconds * 1000);
-    for (size_t next = 0; !(show->has_stopped && show->saw_channel && show->saw_flood); uv_run(&loop->uv, UV_RUN_NOWAIT)) {
+    for (size_t next = 0; !(show->has_stopped && show->saw_channel && show->saw_flood);
+         uv_run(&loop->uv, UV_RUN_NOWAIT)) {
         int64_t elapsed_ms = clock_steady_ms() - began_ms;
         if (!supervisor_attend(keeper, 5))
             return true;
@@ -314,7 +318,8 @@ int demo_command(int argc, char **argv)
                                     G_OPTION_ENTRY_NULL};
     const command_syntax syntax = {"ferrule demo", NULL,
                                    "Runs a simulated line on a throw-away deployment: sealed "
-                                   "readings, two attacks, four sensor faults,\n" "a covert channel and a flood.",
+                                   "readings, two attacks, four sensor faults,\n"
+                                   "a covert channel and a flood.",
                                    "ferrule demo --seconds 10", options};
     return command_run(&syntax, argc, argv, run, &seconds);
 }

@@ -28,9 +28,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         uint8_t length = bytes_read_u8(&input), flags = bytes_read_u8(&input), side = flags >> 7;
         next[side] += flags & 64 ? (uint32_t)(int8_t)bytes_read_u8(&input) : 0;
         bytes some = bytes_read(&input, MIN(length, input.rest.size));
-        conversation_add(talk,
-                         &(tcp_segment){ends[side], ends[!side], next[side], flags & 7, some, flags & 32},
-                         (int64_t)(size - input.rest.size) * 50000);
+        conversation_add(
+            talk, &(tcp_segment){ends[side], ends[!side], next[side], flags & 7, some, flags & 32},
+            (int64_t)(size - input.rest.size) * 50000);
         next[side] += length;
     }
     conversation_end(talk);

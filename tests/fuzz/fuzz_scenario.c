@@ -21,7 +21,8 @@ static void play(const char *path, const char *start, bytes rest)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    play("s.csv", "role,message,topic,interval,size,start,count\ncovert,m,a,1,1\ncovert,m,", (bytes){data, size});
+    play("s.csv", "role,message,topic,interval,size,start,count\ncovert,m,a,1,1\ncovert,m,",
+         (bytes){data, size});
     play("s.yaml", "devices:\n- topic: a\n  ", (bytes){data, size});
     return 0;
 }

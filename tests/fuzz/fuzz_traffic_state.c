@@ -11,7 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const traffic_options options = {.max_topics = 12, .learn_seconds = 1};
     g_assert(crypto_start());
-    g_autoptr(traffic_watch) watch = traffic_watch_new(&options), copy = traffic_watch_new(&options);
+    g_autoptr(traffic_watch) watch = traffic_watch_new(&options),
+                             copy = traffic_watch_new(&options);
     int64_t time_us = 0;
     for (size_t start = 0, length; start < size; start += length + 1) {
         const uint8_t *end = memchr(data + start, 0xff, size - start);

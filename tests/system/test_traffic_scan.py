@@ -98,6 +98,17 @@ def test_tls_is_named_as_unreadable(site):
     assert "TLS is unreadable" in site.run("traffic", "scan", "tls.pcap", status=2).stderr
 
 
+def test_a_counterfeit_topic_is_named_and_an_added_device_is_not(site):
+    parts = ("temperature", "pressure", "state", "current")
+    rows = [{"topic": f"hall/press/{{n}}/{part}", "count": 4} for part in parts]
+    rows += [{"topic": f"hall/press/17/{part}", "start": 20} for part in parts]
+    rows += [{"topic": "hall/press/2/Pressure", "name": "intruder", "start": 30, "duration": 1}]
+    simulate(site, rows, "--offline", "--seconds", 40)
+    [incident] = scan(site)
+    assert (incident["kind"], incident["senders"]) == ("counterfeit-topic", ["sim-intruder"])
+    assert "nearest known: hall/press/2/pressure; cosine" in incident["reason"]
+
+
 def plant(chance):
     """Honest traffic, with siblings of the topics that the attacks use."""
     return [
@@ -129,7 +140,7 @@ def test_channels_are_caught_early_with_their_bit_rate(site, channel, most_bits,
         options = ["--offline", "--seed", seed, "--seconds", 20 + 1.7 * most_bits * interval]
         simulate(site, [*plant(chance), covert], *options)
         sent = [float(row["time"]) for row in labels(site) if row["bit"]]
-        found = scan(site)
+        found = [incident for incident in scan(site) if incident["kind"] != "counterfeit-topic"]
         assert [incident["kind"] for incident in found] in ([], [f"{channel}-channel"])
         for incident in found:
             needed.append(sum(time * 1000 < incident["opened_ms"] + 1 for time in sent))
@@ -167,7 +178,7 @@ def test_floods_are_caught_within_two_seconds(site, measure, runs):
         flood |= {"start": start, "duration": 2.5, "qos": seed % 3}
         options = ["--offline", "--seed", seed, "--seconds", 35]
         outcome = simulate(site, [*plant(chance), flood], *options)
-        [incident] = scan(site)
+        [incident] = [found for found in scan(site) if found["kind"] != "counterfeit-topic"]
         delays.append((incident["opened_ms"] - outcome["started_ms"]) / 1000 - start)
         assert (incident["kind"], incident["measure"]) == ("flood", measure)
         attack = [row for row in labels(site) if row["label"] == "flood"]

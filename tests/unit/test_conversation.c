@@ -43,7 +43,8 @@ static size_t add_message(rig *bench, const char *topic, size_t size, bytes prop
 
 static tcp_segment segment_at(uint32_t sequence, uint8_t flags, bytes data)
 {
-    return (tcp_segment){.from.port = 50000, .to.port = 4000, .sequence = sequence, .flags = flags, .data = data};
+    return (tcp_segment){
+        .from.port = 50000, .to.port = 4000, .sequence = sequence, .flags = flags, .data = data};
 }
 
 static void begin(rig *bench)
@@ -142,7 +143,8 @@ static void each_link_layer_leads_to_the_segment(void **state)
         g_autoptr(GByteArray) frame = buffer_copy((bytes){links[i].header, links[i].size});
         buffer_append(frame, BYTES_OF(packet));
         tcp_segment segment;
-        assert_int_equal(segment_parse(links[i].type, bytes_of_array(frame), &segment), SEGMENT_TCP);
+        assert_int_equal(segment_parse(links[i].type, bytes_of_array(frame), &segment),
+                         SEGMENT_TCP);
         assert_string_equal(tcp_end_format(&segment.to).text, "198.18.0.1:1883");
         assert_same_bytes(segment.data, BYTES_OF("\xc0"));
     }

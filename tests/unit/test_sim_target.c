@@ -30,7 +30,8 @@ static void the_deployments_login_goes_to_no_other_broker(void **state)
 {
     const admin_broker_config own = {"mqtt://127.0.0.1:7000", "member", "secret"};
     g_auto(sim_target) target;
-    assert_true(sim_target_choose(&(target_wishes){.url = "mqtt://127.0.0.1:7001"}, &own, &target, NULL));
+    assert_true(
+        sim_target_choose(&(target_wishes){.url = "mqtt://127.0.0.1:7001"}, &own, &target, NULL));
     assert_true(!target.username && !target.password);
 }
 

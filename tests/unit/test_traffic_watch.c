@@ -34,7 +34,8 @@ static void on_incident(void *context, const traffic_incident *incident)
 static int set_up(void **state)
 {
     rig *bench = *state = g_new0(rig, 1);
-    bench->options = (traffic_options){.max_topics = 1000, .on_incident = on_incident, .context = bench};
+    bench->options =
+        (traffic_options){.max_topics = 1000, .on_incident = on_incident, .context = bench};
     bench->watch = traffic_watch_new(&bench->options);
     return 0;
 }
@@ -199,15 +200,15 @@ static void a_clock_that_is_set_back_neither_alarms_nor_blinds(void **state)
 static void twins_are_found_however_their_ids_are_written(void **state)
 {
     static const char *const twins[][2] = {
-        {"a/level0", "a/level1"},   {"b/level/1", "b/level/2"},     {"c/level-a", "c/level-b"},
-        {"d/level", "d/level_1"},   {"e/tank12", "e/tank12_7"},     {"f/tank7/level", "f/tank8/level"},
+        {"a/level0", "a/level1"},    {"b/level/1", "b/level/2"}, {"c/level-a", "c/level-b"},
+        {"d/level", "d/level_1"},    {"e/tank12", "e/tank12_7"}, {"f/tank7/level", "f/tank8/level"},
         {"g/Öl/level", "g/öl/LEVEL"}};
     rig *bench = *state;
     for (unsigned pair = 0; pair < G_N_ELEMENTS(twins); pair++) {
         for (int bit = 0; bit < 32; bit++)
             publish(bench, 2, NULL, "%s", twins[pair][coin(bench)]);
-        assert_int_equal(bench->opened[TRAFFIC_SUFFIX_CHANNEL] + bench->opened[TRAFFIC_CASE_CHANNEL],
-                         pair + 1);
+        assert_int_equal(
+            bench->opened[TRAFFIC_SUFFIX_CHANNEL] + bench->opened[TRAFFIC_CASE_CHANNEL], pair + 1);
         assert_float_equal(bench->bit_rate, 0.5, 1e-3);
     }
     assert_int_equal(bench->opened[TRAFFIC_CASE_CHANNEL], 1);
@@ -219,7 +220,8 @@ static void honest_ways_of_taking_turns_are_not_channels(void **state)
     for (int i = 0; i < 20000; i++)
         publish(bench, 1, "plc", "polled/%d", i % 3 == 0);
     for (int i = 0; i < 20000; i++)
-        publish(bench, -log(1 - random_uniform(&bench->random, 0, 1)), "plc", "random/%d", coin(bench));
+        publish(bench, -log(1 - random_uniform(&bench->random, 0, 1)), "plc", "random/%d",
+                coin(bench));
     for (int i = 0; i < 20000; i++) {
         bench->now++;
         for (int relay = 0; relay < 2; relay++)

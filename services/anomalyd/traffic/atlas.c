@@ -13,6 +13,7 @@ void atlas_init(atlas *known, size_t max_topics)
 {
     *known = (atlas){.topics = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
                      .families = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+                     .names = topic_baseline_new(max_topics),
                      .baseline_room = max_topics,
                      .newcomer_room = ATLAS_MAX_NEWCOMERS};
     randombytes_buf(known->hash_key, sizeof known->hash_key);
@@ -20,6 +21,7 @@ void atlas_init(atlas *known, size_t max_topics)
 
 void atlas_clear(atlas *known)
 {
+    topic_baseline_free(known->names);
     g_hash_table_unref(known->topics);
     g_hash_table_unref(known->families);
 }
@@ -134,12 +136,14 @@ bool atlas_establish(atlas *known, atlas_topic *topic, int64_t now_us)
         atlas_topic *oldest = g_queue_peek_tail(&known->baseline);
         if (!oldest || now_us - oldest->last_us < RETIREMENT_US)
             return false;
+        topic_baseline_forget(known->names, oldest->name);
         forget(known, oldest);
     }
     known->baseline_room -= cost_of(topic);
     known->newcomer_room += cost_of(topic);
     g_queue_unlink(&known->newcomers, &topic->place);
     g_queue_push_head_link(&known->baseline, &topic->place);
+    topic_baseline_learn(known->names, topic->name);
     topic->established = true;
     topic->families[KIN_LEAF]->established++;
     return true;

@@ -5,6 +5,7 @@
 
 #include <glib.h>
 
+#include "services/anomalyd/topics/baseline.h"
 #include "services/anomalyd/traffic/meter.h"
 #include "services/anomalyd/traffic/rhythm.h"
 
@@ -37,7 +38,7 @@ struct atlas_topic {
     uint64_t key;
     GList place;
     bool established;
-    bool tainted; /* it first came in a flood of new topics */
+    bool tainted; /* it looks counterfeit, or first came in a flood of new topics */
     int64_t first_us, last_us;
     uint64_t sender; /* a hash of the latest; 0 if unknown */
     atlas_family *families[KIN_COUNT];
@@ -59,6 +60,7 @@ typedef struct {
     uint8_t hash_key[ATLAS_KEY_SIZE]; /* secret, so that names cannot be chosen to collide */
     GHashTable *topics, *families;
     GQueue baseline, newcomers; /* the latest heard first */
+    topic_baseline *names;      /* of the baseline */
     size_t baseline_room, newcomer_room;
     uint64_t forgotten;
 } atlas;

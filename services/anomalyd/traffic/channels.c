@@ -73,7 +73,8 @@ static bool shares_a_clock(const merged *both)
 {
     enum { GAPS = WINDOW - 1 };
     int others = __builtin_popcountll(both->bits);
-    if (both->count < WINDOW || MIN(others, WINDOW - others) < LEAST_TURNS || rhythm_variety(both->bits, WINDOW, WORD_BITS) < LEAST_VARIETY)
+    if (both->count < WINDOW || MIN(others, WINDOW - others) < LEAST_TURNS ||
+        rhythm_variety(both->bits, WINDOW, WORD_BITS) < LEAST_VARIETY)
         return false;
     double mean = mean_gap(both, GAPS), squares = 0, sums[2] = {0};
     unsigned counts[2] = {0};

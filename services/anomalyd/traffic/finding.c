@@ -19,7 +19,8 @@ static const struct {
 
 static const struct {
     const char *name, *unit;
-} measures[MEASURE_COUNT] = {{"rate", "messages"}, {"size", "bytes"}, {"new-topics", "new topics"}};
+} measures[FLOOD_MEASURES] = {
+    {"rate", "messages"}, {"size", "bytes"}, {"new-topics", "new topics"}};
 
 const char *traffic_kind_name(traffic_kind kind)
 {
@@ -48,6 +49,7 @@ void evidence_clear(evidence *seen)
 static void finding_free(void *data)
 {
     evidence_clear(&((finding *)data)->seen);
+    g_free(((finding *)data)->detail);
     g_free(data);
 }
 
@@ -75,7 +77,8 @@ static const char *name_at(const GPtrArray *leaders, guint index)
 
 /* Returns the leading names, and lists the first few after `label` in the reason. One that was seen
  * once, and lies outside `filter`, was only passing. */
-static char **name_leaders(GString *reason, const char *label, const tally *counts, const char *filter)
+static char **name_leaders(GString *reason, const char *label, const tally *counts,
+                           const char *filter)
 {
     g_autoptr(GPtrArray) leaders = tally_leaders(counts);
     for (guint i = leaders->len; g_str_has_suffix(filter, "#") && i-- > 0;)
@@ -130,6 +133,7 @@ static GString *describe(const finding *found)
         [TRAFFIC_SUFFIX_CHANNEL] = "Messages on one clock alternate between twin topics",
         [TRAFFIC_TIMING_CHANNEL] = "The gaps between messages switch between two lengths",
     };
+    g_autofree char *detail = g_utf8_make_valid(found->detail ? found->detail : "", -1);
     GString *reason = g_string_new(NULL);
     if (found->kind == TRAFFIC_FLOOD)
         g_string_printf(reason, "%.0f %s a second, where %.0f is usual", found->rate,
@@ -138,7 +142,7 @@ static GString *describe(const finding *found)
         g_string_printf(reason, "%s, which can carry %.3g bit/s", carriers[found->kind],
                         found->rate);
     else if (found->kind == TRAFFIC_COUNTERFEIT)
-        g_string_assign(reason, "A new topic looks counterfeit");
+        g_string_printf(reason, "A new topic looks counterfeit: %s", detail);
     else
         g_string_printf(reason, "%" G_GUINT64_FORMAT " %s in a burst", found->seen.messages,
                         found->kind == TRAFFIC_DENIED_JOINS ? "joins were denied"
@@ -172,16 +176,21 @@ static void announce(const findings *book, const finding *found, bool open)
         book->options->on_incident(book->options->context, &incident);
 }
 
+bool findings_admit(findings *book, traffic_kind kind)
+{
+    bool has_room = book->counts[kind] < kinds[kind].most_open;
+    book->withheld += !has_room;
+    return has_room;
+}
+
 finding *findings_keep(findings *book, finding *draft)
 {
-    if (book->counts[draft->kind] == kinds[draft->kind].most_open ||
-        findings_find(book, draft->key)) {
-        evidence_clear(&draft->seen);
-        book->withheld++;
+    finding *kept = g_memdup2(draft, sizeof *draft);
+    *draft = (finding){0};
+    if (findings_find(book, kept->key) || !findings_admit(book, kept->kind)) {
+        finding_free(kept);
         return NULL;
     }
-    finding *kept = g_memdup2(draft, sizeof *draft);
-    draft->seen = (evidence){0};
     book->counts[kept->kind]++;
     g_hash_table_insert(book->open, &kept->key, kept);
     return kept;

@@ -5,12 +5,12 @@
 #include "services/anomalyd/traffic/tally.h"
 #include "services/anomalyd/traffic/watch.h"
 
-typedef enum { MEASURE_RATE, MEASURE_SIZE, MEASURE_NEW_TOPICS, MEASURE_COUNT } flood_measure;
+typedef enum { FLOOD_BY_RATE, FLOOD_BY_SIZE, FLOOD_BY_TOPICS, FLOOD_MEASURES } flood_measure;
 
 /* What has been seen of something suspicious, before and after it becomes an incident. */
 typedef struct {
     tally topics, senders;
-    tally notes; /* the reasons for refusals; what a counterfeit resembles */
+    tally notes; /* the reasons for refusals */
     uint64_t messages;
     int64_t began_us, last_us;
 } evidence;
@@ -26,6 +26,7 @@ typedef struct {
     flood_measure measure;
     double rate, usual; /* in a second: the measure, or a channel's bits */
     evidence seen;
+    char *detail; /* why a topic looks counterfeit; or NULL */
     int64_t opened_us;
     int64_t patience_us; /* it closes after this long without evidence */
 } finding;
@@ -43,7 +44,10 @@ void findings_clear(findings *book);
 
 finding *findings_find(const findings *book, uint64_t key);
 
-/* Keeps a copy of `draft`, taking over its evidence; or returns NULL if too many of its kind are
+/* False, and counted as withheld, if too many of that kind are open. */
+bool findings_admit(findings *book, traffic_kind kind);
+
+/* Keeps a copy of `draft`, taking over what it owns; or returns NULL if too many of its kind are
  * open. findings_open also gives it an id and announces it. */
 finding *findings_keep(findings *book, finding *draft);
 finding *findings_open(findings *book, finding *draft, int64_t now_us);

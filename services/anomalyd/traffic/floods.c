@@ -86,8 +86,8 @@ static void on_overflow(traffic_watch *watch, const flood_test *test)
 /* While the broker's total is too high, a topic at its usual level is a bystander. */
 static bool is_to_blame(const atlas_topic *topic, flood_measure measure)
 {
-    const meter *own = measure == MEASURE_SIZE ? &topic->bytes : &topic->messages;
-    return measure == MEASURE_NEW_TOPICS || own->strikes || own->this_second > 2 * own->usual;
+    const meter *own = measure == FLOOD_BY_SIZE ? &topic->bytes : &topic->messages;
+    return measure == FLOOD_BY_TOPICS || own->strikes || own->this_second > 2 * own->usual;
 }
 
 static evidence *evidence_for(traffic_watch *watch, const meter *gauge)
@@ -106,22 +106,23 @@ void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighti
 {
     meter *totals = watch->floods.totals;
     const flood_test tests[] = {
-        {&topic->messages, MEASURE_RATE, 40, 5000},
-        {&totals[MEASURE_RATE], MEASURE_RATE, 200, 50e3},
-        {&topic->bytes, MEASURE_SIZE, 128e3, 20e6},
-        {&totals[MEASURE_SIZE], MEASURE_SIZE, 1e6, 100e6},
-        {&totals[MEASURE_NEW_TOPICS], MEASURE_NEW_TOPICS, 50, 20e3},
+        {&topic->messages, FLOOD_BY_RATE, 40, 5000},
+        {&totals[FLOOD_BY_RATE], FLOOD_BY_RATE, 200, 50e3},
+        {&topic->bytes, FLOOD_BY_SIZE, 128e3, 20e6},
+        {&totals[FLOOD_BY_SIZE], FLOOD_BY_SIZE, 1e6, 100e6},
+        {&totals[FLOOD_BY_TOPICS], FLOOD_BY_TOPICS, 50, 20e3},
     };
     int64_t now_us = watch->now_us;
     double size = (double)message->size;
     bool is_added = is_new && has_familiar_leaf(topic, now_us);
     bool has_credit = take_credit(topic, now_us, is_added), learning = watch_is_learning(watch);
-    const double amounts[MEASURE_COUNT] = {1, size, is_new};
-    const bool excused[MEASURE_COUNT] = {
-        [MEASURE_RATE] = has_credit || is_new,
-        [MEASURE_SIZE] = has_credit && !is_new && size * topic->calm_messages <= 2 * topic->calm_bytes,
-        [MEASURE_NEW_TOPICS] = is_added || !is_new};
-    bool frozen = totals[MEASURE_RATE].strikes || totals[MEASURE_SIZE].strikes;
+    const double amounts[FLOOD_MEASURES] = {1, size, is_new};
+    const bool excused[FLOOD_MEASURES] = {[FLOOD_BY_RATE] = has_credit || is_new,
+                                          [FLOOD_BY_SIZE] =
+                                              has_credit && !is_new &&
+                                              size * topic->calm_messages <= 2 * topic->calm_bytes,
+                                          [FLOOD_BY_TOPICS] = is_added || !is_new};
+    bool frozen = totals[FLOOD_BY_RATE].strikes || totals[FLOOD_BY_SIZE].strikes;
     bool suspected = false;
 
     for (const flood_test *test = tests; test < tests + G_N_ELEMENTS(tests); test++) {

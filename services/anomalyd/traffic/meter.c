@@ -15,25 +15,26 @@ static double seconds_between(int64_t from_us, int64_t to_us)
     return (double)(to_us - from_us) / SECOND_US;
 }
 
-static void end_second(meter *gauge, int64_t now_us, double limit, bool frozen)
+static void end_second(meter *gauge, int64_t now_us, const meter_input *input)
 {
-    if (gauge->second_us && !gauge->strikes && !frozen) {
+    if (gauge->second_us && !gauge->strikes && !input->frozen) {
         gauge->seconds += gauge->seconds < MEMORY_SECONDS;
-        gauge->usual += (MIN(gauge->this_second, limit) - gauge->usual) / gauge->seconds;
+        gauge->usual += (MIN(gauge->this_second, gauge->limit) - gauge->usual) / gauge->seconds;
     }
+    gauge->limit = MAX(input->floor, TIMES_USUAL * gauge->usual);
     gauge->last_second = gauge->this_second;
     gauge->this_second = 0;
     gauge->second_us = now_us;
 }
 
-static bool strike(meter *gauge, int64_t now_us, double limit)
+static bool strike(meter *gauge, int64_t now_us)
 {
     if (gauge->strikes == 0) {
         gauge->first_strike_us = now_us;
         gauge->since_first_strike = 0;
     }
     bool is_sustained =
-        gauge->since_first_strike >= limit * seconds_between(gauge->first_strike_us, now_us);
+        gauge->since_first_strike >= gauge->limit * seconds_between(gauge->first_strike_us, now_us);
     if (gauge->strikes == METER_FLOODING - 1)
         gauge->strikes = is_sustained ? METER_FLOODING : 0;
     else
@@ -45,9 +46,8 @@ static bool strike(meter *gauge, int64_t now_us, double limit)
 
 bool meter_add(meter *gauge, int64_t now_us, meter_input input)
 {
-    double limit = MAX(input.floor, TIMES_USUAL * gauge->usual);
     if (now_us - gauge->second_us >= SECOND_US)
-        end_second(gauge, now_us, limit, input.frozen);
+        end_second(gauge, now_us, &input);
     if (now_us - gauge->strike_us > CALM_US)
         gauge->strikes = 0;
     gauge->this_second += input.amount;
@@ -55,12 +55,12 @@ bool meter_add(meter *gauge, int64_t now_us, meter_input input)
         return false;
 
     gauge->since_first_strike += input.amount;
-    gauge->level -= MIN(gauge->level, limit * seconds_between(gauge->added_us, now_us));
+    gauge->level -= MIN(gauge->level, gauge->limit * seconds_between(gauge->added_us, now_us));
     gauge->added_us = now_us;
     if (gauge->strikes && gauge->strikes < METER_FLOODING && now_us - gauge->strike_us < PAUSE_US)
         return false;
     gauge->level += input.amount;
-    return gauge->level > limit * DEPTH_SECONDS && strike(gauge, now_us, limit);
+    return gauge->level > gauge->limit * DEPTH_SECONDS && strike(gauge, now_us);
 }
 
 double meter_rate(const meter *gauge)
@@ -72,6 +72,7 @@ double meter_rate(const meter *gauge)
 void meter_accept(meter *gauge)
 {
     gauge->usual = MAX(gauge->usual, MAX(gauge->last_second, gauge->this_second));
+    gauge->limit = TIMES_USUAL * gauge->usual;
     gauge->seconds = MEMORY_SECONDS;
     gauge->strikes = 0;
     gauge->level = 0;

@@ -14,6 +14,7 @@ typedef struct {
     double usual;     /* in a second that has any traffic */
     uint32_t seconds; /* that `usual` rests on */
     uint32_t strikes; /* 0 while calm */
+    double limit;     /* in this second */
     double this_second, last_second, level, since_first_strike;
     int64_t second_us, added_us, first_strike_us, strike_us;
     uint64_t incident; /* for its owner */

@@ -48,7 +48,7 @@ static void set_clock(traffic_watch *watch, int64_t time_us)
 
 static bool has_served_probation(const traffic_watch *watch, const atlas_topic *topic)
 {
-    if (watch->floods.totals[MEASURE_NEW_TOPICS].strikes)
+    if (watch->floods.totals[FLOOD_BY_TOPICS].strikes)
         return false;
     return watch->now_us - topic->first_us >=
            (topic->tainted ? TAINTED_PROBATION_US : PROBATION_US);
@@ -67,7 +67,9 @@ void traffic_watch_see(traffic_watch *watch, const traffic_sighting *message)
     topic->sender = message->sender ? atlas_hash(known, message->sender) : 0;
 
     floods_judge(watch, topic, message, is_new);
-    topic->tainted |= is_new && watch->floods.totals[MEASURE_NEW_TOPICS].strikes;
+    if (is_new)
+        topic->tainted = watch->floods.totals[FLOOD_BY_TOPICS].strikes ||
+                         counterfeits_judge(watch, topic, message->sender);
     atlas_touch(known, topic, watch->now_us);
     channels_judge(watch, topic, message->sender);
     if (!topic->established && has_served_probation(watch, topic))

@@ -8,7 +8,7 @@
 #define WATCH_LATEST_US (INT64_C(1) << 60) /* so that no sum of times overflows */
 
 typedef struct {
-    meter totals[MEASURE_COUNT]; /* of the whole broker */
+    meter totals[FLOOD_MEASURES]; /* of the whole broker */
     evidence suspects;
     uint64_t latest; /* the key of the latest incident */
 } flood_watch;
@@ -25,6 +25,7 @@ struct traffic_watch {
     findings book;
     flood_watch floods;
     burst_watch refused_frames, denied_joins;
+    uint64_t latest_counterfeit; /* the key of its incident */
     uint64_t messages;
     int64_t first_us, now_us, swept_us;
 };
@@ -40,5 +41,8 @@ void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighti
 
 /* Call it afterwards. */
 void channels_judge(traffic_watch *watch, atlas_topic *topic, const char *sender);
+
+/* For a new topic. True if it is one. */
+bool counterfeits_judge(traffic_watch *watch, const atlas_topic *topic, const char *sender);
 
 #endif

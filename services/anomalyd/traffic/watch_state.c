@@ -34,7 +34,7 @@ static void code_head(codec *record, traffic_watch *watch)
     CODE_TIME(record, watch->now_us);
     CODE_TIME(record, watch->book.set_back_us);
     CODE_COUNT(record, watch->floods.latest);
-    for (flood_measure measure = 0; measure < MEASURE_COUNT; measure++)
+    for (flood_measure measure = 0; measure < FLOOD_MEASURES; measure++)
         code_meter(record, &watch->floods.totals[measure]);
 }
 
@@ -66,7 +66,7 @@ static void code_finding(codec *record, finding *found)
     CODE_COUNT(record, found->key);
     CODE_COUNT(record, found->id);
     CODEC_FIELD(record, found->kind, TRAFFIC_KIND_COUNT - 1);
-    CODEC_FIELD(record, found->measure, MEASURE_COUNT - 1);
+    CODEC_FIELD(record, found->measure, FLOOD_MEASURES - 1);
     CODEC_DOUBLES(record, found->rate);
     CODEC_DOUBLES(record, found->usual);
     CODE_TIME(record, found->opened_us);
@@ -74,13 +74,15 @@ static void code_finding(codec *record, finding *found)
     CODE_TIME(record, found->seen.began_us);
     CODE_TIME(record, found->seen.last_us);
     CODE_COUNT(record, found->seen.messages);
+    g_autofree char *detail = found->detail;
+    found->detail = codec_text(record, detail, TRAFFIC_MAX_NAME);
     code_tally(record, &found->seen.topics);
     code_tally(record, &found->seen.senders);
     code_tally(record, &found->seen.notes);
 }
 
 /* A byte of a name takes at most two. */
-G_STATIC_ASSERT(3 * SAVED_NAMES * (2 * TRAFFIC_MAX_NAME + 20) + 200 < CODEC_MAX_BYTES);
+G_STATIC_ASSERT((3 * SAVED_NAMES + 1) * (2 * TRAFFIC_MAX_NAME + 20) + 200 < CODEC_MAX_BYTES);
 
 static codec begin_record(uint8_t *buffer, record_type type)
 {
