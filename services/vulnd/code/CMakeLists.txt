@@ -6,3 +6,12 @@ ferrule_library(code_parse
           parse/lower_statement.c parse/lower_type.c parse/macros.c parse/preprocess.c
           parse/repair.c
   LINK sdk_member tree_sitter)
+
+ferrule_embed(code_default_rules ${CMAKE_CURRENT_SOURCE_DIR}/engine/default.rules)
+set(engine_sources
+    access.c arithmetic.c call.c checks.c constraint.c conversion.c engine.c evaluate.c execute.c
+    explore.c heap.c library.c library_copy.c library_format.c library_search.c loop.c memory.c
+    names.c pattern.c pattern_call.c pattern_loop.c pattern_result.c pattern_secret.c race.c
+    recursion.c report.c rules.c taint.c text.c truth.c value.c variable.c)
+list(TRANSFORM engine_sources PREPEND engine/)
+ferrule_library(code_engine SOURCES program.c code_default_rules.c ${engine_sources} LINK code_parse)

@@ -118,6 +118,50 @@ void code_results_merge(code_results *results, code_results *part)
     part->files = part->lines = part->functions = 0;
 }
 
+static int compare_places(const code_finding *a, const code_finding *b)
+{
+    int order = strcmp(a->path, b->path);
+    if (!order)
+        order = (a->line > b->line) - (a->line < b->line);
+    return order ? order : strcmp(a->rule, b->rule);
+}
+
+static int by_place_then_merit(const void *left, const void *right)
+{
+    const code_finding *a = *(code_finding *const *)left, *b = *(code_finding *const *)right;
+    int order = compare_places(a, b);
+    if (!order)
+        order = (int)b->confidence - (int)a->confidence;
+    return order ? order : (int)a->steps->len - (int)b->steps->len;
+}
+
+static int by_lines(const void *left, const void *right)
+{
+    const code_omission *a = left, *b = right;
+    int order = strcmp(a->path, b->path);
+    if (!order)
+        order = (a->first_line > b->first_line) - (a->first_line < b->first_line);
+    return order ? order : strcmp(a->reason, b->reason);
+}
+
+void code_results_settle(code_results *results)
+{
+    g_ptr_array_sort(results->findings, by_place_then_merit);
+    gsize count;
+    g_autofree code_finding **all = (code_finding **)g_ptr_array_steal(results->findings, &count);
+    const code_finding *kept = NULL;
+    for (gsize i = 0; i < count; i++) {
+        if (kept && compare_places(kept, all[i]) == 0) {
+            free_finding(all[i]);
+        } else {
+            kept = all[i];
+            g_ptr_array_add(results->findings, all[i]);
+        }
+    }
+    g_array_sort(results->undetermined, by_lines);
+    g_array_sort(results->skipped, by_lines);
+}
+
 const char *code_confidence_name(code_confidence confidence)
 {
     static const char *const names[] = {"low", "medium", "high"};

@@ -77,6 +77,9 @@ void code_omit(GArray *omissions, const char *path, const char *function, uint32
 /* Moves everything from `part` into `results`. */
 void code_results_merge(code_results *results, code_results *part);
 
+/* Sorts by place, and keeps the surest of the findings of one rule on one line. */
+void code_results_settle(code_results *results);
+
 /* "low", "medium" or "high". */
 const char *code_confidence_name(code_confidence confidence);
 

@@ -1,8 +1,9 @@
-/* A second pass that `ferrule code scan`, and the scan job, run after the static engine. */
+/* A second pass that `ferrule code scan` runs after the static engine: on the user's own machine,
+ * even with --remote. */
 #ifndef CODE_PASS_H
 #define CODE_PASS_H
 
-#include "common/sdk/member/json.h"
+#include "common/sdk/member/error.h"
 #include "services/vulnd/code/finding.h"
 
 typedef struct {
@@ -20,11 +21,6 @@ typedef struct {
      * undetermined functions go in `added`. */
     bool (*run)(void *context, const GPtrArray *units, const GPtrArray *found, code_results *added,
                 ferrule_error *error);
-
-    /* With --remote, the client calls `save` in place of `start`, and the worker calls `load` in
-     * place of `start`. `*settings` stays NULL if no option was given. They cross the bus. */
-    bool (*save)(void *context, json_t **settings, ferrule_error *error);
-    bool (*load)(void *context, const json_t *settings, ferrule_error *error);
 } code_pass;
 
 /* `ferrule code scan`. `pass` may be NULL. */

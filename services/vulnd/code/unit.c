@@ -124,9 +124,10 @@ code_unit *code_unit_parse(const char *path, const char *source, size_t size,
                            const code_parse_options *options)
 {
     code_unit *unit = g_new(code_unit, 1);
-    *unit = (code_unit){.path = g_strdup(path),
+    *unit = (code_unit){.path = g_intern_string(path),
                         .source = code_source_text(source, size),
                         .is_cpp = has_cpp_suffix(path),
+                        .is_variant = options && options->assume_features,
                         .functions = g_ptr_array_new(),
                         .globals = g_ptr_array_new(),
                         .constants = g_ptr_array_new(),
@@ -160,7 +161,6 @@ void code_unit_free(code_unit *unit)
     g_array_unref(unit->gaps);
     g_array_unref(unit->text_macros);
     arena_free(unit->arena);
-    g_free((char *)unit->path);
     g_free((char *)unit->source);
     g_free((char *)unit->text);
     g_free(unit);

@@ -40,12 +40,13 @@ typedef struct {
 } code_text_macro;
 
 struct code_unit {
-    const char *path;
+    const char *path;   /* interned */
     const char *source; /* as given, made valid UTF-8 */
     /* What was parsed: valid UTF-8, line for line with the source, with no comments, directives or
      * skipped branches, and with the macros that are known expanded. */
     const char *text;
     bool is_cpp;
+    bool is_variant;      /* it was parsed with `assume_features` */
     bool clean;           /* it parsed with no error */
     GPtrArray *functions; /* of code_function, in the order of the source */
     GPtrArray *globals;   /* of code_variable */

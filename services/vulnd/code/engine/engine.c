@@ -1,0 +1,76 @@
+#include "services/vulnd/code/engine.h"
+
+#include "services/vulnd/code/engine/execute.h"
+#include "services/vulnd/code/engine/explore.h"
+#include "services/vulnd/code/engine/pattern.h"
+
+/* The search of one function is bounded in steps, so that time grows with the code and results do
+ * not depend on the machine. main is searched harder, since its paths are the real ones. */
+enum { LEAST_STEPS = 20000, STEPS_PER_STATEMENT = 1500, MOST_STEPS = 3000000, PATIENCE = 12 };
+enum { PROGRAM_STEPS = 400000, PROGRAM_PATIENCE = 300 };
+
+static void explore_function(const machine *blank, const code_function *function)
+{
+    bool starts_program = g_str_equal(function->name, "main");
+    uint64_t budget = MIN((uint64_t)function->flow->count * STEPS_PER_STATEMENT, MOST_STEPS) +
+                      (starts_program ? PROGRAM_STEPS : LEAST_STEPS);
+    unsigned patience = starts_program ? PROGRAM_PATIENCE : PATIENCE;
+    explorer_focus(blank->explorer, function);
+    bool more = true, is_cut_short = false;
+    for (uint64_t spent = 0; more && spent < budget && explorer_staleness(blank->explorer) < patience;) {
+        machine state = *blank;
+        state.starts_program = starts_program;
+        execute_entry(&state, function);
+        spent += state.steps;
+        is_cut_short |= state.is_cut_short;
+        more = explorer_finish_path(state.explorer);
+        g_hash_table_remove_all(state.globals);
+        arena_reset(state.pool);
+    }
+    if (is_cut_short || (more && explorer_staleness(blank->explorer) == 0))
+        code_results_undetermined(blank->results, function, "it has too many paths to try every branch");
+}
+
+/* Whether the variant sees lines of a function that the first pass skipped. */
+static bool is_newly_seen(const code_function *function, const code_unit *first_pass)
+{
+    for (guint i = 0; i < first_pass->gaps->len; i++) {
+        const code_gap *gap = &g_array_index(first_pass->gaps, code_gap, i);
+        if (gap->is_branch && gap->first_line <= function->last_line &&
+            gap->last_line >= function->first_line)
+            return true;
+    }
+    return false;
+}
+
+void code_analyse_in(const code_program *program, const code_rules *rules, const code_unit *unit,
+                     const code_unit *first_pass, code_results *results)
+{
+    g_autoptr(explorer) paths = explorer_new();
+    g_autoptr(arena) pool = arena_new();
+    g_autoptr(GHashTable) reported = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) globals = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) secret_names = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const machine blank = {program, rules, paths, reported, results, globals, secret_names, .pool = pool};
+    pattern_scope scope = {program, rules, unit, NULL, results, said};
+    pattern_global_credentials(&scope);
+    for (guint i = 0; i < unit->functions->len; i++) {
+        scope.function = unit->functions->pdata[i];
+        if (first_pass && !is_newly_seen(scope.function, first_pass))
+            continue;
+        if (scope.function->partial)
+            code_results_undetermined(results, scope.function, "it was only partly parsed");
+        pattern_check_function(&scope);
+        explore_function(&blank, scope.function);
+    }
+}
+
+void code_analyse(const code_rules *rules, const code_unit *unit, code_results *results)
+{
+    g_autoptr(code_program) program = code_program_new(&unit, 1);
+    g_autoptr(code_results) own = code_results_new();
+    code_analyse_in(program, rules, unit, NULL, own);
+    code_results_settle(own);
+    code_results_merge(results, own);
+}

@@ -1,0 +1,31 @@
+/* The effects of calls that rules describe. */
+#ifndef CODE_LIBRARY_H
+#define CODE_LIBRARY_H
+
+#include "services/vulnd/code/engine/access.h"
+
+void library_apply(machine *state, call *made, const function_rule *rule);
+
+/* Each applies one kind of effect. */
+typedef void effect_handler(machine *state, call *made, const effect *applied);
+
+effect_handler library_reads, library_writes, library_moves, library_fills, library_string,
+    library_writes_string, library_copies, library_appends, library_duplicates;
+effect_handler library_measures, library_compares, library_searches, library_spans, library_splits,
+    library_parses, library_resolves;
+effect_handler library_prints, library_formats, library_scans;
+
+/* The argument that an effect's operand names, counted from 0 among the operands. An absent one
+ * is unknown, and stands at the call. */
+value library_argument(machine *state, const call *made, const effect *applied, size_t operand);
+const code_node *library_expression(const call *made, const effect *applied, size_t operand);
+
+/* The same, followed as a pointer, as a string, or taken as a length. */
+value library_buffer(machine *state, const call *made, const effect *applied, size_t operand);
+value library_text(machine *state, const call *made, const effect *applied, size_t operand);
+value library_length(machine *state, const call *made, const effect *applied, size_t operand);
+
+/* An operand's length, times the next one's if there is one. */
+value library_product(machine *state, const call *made, const effect *applied, size_t operand);
+
+#endif

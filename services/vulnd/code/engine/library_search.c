@@ -1,0 +1,184 @@
+/* The effects that examine strings. Those that are known are examined for real. */
+#include "services/vulnd/code/engine/library.h"
+#include "services/vulnd/code/engine/report.h"
+#include "services/vulnd/code/engine/taint.h"
+#include "services/vulnd/code/engine/text.h"
+
+enum { ALLOW_LIST = 8 }; /* letters and digits in a set that is a list of what is allowed */
+
+static size_t count_alphanumerics(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += g_ascii_isalnum(*text);
+    return count;
+}
+
+void library_measures(machine *state, call *made, const effect *applied)
+{
+    value text = applied->count > 1 ? library_buffer(state, made, applied, 0)
+                                    : library_text(state, made, applied, 0);
+    value length = text_length(state, text);
+    if (applied->count > 1)
+        length = value_least(state, length, library_length(state, made, applied, 1));
+    made->result = value_typed(length, &code_size_type);
+}
+
+/* Any test of a canonical path is taken for the test of its prefix. */
+static void note_examined(machine *state, taint marks, const char *against)
+{
+    const input *first = taint_input(state, marks);
+    if (first && first->is_resolved)
+        taint_clear(state, marks, SINK_PATH);
+    if (against && !count_alphanumerics(against) && !g_str_equal(against, "."))
+        taint_note_search(state, marks, against);
+}
+
+static void check_stored_password(machine *state, const object *a, const object *b)
+{
+    const input *first = taint_input(state, a->taint), *second = taint_input(state, b->taint);
+    const object *stored = first && first->is_stored ? a : second && second->is_stored ? b : NULL;
+    if (stored && (a->taint & b->taint & TAINT_SECRET) && !a->is_transformed && !b->is_transformed)
+        report(state, CHECK_EXPOSED_CREDENTIAL, CONFIDENCE_MEDIUM, taint_history(state, stored->taint),
+               "a password is compared with one that a file keeps in the clear");
+}
+
+void library_compares(machine *state, call *made, const effect *applied)
+{
+    value a = memory_materialise(state, library_argument(state, made, applied, 0));
+    value b = memory_materialise(state, library_argument(state, made, applied, 1));
+    value limit = applied->count > 2 ? library_length(state, made, applied, 2) : value_size(INT64_MAX);
+    const char *first = text_known(a), *second = text_known(b);
+    if (first && second && !limit.symbol && limit.offset >= 0) {
+        int order = strncmp(first, second, (size_t)limit.offset);
+        if (!order || g_ascii_strncasecmp(first, second, (size_t)limit.offset)) {
+            made->result = value_constant(CLAMP(order, -1, 1), &code_int_type);
+            return;
+        }
+    }
+    taint marks = taint_of(a) | taint_of(b);
+    note_examined(state, taint_of(a), applied->count > 2 ? second : NULL);
+    note_examined(state, taint_of(b), applied->count > 2 ? first : NULL);
+    check_stored_password(state, a.base, b.base);
+    made->result = value_unknown(state, &code_int_type);
+    made->result.symbol->is_expected = (marks & TAINT_INPUT) != 0;
+    if (applied->count == 2 && !(taint_of(a) & TAINT_INPUT) != !(taint_of(b) & TAINT_INPUT)) {
+        made->result.symbol->role = ROLE_MATCH;
+        made->result.symbol->about = marks;
+    }
+}
+
+/* Somewhere in the string, up to `slack` short of its end. */
+static value position_in(machine *state, value text, int64_t slack)
+{
+    value length = text_length(state, text);
+    value position = text_any_length(state, value_plus(length, -slack), text.base->taint);
+    position.symbol->is_position = true;
+    position.symbol->is_expected = text_known(text) != NULL;
+    position.symbol->is_driven = value_is_driven(length);
+    return position;
+}
+
+static bool search_known(call *made, value text, value sought)
+{
+    const char *known = text_known(text), *needle = text_known(sought), *found;
+    if (known && value_is_constant(sought))
+        found = strstr(made->name, "rchr") ? strrchr(known, (char)sought.offset)
+                                           : strchr(known, (char)sought.offset);
+    else if (known && needle && !strstr(made->name, "case"))
+        found = strstr(made->name, "brk") ? strpbrk(known, needle) : strstr(known, needle);
+    else
+        return false;
+    made->result = found ? value_plus(text, found - known) : value_constant(0, &code_text_type);
+    return true;
+}
+
+void library_searches(machine *state, call *made, const effect *applied)
+{
+    value text = value_typed(library_buffer(state, made, applied, 0), &code_text_type);
+    value sought = library_argument(state, made, applied, 1);
+    const char *set = text_known(text), single[] = {(char)sought.offset, '\0'};
+    if (made->count == 2 && search_known(made, text, sought))
+        return;
+    if (set && count_alphanumerics(set) >= ALLOW_LIST)
+        taint_clear(state, value_taint(sought), SINK_ANY);
+    else if (set)
+        taint_note_search(state, value_taint(sought), set);
+    note_examined(state, text.base->taint, value_is_constant(sought) ? single : text_known(sought));
+    value position = made->count == 2 ? position_in(state, text, 1)
+                                      : text_any_length(state, value_size(INT64_MAX), 0);
+    made->result = memory_nullable(state, value_add(state, text, position));
+    made->result.base->is_seldom_null = !(text.base->taint & TAINT_INPUT);
+    made->result.base->is_guess = !((text.base->taint | taint_of(sought)) & TAINT_INPUT);
+    made->result.base->history = event_new(state, NULL, "gives null if it finds nothing");
+}
+
+void library_spans(machine *state, call *made, const effect *applied)
+{
+    value text = library_text(state, made, applied, 0);
+    const char *known = text_known(text), *set = text_known(library_text(state, made, applied, 1));
+    bool until = applied->kind == EFFECT_SPANS_UNTIL;
+    if (known && set) {
+        made->result = value_size((int64_t)(until ? strcspn(known, set) : strspn(known, set)));
+        return;
+    }
+    if (!until && (!set || count_alphanumerics(set) >= ALLOW_LIST))
+        taint_clear(state, text.base->taint, SINK_ANY);
+    else if (set)
+        taint_note_search(state, text.base->taint, set);
+    made->result = position_in(state, text, 0);
+}
+
+void library_splits(machine *state, call *made, const effect *applied)
+{
+    value text = library_argument(state, made, applied, 0);
+    bool is_first = !value_is(text, 0);
+    if (is_first) {
+        text = state->token_source = value_typed(library_text(state, made, applied, 0), &code_text_type);
+        value length = position_in(state, text, 0);
+        text_write(state, text, length, NULL, text.base->taint);
+    } else if (state->token_source.base) {
+        value position = position_in(state, state->token_source, 0);
+        assume(state, OP_GREATER, position, value_size(0));
+        text = value_add(state, state->token_source, position);
+    } else {
+        text = text_new(state, 0);
+    }
+    made->result = memory_nullable(state, text);
+    made->result.base->is_seldom_null = is_first || !(text.base->taint & TAINT_INPUT);
+    made->result.base->history = event_new(state, NULL, "gives null if there is no token");
+}
+
+/* The second operand is the width of the result in bits, or 0 for an unsigned one. */
+void library_parses(machine *state, call *made, const effect *applied)
+{
+    value text = library_text(state, made, applied, 0);
+    const code_type *type = applied->operand[1] == 32 ? &code_int_type
+                            : applied->operand[1]     ? &code_long_type
+                                                      : &code_size_type;
+    const char *known = text_known(text);
+    int64_t number;
+    if (known && (made->count < 3 || value_is(made->arguments[2], 10)) &&
+        g_ascii_string_to_signed(known, 10, range_of_type(type).low, range_of_type(type).high, &number, NULL)) {
+        made->result = value_constant(number, type);
+        return;
+    }
+    made->result = value_tainted(value_unknown(state, type), text.base->taint & TAINT_INPUT);
+    made->result.symbol->is_number = true;
+    taint_note_copy(state, text.base->taint);
+}
+
+void library_resolves(machine *state, call *made, const effect *applied)
+{
+    const object *path = library_text(state, made, applied, 0).base;
+    value to = library_argument(state, made, applied, 1);
+    made->result = value_is(to, 0) ? heap_allocate(state, NULL, FAMILY_MALLOC)
+                                   : library_buffer(state, made, applied, 1);
+    memory_forget(made->result.base);
+    made->result.base->was_measured = true;
+    made->result.base->taint = path->taint;
+    made->result.base->has_prefix = path->has_prefix;
+    input *first = taint_input(state, path->taint);
+    if (first)
+        first->is_resolved = true;
+}
