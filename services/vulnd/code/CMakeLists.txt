@@ -15,3 +15,11 @@ set(engine_sources
     recursion.c report.c rules.c taint.c text.c truth.c value.c variable.c)
 list(TRANSFORM engine_sources PREPEND engine/)
 ferrule_library(code_engine SOURCES program.c code_default_rules.c ${engine_sources} LINK code_parse)
+
+ferrule_library(code_scan
+  SOURCES scan/baseline.c scan/compile_commands.c scan/job.c scan/output.c scan/output_html.c
+          scan/output_json.c scan/output_sarif.c scan/plan.c scan/project.c scan/select.c scan/sift.c
+  LINK code_engine io_report jobs)
+ferrule_library(code_commands SOURCES scan/command_graph.c scan/command_scan.c scan/commands.c
+                LINK code_scan)
+ferrule_program(ferrule-code SOURCES main.c LINK llm_commands code_commands)

@@ -39,12 +39,17 @@ static GArray *array_of(size_t size, GDestroyNotify clear)
     return array;
 }
 
+GArray *code_omissions_new(void)
+{
+    return array_of(sizeof(code_omission), clear_omission);
+}
+
 code_results *code_results_new(void)
 {
     code_results *results = g_new0(code_results, 1);
     results->findings = g_ptr_array_new_with_free_func(free_finding);
-    results->undetermined = array_of(sizeof(code_omission), clear_omission);
-    results->skipped = array_of(sizeof(code_omission), clear_omission);
+    results->undetermined = code_omissions_new();
+    results->skipped = code_omissions_new();
     return results;
 }
 
@@ -135,7 +140,7 @@ static int by_place_then_merit(const void *left, const void *right)
     return order ? order : (int)a->steps->len - (int)b->steps->len;
 }
 
-static int by_lines(const void *left, const void *right)
+int code_omission_compare(const void *left, const void *right)
 {
     const code_omission *a = left, *b = right;
     int order = strcmp(a->path, b->path);
@@ -158,8 +163,8 @@ void code_results_settle(code_results *results)
             g_ptr_array_add(results->findings, all[i]);
         }
     }
-    g_array_sort(results->undetermined, by_lines);
-    g_array_sort(results->skipped, by_lines);
+    g_array_sort(results->undetermined, code_omission_compare);
+    g_array_sort(results->skipped, code_omission_compare);
 }
 
 const char *code_confidence_name(code_confidence confidence)

@@ -70,6 +70,11 @@ void code_finding_add_step(code_finding *finding, const char *path, uint32_t lin
 void code_results_undetermined(code_results *results, const code_function *function,
                                const char *reason);
 
+GArray *code_omissions_new(void);
+
+/* Orders two code_omission by place. */
+int code_omission_compare(const void *left, const void *right);
+
 /* Appends to `undetermined` or `skipped`. `function` may be NULL; lines of 0 mean the whole file. */
 void code_omit(GArray *omissions, const char *path, const char *function, uint32_t first_line,
                uint32_t last_line, const char *reason);

@@ -15,6 +15,9 @@ typedef struct {
     /* Checks the options before any file is read. */
     bool (*start)(void *context, ferrule_error *error);
 
+    /* Whether the options ask for anything. If this is NULL, they do. */
+    bool (*is_wanted)(void *context);
+
     /* `units` holds the code_unit of each file to report on. `found` has the static findings of
      * every confidence: the pass may set their `review` and raise their confidence. A lowered
      * confidence is put back, so nothing that a pass does hides one. Its own findings and

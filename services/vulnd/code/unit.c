@@ -139,6 +139,8 @@ code_unit *code_unit_parse(const char *path, const char *source, size_t size,
                         .arena = arena_new()};
     unit->line_starts = find_line_starts(unit->source);
     unit->text = prepare(unit, options);
+    if (options && options->only_directives)
+        return unit;
     g_autoptr(TSTree) tree = parse(unit);
     if (!tree) {
         unit_add_gap(unit, 1, unit->line_starts->len, CODE_GAP_UNPARSED);

@@ -67,6 +67,7 @@ typedef struct {
     const char *const *kept_macros; /* left unexpanded, since rules name them */
     code_headers *headers; /* where #include finds files; NULL to read none */
     bool assume_features;  /* count a macro that #if tests and nothing defines as 1 */
+    bool only_directives; /* stop before parsing, to learn the unit's `includes` */
 } code_parse_options;
 
 /* Never fails: what cannot be parsed is in `gaps`. The suffix of `path` suggests the language, and

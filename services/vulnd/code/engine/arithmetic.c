@@ -194,10 +194,10 @@ static value pointer_arithmetic(machine *state, code_operator op, value a, value
     if (op == OP_SUBTRACT && memory_pointee(a) && memory_pointee(a) == memory_pointee(b)) {
         a = memory_materialise(state, a);
         b = memory_materialise(state, b);
-        value bytes = value_subtract(state, value_offset(a), value_offset(b));
+        value distance = value_subtract(state, value_offset(a), value_offset(b));
         int64_t stride = memory_stride(state, machine_target(state, a.type));
         if (!a.base->alias && !b.base->alias)
-            return value_operate(state, OP_DIVIDE, bytes, value_size(stride));
+            return value_operate(state, OP_DIVIDE, distance, value_size(stride));
     }
     if (op != OP_SUBTRACT) {
         memory_escape(a);

@@ -6,7 +6,7 @@
 #include "services/vulnd/code/engine/text.h"
 
 enum { DEEPEST = 4, DEEPEST_WITH_CAUSE = 20, SMALL_FUNCTION = 40, CHEAP_STEPS = 3000 };
-enum { COSTLY_STEPS = 40000 };
+enum { COSTLY_STEPS = 40000, MOST_STACK = 1 << 20 };
 
 /* An assertion that fails ends the path. It is a flaw if nothing but input, or the failure of a
  * library, led there. */
@@ -74,7 +74,8 @@ static bool takes_reference(const code_function *function)
 /* Small functions are always worth stepping into; large ones when input goes with them. */
 static bool is_worth_entering(const machine *state, const code_function *function, const call *made)
 {
-    if (function->partial || function->is_method || takes_reference(function))
+    if (function->partial || function->is_method || takes_reference(function) ||
+        state->stack_start - (uintptr_t)__builtin_frame_address(0) > MOST_STACK)
         return false;
     if (state->frame->depth < DEEPEST && function->flow->count <= SMALL_FUNCTION &&
         state->steps < CHEAP_STEPS)

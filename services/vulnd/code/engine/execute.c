@@ -173,6 +173,7 @@ void execute_entry(machine *state, const code_function *function)
 {
     frame own;
     state->node = function->body;
+    state->stack_start = (uintptr_t)__builtin_frame_address(0);
     open_frame(state, function, &own);
     if (state->starts_program) {
         own.result = value_size(0);

@@ -154,7 +154,7 @@ struct object {
     cell *cells;
     const event *history, *unterminated_by;
     symbol *descriptor;
-    struct access *accesses;
+    struct touch *accesses;
     object *older;
 };
 
@@ -203,6 +203,7 @@ typedef struct {
     GHashTable *secret_names; /* a cache of name_is_credential */
     arena *pool;         /* for this path */
 
+    uintptr_t stack_start; /* the interpreter's own */
     frame *frame;
     const code_node *node; /* being evaluated */
     object *objects;

@@ -5,23 +5,23 @@
 
 enum { MOST_THREADS = 8, MOST_ACCESSES = 24 };
 
-typedef struct access {
+typedef struct touch {
     int64_t offset;
     uint64_t locks;
     uint32_t thread;
     bool writes, in_handler;
     const event *where;
-    struct access *older;
-} access;
+    struct touch *older;
+} touch;
 
-static bool is_concurrent(const threading *threads, const access *earlier)
+static bool is_concurrent(const threading *threads, const touch *earlier)
 {
     if (earlier->thread == threads->current)
         return false;
     return earlier->in_handler || earlier->thread > threads->joined;
 }
 
-static void report_race(machine *state, object *thing, const access *earlier, bool writes)
+static void report_race(machine *state, object *thing, const touch *earlier, bool writes)
 {
     bool by_signal = earlier->in_handler || state->threads.in_handler;
     const event *here = event_new(state, NULL, writes ? "writes it" : "reads it");
@@ -45,7 +45,7 @@ void race_note_access(machine *state, place at, bool writes)
         root->kind == OBJECT_FOREIGN || (root->kind == OBJECT_GLOBAL && !root->type))
         return;
     size_t count = 0;
-    for (const access *earlier = thing->accesses; earlier; earlier = earlier->older, count++) {
+    for (const touch *earlier = thing->accesses; earlier; earlier = earlier->older, count++) {
         if (earlier->offset != at.offset)
             continue;
         if (earlier->thread == threads->current && earlier->writes == writes &&
@@ -57,8 +57,8 @@ void race_note_access(machine *state, place at, bool writes)
     }
     if (!threads->current || count >= MOST_ACCESSES)
         return;
-    access *made = ARENA_NEW(state->pool, access);
-    *made = (access){at.offset,
+    touch *made = ARENA_NEW(state->pool, touch);
+    *made = (touch){at.offset,
                      threads->locks,
                      threads->current,
                      writes,

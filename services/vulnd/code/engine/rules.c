@@ -1,7 +1,5 @@
 #include "services/vulnd/code/engine/rules.h"
 
-extern const char code_default_rules[];
-
 #define RULES_FORMAT "ferrule-rules/1"
 
 enum { LAST_POSITION = 32 };

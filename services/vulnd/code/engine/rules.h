@@ -6,6 +6,8 @@
 #include "services/vulnd/code/engine.h"
 #include "services/vulnd/code/engine/checks.h"
 
+extern const char code_default_rules[];
+
 typedef enum { SINK_COMMAND, SINK_SQL, SINK_PATH, SINK_FORMAT, SINK_PROGRAM, SINK_ANY, SINK_NONE } sink_kind;
 
 typedef enum {

@@ -1,0 +1,62 @@
+/* A baseline is a bag of fingerprints, which hold no path. Each entry excuses one finding: one in
+ * a file of the same name if there is one, else any other. So a renamed file shows nothing new, and
+ * a flaw that is copied does. */
+#include "services/vulnd/code/scan/output.h"
+#include "services/vulnd/code/scan/sift.h"
+
+/* `path` is NULL for the count over all files. */
+static guint change_count(GHashTable *counts, const char *fingerprint, const char *path, int by)
+{
+    g_autofree char *base = g_path_get_basename(path ? path : "/");
+    char *key = g_strdup_printf("%.*s %s", (int)strcspn(fingerprint, ":"), fingerprint, base);
+    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, key));
+    g_hash_table_replace(counts, key, GUINT_TO_POINTER(count || by > 0 ? count + (guint)by : 0));
+    return count;
+}
+
+static bool read_entries(json_t *report, GHashTable *counts)
+{
+    json_t *entries;
+    const char *format = "";
+    bool is_sarif = json_unpack(report, "{s:[{s:o}]}", "runs", "results", &entries) == 0;
+    if (!is_sarif && (json_unpack(report, "{s:s, s:o}", "format", &format, "findings", &entries) != 0 ||
+                      !g_str_equal(format, CODE_REPORT_FORMAT)))
+        return false;
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const char *fingerprint, *path;
+        json_t *entry = json_array_get(entries, i);
+        if (is_sarif ? json_unpack(entry, "{s:{s:s}, s:[{s:{s:{s:s}}}]}", "partialFingerprints",
+                                   "primaryLocationLineHash", &fingerprint, "locations",
+                                   "physicalLocation", "artifactLocation", "uri", &path)
+                     : json_unpack(entry, "{s:s, s:s}", "fingerprint", &fingerprint, "path", &path))
+            return false;
+        change_count(counts, fingerprint, path, 1);
+        change_count(counts, fingerprint, NULL, 1);
+    }
+    return true;
+}
+
+bool code_apply_baseline(code_results *results, const char *path, ferrule_error *error)
+{
+    g_autofree char *text = NULL;
+    gsize size;
+    g_autoptr(GError) failure = NULL;
+    if (!g_file_get_contents(path, &text, &size, &failure))
+        return error_set(error, FERRULE_INVALID, "%s; make a baseline with --write-baseline",
+                         failure->message);
+    g_autofree char *plain = code_source_text(text, size);
+    g_autoptr(json_t) report = json_loads(plain, 0, NULL);
+    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!read_entries(report, counts))
+        return error_set(error, FERRULE_INVALID,
+                         "%s is not a scan's JSON or SARIF report; make one with --write-baseline", path);
+    for (int anywhere = 0; anywhere < 2; anywhere++) {
+        for (guint i = 0; i < results->findings->len; i++) {
+            code_finding *finding = results->findings->pdata[i];
+            if (!finding->in_baseline &&
+                (anywhere || change_count(counts, finding->fingerprint, finding->path, -1)))
+                finding->in_baseline = change_count(counts, finding->fingerprint, NULL, -1);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,200 @@
+#include "services/vulnd/code/scan/commands.h"
+#include "services/vulnd/code/pass.h"
+#include "services/vulnd/code/scan/job.h"
+#include "services/vulnd/code/scan/output.h"
+#include "services/vulnd/code/scan/project.h"
+#include "services/vulnd/code/scan/sift.h"
+
+enum { MOST_THREADS = 256 };
+
+typedef struct {
+    code_selection selection;
+    char *format_name, *confidence_name, *threshold_name;
+    char *output, *baseline, *new_baseline, *revision;
+    char **rule_files;
+    gint threads;
+    gboolean remote, strict;
+    const code_pass *pass; /* or NULL */
+
+    uint32_t format;
+    code_confidence shown, threshold;
+    bool pass_failed;
+} scan_options;
+
+static bool read_level(const char *option, const char *name, code_confidence *level, bool may_be_never,
+                       ferrule_error *error)
+{
+    const char *const names[] = {"low", "medium", "high", may_be_never ? "never" : NULL, NULL};
+    uint32_t position = *level + 1;
+    bool known = !name || config_read_choice(names, option, name, &position, error);
+    *level = position - 1;
+    return known;
+}
+
+static bool check_options(scan_options *options, const command_line *line, ferrule_error *error)
+{
+    static const char *const formats[] = {"json", "text", "sarif", "html", NULL};
+    options->format = line->json ? FORMAT_JSON : FORMAT_TEXT;
+    options->shown = CONFIDENCE_MEDIUM;
+    if (options->threads < 0 || options->threads > MOST_THREADS)
+        return error_set(error, FERRULE_INVALID, "--threads takes 1 to %d", MOST_THREADS);
+    if ((options->format_name &&
+         !config_read_choice(formats, "--format", options->format_name, &options->format, error)) ||
+        !read_level("--confidence", options->confidence_name, &options->shown, false, error))
+        return false;
+    options->threshold = options->shown;
+    if (!read_level("--fail-on", options->threshold_name, &options->threshold, true, error))
+        return false;
+    options->shown = MIN(options->shown, options->threshold);
+    return !options->pass || options->pass->start(options->pass->context, error);
+}
+
+static bool read_rules(code_plan *plan, char *const *paths, GPtrArray *texts, ferrule_error *error)
+{
+    for (; paths && *paths; paths++) {
+        g_autoptr(GBytes) content = code_plan_read(plan, *paths, error);
+        if (!content)
+            return false;
+        char *text = code_source_text(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+        g_ptr_array_add(texts, text);
+        if (!code_rules_add(plan->rules, text, *paths, error))
+            return false;
+    }
+    return true;
+}
+
+static bool run_pass(scan_options *options, const code_project *project, code_results *results,
+                     ferrule_error *error)
+{
+    const GPtrArray *found = results->findings;
+    g_autoptr(GPtrArray) units = code_project_units(project);
+    g_autoptr(code_results) added = code_results_new();
+    g_autofree code_confidence *before = g_new(code_confidence, found->len);
+    for (guint i = 0; i < found->len; i++)
+        before[i] = ((code_finding *)found->pdata[i])->confidence;
+    if (!options->pass->run(options->pass->context, units, found, added, error))
+        return false;
+    for (guint i = 0; i < found->len; i++) {
+        code_finding *finding = found->pdata[i];
+        finding->confidence = MAX(finding->confidence, before[i]);
+    }
+    options->pass_failed = added->undetermined->len;
+    code_results_merge(results, added);
+    return true;
+}
+
+static code_results *analyse(scan_options *options, code_plan *plan, const GPtrArray *rules,
+                             const char *directory, ferrule_error *error)
+{
+    const code_pass *pass = options->pass;
+    bool has_pass = pass && (!pass->is_wanted || pass->is_wanted(pass->context));
+    g_autoptr(code_project) project =
+        code_project_parse(plan, options->remote && !has_pass ? PROJECT_DIRECTIVES : PROJECT_THOROUGH);
+    g_autoptr(code_results) results = options->remote ? code_scan_remotely(plan, rules, directory, error)
+                                                      : code_project_analyse(project);
+    if (!results || (has_pass && !run_pass(options, project, results, error)))
+        return NULL;
+    code_sift(results, plan, options->shown);
+    return g_steal_pointer(&results);
+}
+
+/* The current folder if everything is inside it; else the deepest that holds everything. */
+static char *find_root(char *const *paths)
+{
+    char *root = NULL;
+    bool all_inside = true;
+    for (; *paths; paths++) {
+        g_autofree char *usual = code_path_usual(*paths, NULL);
+        g_autofree char *absolute = g_canonicalize_filename(*paths, NULL);
+        g_autofree char *own =
+            g_strconcat(absolute, g_file_test(absolute, G_FILE_TEST_IS_DIR) ? "/" : "", NULL);
+        all_inside &= !g_path_is_absolute(usual);
+        root = root ? root : g_strdup(own);
+        size_t shared = 0;
+        while (root[shared] && root[shared] == own[shared])
+            shared++;
+        root[shared] = '\0';
+        strrchr(root, '/')[1] = '\0';
+    }
+    if (!all_inside)
+        return root;
+    g_free(root);
+    return g_get_current_dir();
+}
+
+static bool write_report(const code_results *results, code_format format, char *const *scanned,
+                         const char *path, ferrule_error *error)
+{
+    g_autofree char *root = find_root(scanned), *report = code_output(results, format, root);
+    g_autoptr(GError) failure = NULL;
+    if (!path)
+        fputs(report, stdout);
+    else if (!g_file_set_contents_full(path, report, -1, G_FILE_SET_CONTENTS_NONE, 0666, &failure))
+        return error_set(error, FERRULE_INVALID, "%s; check the folder", failure->message);
+    return true;
+}
+
+static bool scan(command_line *line, void *context, ferrule_error *error)
+{
+    scan_options *options = context;
+    g_autoptr(code_plan) plan = code_plan_new();
+    g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func(g_free);
+    plan->threads = options->threads ? (unsigned)options->threads : plan->threads;
+    if (!check_options(options, line, error) || !read_rules(plan, options->rule_files, rules, error) ||
+        !code_plan_select(plan, &options->selection, line->operands, error) ||
+        (options->revision && !code_plan_keep_changed(plan, options->revision, error)))
+        return false;
+    g_autoptr(code_results) results = analyse(options, plan, rules, line->directory, error);
+    if (!results ||
+        (options->new_baseline &&
+         !write_report(results, FORMAT_JSON, line->operands, options->new_baseline, error)))
+        return false;
+    const char *baseline = options->new_baseline ? options->new_baseline : options->baseline;
+    if ((baseline && !code_apply_baseline(results, baseline, error)) ||
+        !write_report(results, options->format, line->operands, options->output, error))
+        return false;
+    if (options->output) {
+        g_autofree char *summary = output_summary(results);
+        fprintf(stderr, "%s\n", summary);
+    }
+    line->findings = code_count_open(results, options->threshold) ||
+                     (options->strict && results->undetermined->len);
+    return line->findings || !options->pass_failed ||
+           error_set(error, FERRULE_UNREACHABLE,
+                     "the model gave no verdict on some functions; the report lists them as undetermined");
+}
+
+int code_scan_command(int argc, char **argv, const code_pass *pass)
+{
+    scan_options options = {.pass = pass};
+    const GOptionEntry own[] = {
+        {"format", 0, 0, G_OPTION_ARG_STRING, &options.format_name, "text (default), json, sarif or html", "FORMAT"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.output, "Write the report to a file", "FILE"},
+        {"confidence", 0, 0, G_OPTION_ARG_STRING, &options.confidence_name,
+         "The least that is shown: low, medium (default) or high", "LEVEL"},
+        {"fail-on", 0, 0, G_OPTION_ARG_STRING, &options.threshold_name,
+         "The least that makes the exit status 1, or never (default: whatever is shown)", "LEVEL"},
+        {"strict", 0, 0, G_OPTION_ARG_NONE, &options.strict, "Also fail if anything is undetermined", NULL},
+        {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &options.baseline,
+         "Accept the findings of an earlier JSON or SARIF report", "FILE"},
+        {"write-baseline", 0, 0, G_OPTION_ARG_FILENAME, &options.new_baseline,
+         "Accept today's findings, and save them for --baseline", "FILE"},
+        {"changed", 0, 0, G_OPTION_ARG_STRING, &options.revision,
+         "Report only on files that differ from a Git revision", "REVISION"},
+        {"rules", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.rule_files,
+         "Add sources, sinks, sanitisers and other rules", "FILE"},
+        {"threads", 'j', 0, G_OPTION_ARG_INT, &options.threads, "How many (default: one for each core)", "N"},
+        {"remote", 0, 0, G_OPTION_ARG_NONE, &options.remote, "Have the deployment's vulnd do the analysis", NULL},
+    };
+    g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    g_array_set_size(entries, CODE_SELECTION_OPTIONS);
+    code_selection_options(&options.selection, (GOptionEntry *)(void *)entries->data);
+    g_array_prepend_vals(entries, own, G_N_ELEMENTS(own));
+    for (const GOptionEntry *entry = pass ? pass->options : NULL; entry && entry->long_name; entry++)
+        g_array_append_vals(entries, entry, 1);
+    const command_syntax syntax = {
+        "ferrule code scan", "PATH...", "Finds flaws in C and C++ source. It needs no build and no headers.",
+        "ferrule code scan src --exclude vendor --format sarif -o scan.sarif",
+        (GOptionEntry *)(void *)entries->data};
+    return code_command_run(&syntax, argc, argv, scan, &options);
+}

@@ -1,0 +1,227 @@
+#include "services/vulnd/code/scan/project.h"
+
+#include "services/vulnd/code/headers.h"
+
+typedef struct {
+    const code_file *file;
+    code_unit *unit;    /* NULL if it could not be read */
+    code_unit *variant; /* with the features that #if asks about; or NULL */
+    code_results *results;
+} part;
+
+struct code_project {
+    code_plan *plan;
+    project_depth depth;
+    code_headers *headers;
+    code_program *program;
+    GPtrArray *parts;
+};
+
+static void free_part(void *element)
+{
+    part *one = element;
+    code_unit_free(one->unit);
+    code_unit_free(one->variant);
+    code_results_free(one->results);
+    g_free(one);
+}
+
+static GBytes *read_header(const char *path, void *plan)
+{
+    return code_plan_read(plan, path, NULL);
+}
+
+static bool may_be_built(const code_gap *gap)
+{
+    return gap->is_branch && !g_str_has_suffix(gap->reason, "if 0") && !strstr(gap->reason, "__cplusplus");
+}
+
+static bool skips_features(const code_unit *unit)
+{
+    for (guint i = 0; i < unit->gaps->len; i++) {
+        if (may_be_built(&g_array_index(unit->gaps, code_gap, i)))
+            return true;
+    }
+    return false;
+}
+
+static GBytes *read_text(const code_plan *plan, const char *path, ferrule_error *error)
+{
+    g_autoptr(GBytes) content = code_plan_read(plan, path, error);
+    gsize size = 0;
+    const char *data = content ? g_bytes_get_data(content, &size) : NULL;
+    if (size && memchr(data, '\0', size)) {
+        error_format(error, FERRULE_INVALID, "it holds NUL bytes: if it is UTF-16, save it as UTF-8");
+        return NULL;
+    }
+    return g_steal_pointer(&content);
+}
+
+static void parse_part(void *element, void *context)
+{
+    part *one = element;
+    const code_project *project = context;
+    const code_build *build = one->file->build;
+    ferrule_error error;
+    g_autoptr(GBytes) content = read_text(project->plan, one->file->path, &error);
+    if (!content) {
+        code_omit(one->results->undetermined, one->file->path, NULL, 0, 0, error.message);
+        return;
+    }
+    code_parse_options options = {
+        .defines = (const char *const *)build->defines->pdata,
+        .undefines = (const char *const *)build->undefines->pdata,
+        .include_folders = (const char *const *)build->include_folders->pdata,
+        .kept_macros = code_rules_user_names(project->plan->rules),
+        .headers = project->headers,
+        .only_directives = project->depth == PROJECT_DIRECTIVES};
+    gsize size;
+    const char *source = g_bytes_get_data(content, &size);
+    one->unit = code_unit_parse(one->file->path, source, size, &options);
+    options.assume_features = true;
+    if (project->depth != PROJECT_PLAIN && !build->is_complete && !one->file->is_context &&
+        skips_features(one->unit))
+        one->variant = code_unit_parse(one->file->path, source, size, &options);
+}
+
+static void run_on_threads(code_project *project, GFunc work, guint first)
+{
+    guint threads = MIN(project->plan->threads, project->parts->len - first);
+    GThreadPool *pool = threads > 1 ? g_thread_pool_new(work, project, (gint)threads, TRUE, NULL) : NULL;
+    for (guint i = first; i < project->parts->len; i++) {
+        if (pool)
+            g_thread_pool_push(pool, project->parts->pdata[i], NULL);
+        else
+            work(project->parts->pdata[i], project);
+    }
+    if (pool)
+        g_thread_pool_free(pool, FALSE, TRUE);
+}
+
+static void parse_new_files(code_project *project)
+{
+    guint first = project->parts->len;
+    for (guint i = first; i < project->plan->files->len; i++) {
+        part *one = g_new(part, 1);
+        *one = (part){.file = project->plan->files->pdata[i], .results = code_results_new()};
+        g_ptr_array_add(project->parts, one);
+    }
+    run_on_threads(project, parse_part, first);
+}
+
+static void add_included(code_plan *plan, const code_unit *unit, const code_build *build)
+{
+    for (guint i = 0; unit && i < unit->includes->len; i++) {
+        if (g_hash_table_contains(plan->by_path, unit->includes->pdata[i]))
+            continue;
+        code_file *header = code_plan_add_file(plan, unit->includes->pdata[i]);
+        header->is_context = true;
+        header->build = build;
+    }
+}
+
+code_project *code_project_parse(code_plan *plan, project_depth depth)
+{
+    code_project *project = g_new(code_project, 1);
+    *project = (code_project){plan, depth, code_headers_new(read_header, plan), NULL,
+                              g_ptr_array_new_with_free_func(free_part)};
+    for (guint i = 0; i < plan->files->len; i++) {
+        const code_file *file = plan->files->pdata[i];
+        if (!file->is_context)
+            code_headers_add(project->headers, file->path);
+    }
+    parse_new_files(project);
+    for (guint i = 0; i < project->parts->len; i++) {
+        const part *one = project->parts->pdata[i];
+        if (one->file->is_context)
+            continue;
+        add_included(plan, one->unit, one->file->build);
+        add_included(plan, one->variant, one->file->build);
+    }
+    parse_new_files(project);
+    g_clear_pointer(&project->headers, code_headers_free);
+    return project;
+}
+
+void code_project_free(code_project *project)
+{
+    if (!project)
+        return;
+    code_program_free(project->program);
+    g_ptr_array_unref(project->parts);
+    g_free(project);
+}
+
+GPtrArray *code_project_units(const code_project *project)
+{
+    GPtrArray *units = g_ptr_array_new();
+    for (guint i = 0; i < project->parts->len; i++) {
+        const part *one = project->parts->pdata[i];
+        if (one->unit && code_plan_reports(project->plan, one->file->path))
+            g_ptr_array_add(units, one->unit);
+    }
+    return units;
+}
+
+/* The lines of a skipped branch that the variant did not see either. */
+static void list_unseen(const part *one, const code_gap *gap)
+{
+    for (guint i = 0; i < one->variant->gaps->len; i++) {
+        const code_gap *other = &g_array_index(one->variant->gaps, code_gap, i);
+        uint32_t first = MAX(gap->first_line, other->first_line);
+        uint32_t last = MIN(gap->last_line, other->last_line);
+        if (first <= last)
+            code_omit(one->results->skipped, one->file->path, NULL, first, last,
+                      first == other->first_line || !other->is_branch ? other->reason : gap->reason);
+    }
+}
+
+static void list_gaps(const part *one)
+{
+    for (guint i = 0; i < one->unit->gaps->len; i++) {
+        const code_gap *gap = &g_array_index(one->unit->gaps, code_gap, i);
+        bool is_failure = g_str_equal(gap->reason, CODE_GAP_UNPARSED);
+        if (gap->is_branch && one->variant)
+            list_unseen(one, gap);
+        else
+            code_omit(is_failure ? one->results->undetermined : one->results->skipped,
+                      one->file->path, NULL, gap->first_line, gap->last_line, gap->reason);
+    }
+}
+
+static void analyse_part(void *element, void *context)
+{
+    const part *one = element;
+    const code_project *project = context;
+    if (!one->unit || one->file->is_context)
+        return;
+    code_analyse_in(project->program, project->plan->rules, one->unit, NULL, one->results);
+    if (one->variant)
+        code_analyse_in(project->program, project->plan->rules, one->variant, one->unit, one->results);
+    list_gaps(one);
+    code_results_settle(one->results);
+    if (one->file->is_unchanged)
+        return;
+    one->results->files = 1;
+    one->results->lines = one->unit->line_starts->len;
+    one->results->functions = one->unit->functions->len;
+}
+
+code_results *code_project_analyse(code_project *project)
+{
+    g_autoptr(GPtrArray) units = g_ptr_array_new();
+    for (guint i = 0; i < project->parts->len; i++) {
+        const part *one = project->parts->pdata[i];
+        if (one->unit)
+            g_ptr_array_add(units, one->unit);
+        if (one->variant)
+            g_ptr_array_add(units, one->variant);
+    }
+    project->program = code_program_new((const code_unit *const *)units->pdata, units->len);
+    run_on_threads(project, analyse_part, 0);
+    code_results *results = code_results_new();
+    for (guint i = 0; i < project->parts->len; i++)
+        code_results_merge(results, ((part *)project->parts->pdata[i])->results);
+    code_results_settle(results);
+    return results;
+}

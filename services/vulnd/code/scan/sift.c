@@ -1,0 +1,188 @@
+#include "services/vulnd/code/scan/sift.h"
+
+#define MARKER "ferrule-ignore"
+
+enum { LONGEST_EXCERPT = 200, FINGERPRINT_DIGITS = 24, HARD_CODED_CREDENTIAL = 798 };
+
+/* One file's lines, and how often each fingerprint has come up in it. */
+typedef struct {
+    char *path;
+    char **lines;
+    guint line_count;
+    GHashTable *seen;
+} listing;
+
+static void listing_clear(listing *file)
+{
+    g_free(file->path);
+    g_strfreev(file->lines);
+    g_clear_pointer(&file->seen, g_hash_table_unref);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(listing, listing_clear)
+
+static void listing_load(listing *file, const code_plan *plan, const char *path, const char *shown)
+{
+    listing_clear(file);
+    g_autoptr(GBytes) content = code_plan_read(plan, path, NULL);
+    gsize size = 0;
+    const char *data = content ? g_bytes_get_data(content, &size) : NULL;
+    g_autofree char *text = code_source_text(data, size);
+    file->path = g_strdup(shown);
+    file->lines = g_strsplit_set(text, "\n", -1);
+    file->line_count = g_strv_length(file->lines);
+    file->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+static const char *line_at(const listing *file, uint32_t number)
+{
+    return number >= 1 && number <= file->line_count ? file->lines[number - 1] : "";
+}
+
+/* A report goes to logs and dashboards, so it does not repeat a credential. */
+static char *make_excerpt(const char *line, const GArray *tokens, bool masks_strings)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; masks_strings && i < tokens->len; i++) {
+        const code_token *token = &g_array_index(tokens, code_token, i);
+        if (token->kind != TOKEN_STRING)
+            continue;
+        g_string_append_len(text, line, token->text - line);
+        g_string_append(text, "\"***\"");
+        line = token->text + token->length;
+    }
+    g_string_append(text, line);
+    g_strstrip(g_strdelimit(text->str, "\t", ' '));
+    return g_utf8_substring(text->str, 0, MIN(g_utf8_strlen(text->str, -1), LONGEST_EXCERPT));
+}
+
+/* Of the rule, the function and the line's tokens: no path, line number, layout or comment. */
+static char *make_fingerprint(listing *file, const code_finding *finding, const GArray *tokens)
+{
+    g_autoptr(GString) key = g_string_new(NULL);
+    g_string_printf(key, "%s %s", finding->rule, finding->function ? finding->function : "");
+    for (guint i = 0; i < tokens->len; i++) {
+        const code_token *token = &g_array_index(tokens, code_token, i);
+        if (token->kind != TOKEN_STRING || finding->cwe != HARD_CODED_CREDENTIAL)
+            g_string_append_len(g_string_append_c(key, ' '), token->text, token->length);
+    }
+    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key->str, (gssize)key->len);
+    guint occurrence = GPOINTER_TO_UINT(g_hash_table_lookup(file->seen, digest)) + 1;
+    char *fingerprint = g_strdup_printf("%.*s:%u", FINGERPRINT_DIGITS, digest, occurrence);
+    g_hash_table_replace(file->seen, digest, GUINT_TO_POINTER(occurrence));
+    return fingerprint;
+}
+
+static bool is_inside_token(const GArray *tokens, const char *at)
+{
+    for (guint i = 0; i < tokens->len; i++) {
+        const code_token *token = &g_array_index(tokens, code_token, i);
+        if (at >= token->text && at < token->text + token->length)
+            return true;
+    }
+    return false;
+}
+
+static bool names_finding(const char *list, const code_finding *finding)
+{
+    g_autofree char *cwe = g_strdup_printf("CWE-%u", finding->cwe);
+    g_auto(GStrv) names = g_strsplit_set(list, " ,\t\r()[]", -1);
+    bool any = false;
+    for (char **name = names; *name; name++) {
+        if (g_str_equal(*name, finding->rule) || g_ascii_strcasecmp(*name, cwe) == 0)
+            return true;
+        any |= **name != '\0';
+    }
+    return !any;
+}
+
+/* The reason in a comment `ferrule-ignore [RULE...][: REASON]` that covers the finding; or NULL. */
+static char *find_suppression(const char *line, bool must_stand_alone, const code_finding *finding)
+{
+    const char *marker = g_strrstr(line, MARKER);
+    if (!marker)
+        return NULL;
+    g_autoptr(GArray) tokens = code_tokenise(line, strlen(line), 0);
+    if (is_inside_token(tokens, marker) || (must_stand_alone && tokens->len))
+        return NULL;
+    const char *start = marker + strlen(MARKER), *end = strstr(start, "*/");
+    g_autofree char *comment = g_strndup(start, end ? (size_t)(end - start) : strlen(start));
+    char *reason = strchrnul(comment, ':');
+    if (*reason)
+        *reason++ = '\0';
+    return names_finding(comment, finding) ? g_strdup(g_strstrip(reason)) : NULL;
+}
+
+static void annotate(listing *file, code_finding *finding)
+{
+    const char *line = line_at(file, finding->line);
+    g_autoptr(GArray) tokens = code_tokenise(line, strlen(line), 0);
+    g_free(finding->excerpt);
+    g_free(finding->fingerprint);
+    g_free(finding->suppression);
+    finding->excerpt = make_excerpt(line, tokens, finding->cwe == HARD_CODED_CREDENTIAL);
+    finding->fingerprint = make_fingerprint(file, finding, tokens);
+    finding->suppression = find_suppression(line, false, finding);
+    if (!finding->suppression)
+        finding->suppression = find_suppression(line_at(file, finding->line - 1), true, finding);
+}
+
+/* Results spell a path as valid UTF-8, which the disk may not. */
+static GHashTable *index_reported(const code_plan *plan)
+{
+    GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < plan->files->len; i++) {
+        code_file *file = plan->files->pdata[i];
+        if (code_plan_reports(plan, file->path))
+            g_hash_table_insert(paths, g_utf8_make_valid(file->path, -1), file->path);
+    }
+    return paths;
+}
+
+static void sift_omissions(GArray **omissions, GHashTable *reported)
+{
+    g_autoptr(GArray) all = *omissions;
+    *omissions = code_omissions_new();
+    for (guint i = 0; i < all->len; i++) {
+        const code_omission *one = &g_array_index(all, code_omission, i);
+        bool repeats = i && code_omission_compare(one, one - 1) == 0;
+        if (!repeats && g_hash_table_contains(reported, one->path))
+            code_omit(*omissions, one->path, one->function, one->first_line, one->last_line, one->reason);
+    }
+}
+
+void code_sift(code_results *results, const code_plan *plan, code_confidence least)
+{
+    g_autoptr(GHashTable) reported = index_reported(plan);
+    g_auto(listing) file = {0};
+    code_results_settle(results);
+    gsize count;
+    g_autofree code_finding **all = (code_finding **)g_ptr_array_steal(results->findings, &count);
+    for (gsize i = 0; i < count; i++) {
+        const char *path = g_hash_table_lookup(reported, all[i]->path);
+        g_ptr_array_add(results->findings, all[i]);
+        if (!path || all[i]->confidence < least) {
+            g_ptr_array_set_size(results->findings, (gint)results->findings->len - 1);
+            continue;
+        }
+        if (g_strcmp0(file.path, all[i]->path) != 0)
+            listing_load(&file, plan, path, all[i]->path);
+        annotate(&file, all[i]);
+    }
+    sift_omissions(&results->undetermined, reported);
+    sift_omissions(&results->skipped, reported);
+    for (guint i = 0; i < plan->unread->len; i++) {
+        const code_omission *folder = &g_array_index(plan->unread, code_omission, i);
+        code_omit(results->undetermined, folder->path, NULL, 0, 0, folder->reason);
+    }
+}
+
+size_t code_count_open(const code_results *results, code_confidence least)
+{
+    size_t count = 0;
+    for (guint i = 0; i < results->findings->len; i++) {
+        const code_finding *finding = results->findings->pdata[i];
+        count += code_finding_is_open(finding) && finding->confidence >= least;
+    }
+    return count;
+}
