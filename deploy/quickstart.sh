@@ -11,13 +11,13 @@ build_packages=(
     build-essential cmake ninja-build pkg-config protobuf-compiler protobuf-c-compiler
     libcmocka-dev libcsv-dev libcurl4-openssl-dev libglib2.0-dev libjansson-dev libmicrohttpd-dev
     libnats-dev libopenblas-serial-dev libpaho-mqtt-dev libprotobuf-c-dev libsodium-dev libssl-dev
-    libarchive-dev libexpat1-dev libsqlite3-dev libseccomp-dev wamerican-small
+    libarchive-dev libexpat1-dev libsqlite3-dev libseccomp-dev libcoap3-dev wamerican-small
     libpcap-dev libuv1-dev libxgboost-dev libyaml-dev zlib1g-dev mosquitto nats-server python3-pip
 )
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev shellcheck ca-certificates git openssl strace
     mosquitto-clients prometheus-alertmanager procps python3-venv tshark
-    bubblewrap curl gringo iproute2 prometheus
+    bubblewrap curl gringo iproute2 libcoap3-bin prometheus
 )
 
 as_root() {

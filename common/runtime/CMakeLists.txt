@@ -1,4 +1,4 @@
-ferrule_library(runtime_command SOURCES command.c times.c LINK io_cell sdk_member)
+ferrule_library(runtime_command SOURCES command.c printer.c times.c LINK io_cell sdk_member)
 ferrule_library(runtime
   SOURCES admin.c bus.c bus_member.c config.c config_export.c follower.c incidents.c key_line.c
           log.c loop.c mailbox.c message.c metrics.c refusals.c stream.c survey.c telemetry.c

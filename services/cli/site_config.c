@@ -43,6 +43,11 @@ static void append_observed(GString *text, const site *home, const char *key)
     append_value(text, key, json_incref(json_object_get(home->settings, "observe")));
 }
 
+static char *coap_url(const site *home, const char *scheme, const char *host, int port)
+{
+    return g_uri_join(G_URI_FLAGS_NONE, scheme, NULL, host, site_port(home, port), "", NULL, NULL);
+}
+
 /* Members are not given the login to a plant's own broker: that one is the bridge's. */
 static void write_client(GString *text, const site *home)
 {
@@ -57,6 +62,10 @@ static void write_client(GString *text, const site *home)
     append_text(text, "  ca_file",
                 own_broker && g_str_has_prefix(url, "mqtts") ? "../secrets/broker-ca.pem"
                                                              : site_setting(home, "ca_file"));
+    g_autofree char *edge = site_setting(home, "listen")
+                                ? coap_url(home, "coaps", site_public_host(home), SITE_COAP_DTLS)
+                                : coap_url(home, "coap", "127.0.0.1", SITE_COAP);
+    append_text(text, "  coap", kubernetes_is_site(home) ? NULL : edge);
 }
 
 static void write_keyd(GString *text, const site *home)
@@ -116,6 +125,24 @@ static void write_bridge(GString *text, const site *home)
     append_text(text, "    ca_file", site_setting(home, "ca_file"));
     append_observed(text, home, "    plain");
     append_gateway(text, home, url);
+}
+
+/* Other hosts come over DTLS, with the login that members have at the broker as its key. */
+static void write_edge(GString *text, const site *home)
+{
+    const char *address = site_setting(home, "listen");
+    g_autofree char *udp = coap_url(home, "coap", "127.0.0.1", SITE_COAP),
+                    *tcp = coap_url(home, "coap+tcp", "127.0.0.1", SITE_COAP),
+                    *dtls =
+                        coap_url(home, "coaps", address ? address : "127.0.0.1", SITE_COAP_DTLS);
+    append_service(text, home, "coap-edge", SITE_COAP_EDGE);
+    g_string_append_printf(text,
+                           "state_folder: ../data/coap-edge\nspool_megabytes: %" G_GUINT64_FORMAT
+                           "\ntelemetry:\n  max_megabytes: %" G_GUINT64_FORMAT
+                           "\nbrokers: [main]\nlogins:\n  - username: member\n",
+                           MAX(telemetry_megabytes(home) / 16, 8), telemetry_megabytes(home));
+    append_text(text, "    password", site_password(home, "broker-member"));
+    append_value(text, "listen", json_pack("[sss]", udp, tcp, dtls));
 }
 
 static void write_anomalyd(GString *text, const site *home)
@@ -208,7 +235,7 @@ bool site_write_configuration(const site *home, ferrule_error *error)
         {ADMIN_CONFIG_FILE, write_client},          {"config/keyd.yaml", write_keyd},
         {"config/smqtt-bridge.yaml", write_bridge}, {"config/anomalyd.yaml", write_anomalyd},
         {"config/malxd.yaml", write_malxd},         {"config/mosquitto.conf", write_mosquitto},
-        {"config/nats.conf", write_nats},
+        {"config/nats.conf", write_nats},           {"config/coap-edge.yaml", write_edge},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         if (!write_unless_edited(home, files[i].path, files[i].write, error))

@@ -11,7 +11,8 @@
 
 enum { START_MS = 30 * 1000, POLL_MS = 20 };
 
-const char *const stack_services[] = {"keyd", "smqtt-bridge", "anomalyd", "malxd", NULL};
+const char *const stack_services[] = {"keyd",     "smqtt-bridge", "coap-edge",
+                                      "anomalyd", "malxd",        NULL};
 
 typedef struct {
     const site *home;
@@ -117,7 +118,7 @@ static bool enrol_anomalyd(launch *job, ferrule_error *error)
  * anyone to confirm it. */
 static bool choose_awaited(launch *job, ferrule_error *error)
 {
-    static const char *const without_anomalyd[] = {"keyd", "smqtt-bridge", NULL};
+    static const char *const without_anomalyd[] = {"keyd", "smqtt-bridge", "coap-edge", NULL};
     g_autoptr(pb_admin_result) overview = orders_read_overview(job->session, error);
     if (!overview)
         return false;
@@ -136,6 +137,7 @@ bool stack_start(const site *home, supervisor *keeper, ferrule_error *error)
                     start_server(&job, "mosquitto", "config/mosquitto.conf", SITE_BROKER, error)) &&
                    start_service(&job, "keyd", error) &&
                    start_service(&job, "smqtt-bridge", error) &&
+                   start_service(&job, "coap-edge", error) &&
                    (job.session = admin_open(home->directory, error)) &&
                    await(&job, are_ready, error) && enrol_anomalyd(&job, error) &&
                    choose_awaited(&job, error) && start_service(&job, "anomalyd", error) &&

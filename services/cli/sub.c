@@ -1,92 +1,43 @@
 #include <signal.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
+#include "common/runtime/printer.h"
 #include "common/runtime/times.h"
 #include "services/cli/commands.h"
 #include "services/cli/connection.h"
 
-enum { POLL_MS = 20, REFUSALS_PER_SECOND = 20 };
+enum { POLL_MS = 20 };
 
 typedef struct {
     connection_options connection;
     char **filters;
     int count;
     double seconds;
-    gboolean verbose, no_retained, no_newline;
+    gboolean no_retained;
+    printer out;
 
-    bool json, to_terminal;
     _Atomic int printed;
     _Atomic bool denied;
     ferrule_error denial;
-    int64_t refusal_second;
-    int refusals;
 } subscriber;
-
-static void print_json(const ferrule_message *message)
-{
-    bool is_text = g_utf8_validate_len((const char *)message->payload, message->size, NULL);
-    g_autofree char *encoded = is_text ? NULL : g_base64_encode(message->payload, message->size);
-    g_autofree char *id = g_strdup_printf("%u-%016" G_GINT64_MODIFIER "x-%u", message->id.sender,
-                                          message->id.key, message->id.counter);
-    command_print_json(json_pack(
-        "{ss ss ss ss ss sI sI sI sb sb sb sb}", "topic", message->topic,
-        is_text ? "payload" : "payload_base64", is_text ? (const char *)message->payload : encoded,
-        "group", message->group, "sender", message->sender, "id", id, "time_ms",
-        (json_int_t)message->time_ms, "generation", (json_int_t)message->generation, "missed",
-        (json_int_t)message->missed, "late", message->late, "will", message->will, "retained",
-        message->retained, "last_known", message->last_known));
-}
-
-static void print_text(const subscriber *job, const ferrule_message *message)
-{
-    if (message->missed)
-        fprintf(stderr, "gap on %s: %u frames from %s did not arrive\n", message->topic,
-                message->missed, message->sender);
-    if (message->last_known)
-        fprintf(stderr, "last known on %s, from %s:\n", message->topic,
-                times_format_short(message->time_ms).text);
-    if (job->verbose)
-        printf("%s ", message->topic);
-    g_autofree char *printable =
-        job->to_terminal ? command_printable((const char *)message->payload) : NULL;
-    fwrite(printable ? printable : (const char *)message->payload, 1,
-           printable ? strlen(printable) : message->size, stdout);
-    if (!job->no_newline)
-        putchar('\n');
-}
 
 static bool has_enough(const subscriber *job)
 {
     return job->count > 0 && job->printed >= job->count;
 }
 
-/* When this returns, the frame counts as seen; so if it cannot be written, it must not return. */
 static void on_message(void *context, const ferrule_message *message)
 {
     subscriber *job = context;
     if ((job->no_retained && message->retained) || has_enough(job))
         return;
-    if (job->json)
-        print_json(message);
-    else
-        print_text(job, message);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        _exit(errno == EPIPE ? EXIT_FINE : EXIT_USAGE);
+    printer_message(&job->out, message);
     job->printed++;
 }
 
 static void on_refusal(void *context, const char *topic, ferrule_reason reason)
 {
-    subscriber *job = context;
-    if (job->refusal_second != clock_steady_ms() / 1000) {
-        job->refusal_second = clock_steady_ms() / 1000;
-        job->refusals = 0;
-    }
-    g_autofree char *printable =
-        job->refusals++ < REFUSALS_PER_SECOND ? command_printable(topic) : NULL;
-    if (printable)
-        fprintf(stderr, "refused a frame on %s: %s\n", printable, ferrule_reason_text(reason));
+    printer_refusal(&((subscriber *)context)->out, topic, reason);
 }
 
 static void on_trouble(void *context, const ferrule_error *trouble)
@@ -100,24 +51,13 @@ static void on_trouble(void *context, const ferrule_error *trouble)
     }
 }
 
-static void print_summary(const ferrule_statistics *statistics)
-{
-    for (ferrule_reason reason = 0; reason < FERRULE_REASON_COUNT; reason++)
-        if (statistics->refused[reason])
-            fprintf(stderr, "refused as %s: %" G_GUINT64_FORMAT "\n", ferrule_reason_name(reason),
-                    statistics->refused[reason]);
-    if (statistics->missed)
-        fprintf(stderr, "missed: %" G_GUINT64_FORMAT "\n", statistics->missed);
-}
-
 static bool subscribe(command_line *line, void *context, ferrule_error *error)
 {
     subscriber *job = context;
     if (!job->filters)
         return error_set(error, FERRULE_INVALID, "name the topics, with -t FILTER");
     job->connection.max_messages = job->count > 0 && !job->no_retained ? (uint64_t)job->count : 0;
-    job->json = line->json;
-    job->to_terminal = isatty(STDOUT_FILENO);
+    printer_start(&job->out, line);
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
@@ -140,7 +80,7 @@ static bool subscribe(command_line *line, void *context, ferrule_error *error)
     ferrule_statistics statistics =
         client ? ferrule_get_statistics(client) : (ferrule_statistics){0};
     ferrule_close(client);
-    print_summary(&statistics);
+    printer_summary(&statistics);
     if (statistics.held_bytes && !has_enough(job))
         fputs("some frames were still waiting for keyd\n", stderr);
     if (job->denied)
@@ -158,11 +98,11 @@ int sub_command(int argc, char **argv)
         {"count", 'C', 0, G_OPTION_ARG_INT, &job.count,
          "End after this many messages; exit with 1 if fewer came", "COUNT"},
         {"wait", 'W', 0, G_OPTION_ARG_DOUBLE, &job.seconds, "End after this long", "SECONDS"},
-        {"verbose", 'v', 0, G_OPTION_ARG_NONE, &job.verbose, "Print the topic before each payload",
-         NULL},
+        {"verbose", 'v', 0, G_OPTION_ARG_NONE, &job.out.verbose,
+         "Print the topic before each payload", NULL},
         {"no-retained", 'R', 0, G_OPTION_ARG_NONE, &job.no_retained, "Leave out retained messages",
          NULL},
-        {"no-newline", 'N', 0, G_OPTION_ARG_NONE, &job.no_newline,
+        {"no-newline", 'N', 0, G_OPTION_ARG_NONE, &job.out.no_newline,
          "Print no newline after each payload", NULL},
         G_OPTION_ENTRY_NULL,
     };

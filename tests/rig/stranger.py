@@ -141,6 +141,9 @@ class Stranger:
         pair, nonce, first, sent = self.pair_key, request[6:22], len(self.replies), wall_ms()
         self.client.publish("gkd/request", request)
         joined = self._await(lambda: wire.join_pieces(pair, nonce, self.replies[first:]), seconds)
+        return self.take_reply(joined, sent)
+
+    def take_reply(self, joined: bytes | None, sent: int) -> Reply | None:
         if not joined:
             return None
         reply = Reply.decode(self.deployment, joined)
@@ -213,9 +216,11 @@ class Stranger:
         self.send(topic, frame)
         return frame
 
-    def open(self, topic: str, frame: bytes) -> Opened:
+    def open(
+        self, topic: str, frame: bytes, kinds: Sequence[int] = (wire.PUBLICATION, wire.WILL)
+    ) -> Opened:
         """With what it holds now."""
-        head, group = Head.decode(frame), self.group_of(topic)
+        head, group = Head.decode(frame, kinds), self.group_of(topic)
         if not group.rights & wire.SUBSCRIBE:
             raise Refused("no_group")
         sealed = frame[:-64] if head.trailer else frame

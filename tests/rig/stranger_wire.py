@@ -141,7 +141,7 @@ class Head:
         return self.prefix() + self.header()
 
     @classmethod
-    def decode(cls, frame: bytes) -> Self:
+    def decode(cls, frame: bytes, kinds: Sequence[int] = (PUBLICATION, WILL)) -> Self:
         read = Reader(frame)
         flags, generation, sender, time, config, key_id = map(read.number, (1, 4, 4, 6, 1, 8))
         counter = read.number((config & 7) + 1) if config & 8 else config & 7
@@ -149,7 +149,7 @@ class Head:
         head = cls(generation, sender, time, key_id, counter, kind, trailer, bool(flags & 1))
         if not frame.startswith(head.encode()) or key_id < 1 << 56 or counter >> 32:
             raise Refused("malformed")
-        if kind > WILL or trailer > 1:
+        if kind not in kinds or trailer > 1:
             raise Refused("unsupported")
         return head
 

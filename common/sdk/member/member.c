@@ -1,5 +1,6 @@
 #include "common/sdk/member/member.h"
 
+#include "common/sdk/core/topic.h"
 #include "common/sdk/member/wrap.h"
 
 enum {
@@ -161,8 +162,23 @@ bool ferrule_member_ready(const ferrule_member *member, ferrule_error *error)
                      member->who.name);
 }
 
+/* A short-lived process would otherwise end before a change of its own key was complete. */
+bool member_is_settled(const ferrule_member *member, ferrule_error *error)
+{
+    if (!ferrule_member_ready(member, error))
+        return false;
+    bool renewing = member->exchange.answered && member->who.has_next_secret &&
+                    member->clock.steady_ms < member->started_ms + MEMBER_PATIENCE_MS;
+    return !renewing || error_set(error, FERRULE_UNREACHABLE, "keyd has not confirmed a new key");
+}
+
 bool member_may_subscribe(const ferrule_member *member, const char *filter, ferrule_error *error)
 {
+    if (!topic_filter_is_valid(filter))
+        return error_set(error, FERRULE_INVALID,
+                         "\"%.100s\" is not a topic filter: + and # stand for whole levels, and # "
+                         "comes last",
+                         filter);
     const char *name = member->who.name, *group_name = "GROUP";
     for (guint i = 0; i < member->chain.groups->len; i++) {
         const keychain_group *group = member->chain.groups->pdata[i];

@@ -102,6 +102,9 @@ void member_report(const ferrule_member *member, const ferrule_error *trouble);
 GByteArray *member_export_ledger(ferrule_member *member);
 MUST_CHECK bool member_import_ledger(ferrule_member *member, bytes exported);
 
+/* Ready, and not in the middle of changing its own key. */
+MUST_CHECK bool member_is_settled(const ferrule_member *member, ferrule_error *error);
+
 /* Whether the member may subscribe to some topic that the filter matches. */
 MUST_CHECK bool member_may_subscribe(const ferrule_member *member, const char *filter,
                                      ferrule_error *error);

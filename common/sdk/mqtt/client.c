@@ -238,16 +238,6 @@ static bool make_link(ferrule_client *client, const ferrule_options *options, fe
     return mqtt_link_await_ready(client->link, client->timeout_ms, error);
 }
 
-/* A short-lived process would otherwise end before a change of its own key was complete. */
-static bool is_settled(const ferrule_member *member, ferrule_error *error)
-{
-    if (!ferrule_member_ready(member, error))
-        return false;
-    bool renewing = member->exchange.answered && member->who.has_next_secret &&
-                    member->clock.steady_ms < member->started_ms + MEMBER_PATIENCE_MS;
-    return !renewing || error_set(error, FERRULE_UNREACHABLE, "keyd has not confirmed a new key");
-}
-
 static bool join(ferrule_client *client, const ferrule_options *options, ferrule_error *error)
 {
     g_autoptr(turn) held = take_turn(client);
@@ -261,7 +251,8 @@ static bool join(ferrule_client *client, const ferrule_options *options, ferrule
                                          options->will_flags);
     }
     int64_t deadline_ms = clock_steady_ms() + client->timeout_ms;
-    while (!is_settled(client->member, error) || (client->will && !renew_will(client, error)))
+    while (!member_is_settled(client->member, error) ||
+           (client->will && !renew_will(client, error)))
         if (error->status != FERRULE_UNREACHABLE || !await_keys(client, deadline_ms))
             return false;
     client->connected = true;
@@ -352,11 +343,6 @@ static bool check_subscription(ferrule_client *client, const char *filter, ferru
 {
     if (!client->member->handlers.on_message)
         return error_set(error, FERRULE_INVALID, "to subscribe, connect with handlers.on_message");
-    if (!topic_filter_is_valid(filter))
-        return error_set(error, FERRULE_INVALID,
-                         "\"%.100s\" is not a topic filter: + and # stand for whole levels, and # "
-                         "comes last",
-                         filter);
     g_autoptr(turn) held = take_turn(client);
     return member_may_subscribe(client->member, filter, error);
 }
