@@ -309,3 +309,21 @@ def test_other_hosts_are_sent_to_dtls_and_can_change_their_keys_there(site):
     coap.await_metric(plant, "ferrule_edge_observers", 3)
     coap.run(plant, device, "post", "line/a", "-m", "2")
     assert (listener.wait(), listener.lines) == (0, ["1", "2"])
+
+
+def test_the_example_actuator(plant):
+    plant.group("line1", "--max-age", 600)
+    valve, scada, other = (plant.member(name, "line1", "ps") for name in ("v", "scada", "other"))
+    url = f"coap://127.0.0.1:{plant.ports.take()}"
+    server = plant.spawn("example-valve", valve, url)
+    server.expect("serving")
+    target = f"{url}/line1/valve"
+    moves = plant.sub(other, "line1/valve/moved", "-C", 1)
+    states = coap.observe(plant, other, target, "-C", 2)
+    assert "4.03" in plant.run("coap", "put", target, "-m", "open", "--as", other, status=1).stderr
+    coap.run(plant, scada, "put", target, "-m", "open")
+    assert (moves.wait(), moves.lines) == (0, ["open"])
+    assert (states.wait(), states.lines) == (0, ["shut", "open"])
+    plant.run("member", "revoke", "v")
+    assert server.wait() == 1
+    assert "v has been revoked" in server.err

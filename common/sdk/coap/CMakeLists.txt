@@ -9,3 +9,6 @@ target_link_libraries(libferrule PRIVATE sdk_coap)
 
 ferrule_test(coap_codecs LINK sdk_coap)
 ferrule_fuzzer(coap LINK sdk_coap)
+if(BUILD_TESTING)
+  ferrule_program(example-valve SOURCES ${PROJECT_SOURCE_DIR}/examples/coap/valve.c LINK libferrule)
+endif()
