@@ -4,7 +4,7 @@
 #include "common/sdk/coap/packet.h"
 #include "tests/fuzz/splice.h"
 
-static const uint8_t sample[] = "\x41\2\0\1t\x31h\x30\x55line1\4oven\x47after=1\x81\x16\x41\x0e"
+static const uint8_t sample[] = "\x41\2\0\1t\x31h\x30\x55line1\4oven\107after=1\x81\x16\x41\x0e"
                                 "\x8a"
                                 "coap://h/a\xff\3\0\0\x32\5valve\3v=2{}";
 
