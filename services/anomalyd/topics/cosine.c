@@ -1,6 +1,6 @@
 /* Topics share most of their trigrams, so lists of the names that hold each would be long. Instead
- * the names are sorted by size and then by text, and cut into blocks of 512. A trigram has a bit
- * mask for each block in which it occurs. Adding a query's masks column by column counts its
+ * the names are sorted by band of size and then by text, and cut into blocks of 512. A trigram has
+ * a bit mask for each block in which it occurs. Adding a query's masks column by column counts its
  * overlap with 512 names at once, and most blocks lack too many trigrams to need even that. */
 #include "services/anomalyd/topics/cosine.h"
 
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK = 512, WORDS = BLOCK / 64, MOST_PLANES = 11 };
+enum { BAND = 16, BLOCK = 512, WORDS = BLOCK / 64, MOST_PLANES = 11 };
 
 typedef struct {
     uint64_t words[WORDS];
@@ -28,6 +28,7 @@ typedef struct {
 struct cosine_index {
     member *members;
     size_t count;
+    size_t *smallest;     /* size in each block */
     GHashTable *trigrams; /* to occurrences */
 };
 
@@ -37,18 +38,22 @@ static int by_value(const void *one, const void *other)
     return (first > second) - (first < second);
 }
 
-/* Writes the distinct trigrams in order, and returns their number. */
+/* Writes the distinct trigrams in order, and returns their number. Names are short enough for
+ * sorting by insertion. */
 static size_t trigrams_of(const char *name, uint32_t trigrams[COSINE_LONGEST])
 {
     const uint8_t *text = (const uint8_t *)name;
-    size_t length = strnlen(name, COSINE_LONGEST), count = 0, kept = 0;
-    for (; count + 3 <= length; count++)
-        trigrams[count] = (uint32_t)(text[count] << 16 | text[count + 1] << 8 | text[count + 2]);
-    qsort(trigrams, count, sizeof *trigrams, by_value);
-    for (size_t index = 0; index < count; index++)
-        if (kept == 0 || trigrams[index] != trigrams[kept - 1])
-            trigrams[kept++] = trigrams[index];
-    return kept;
+    size_t length = strnlen(name, COSINE_LONGEST), count = 0;
+    for (size_t at = 0; at + 3 <= length; at++) {
+        uint32_t trigram = (uint32_t)(text[at] << 16 | text[at + 1] << 8 | text[at + 2]), place = 0;
+        for (size_t other = 0; other < count; other++)
+            place += trigrams[other] < trigram;
+        if (place < count && trigrams[place] == trigram)
+            continue;
+        memmove(trigrams + place + 1, trigrams + place, (count++ - place) * sizeof *trigrams);
+        trigrams[place] = trigram;
+    }
+    return count;
 }
 
 static double cosine_of(size_t shared, size_t size, size_t other_size)
@@ -95,22 +100,25 @@ static void mark(cosine_index *index, uint32_t trigram, size_t place)
 static int by_size_and_text(const void *one, const void *other)
 {
     const member *first = one, *second = other;
-    return first->size != second->size ? (int)first->size - (int)second->size
-                                       : strcmp(first->name, second->name);
+    int bands = (int)(first->size / BAND) - (int)(second->size / BAND);
+    return bands ? bands : strcmp(first->name, second->name);
 }
 
 cosine_index *cosine_index_new(const char *const *names, size_t count)
 {
     cosine_index *index = g_new(cosine_index, 1);
-    *index = (cosine_index){g_new(member, count + 1), count,
+    *index = (cosine_index){g_new(member, count + 1), count, g_new(size_t, count / BLOCK + 1),
                             g_hash_table_new_full(NULL, NULL, NULL, occurrences_free)};
     uint32_t trigrams[COSINE_LONGEST];
     for (size_t place = 0; place < count; place++)
         index->members[place] = (member){names[place], trigrams_of(names[place], trigrams)};
     qsort(index->members, count, sizeof(member), by_size_and_text);
-    for (size_t place = 0; place < count; place++)
+    for (size_t place = 0; place < count; place++) {
+        size_t *smallest = &index->smallest[place / BLOCK], size = index->members[place].size;
+        *smallest = place % BLOCK ? MIN(*smallest, size) : size;
         for (size_t left = trigrams_of(index->members[place].name, trigrams); left-- > 0;)
             mark(index, trigrams[left], place);
+    }
     return index;
 }
 
@@ -119,6 +127,7 @@ void cosine_index_free(cosine_index *index)
     if (!index)
         return;
     g_hash_table_unref(index->trigrams);
+    g_free(index->smallest);
     g_free(index->members);
     g_free(index);
 }
@@ -132,18 +141,33 @@ typedef struct {
     cosine_match best;
 } search;
 
-/* planes[n] gets bit n of each column's sum. */
+/* Adds two masks to a plane, and returns what carries over to the next. */
+static inline block_mask add_two(block_mask *restrict plane, block_mask one, block_mask other)
+{
+    block_mask carry;
+    for (size_t word = 0; word < WORDS; word++) {
+        uint64_t odd = one.words[word] ^ other.words[word];
+        carry.words[word] = (one.words[word] & other.words[word]) | (odd & plane->words[word]);
+        plane->words[word] ^= odd;
+    }
+    return carry;
+}
+
+/* planes[n] gets bit n of each column's sum. Masks go in four at a time, so that only one carry in
+ * four has to ripple up. */
 static void add_columns(const block_mask *const *masks, size_t count, block_mask *restrict planes)
 {
-    memset(planes, 0, g_bit_storage(count) * sizeof *planes);
-    for (size_t added = 0; added < count; added++) {
-        block_mask carry = *masks[added];
-        for (size_t plane = 0, depth = g_bit_storage(added + 1); plane < depth; plane++)
-            for (size_t word = 0; word < WORDS; word++) {
-                uint64_t before = planes[plane].words[word];
-                planes[plane].words[word] = before ^ carry.words[word];
-                carry.words[word] &= before;
-            }
+    static const block_mask none;
+    memset(planes, 0, MOST_PLANES * sizeof *planes);
+    for (size_t at = 0; at < count; at += 4) {
+        const block_mask *four[4];
+        for (size_t index = 0; index < 4; index++)
+            four[index] = at + index < count ? masks[at + index] : &none;
+        block_mask first = add_two(&planes[0], *four[0], *four[1]);
+        block_mask second = add_two(&planes[0], *four[2], *four[3]);
+        block_mask carry = add_two(&planes[1], first, second);
+        for (size_t plane = 2, depth = g_bit_storage(at + 4); plane < depth; plane++)
+            carry = add_two(&planes[plane], carry, none);
     }
 }
 
@@ -160,7 +184,7 @@ static uint64_t columns_above(const block_mask *planes, size_t depth, size_t wor
 /* The overlap that a name of the block must exceed to beat the best so far. */
 static size_t overlap_to_beat(const search *job, size_t block)
 {
-    size_t smallest = job->index->members[block * BLOCK].size;
+    size_t smallest = job->index->smallest[block];
     return (size_t)(job->best.cosine * sqrt((double)(job->size * smallest)) + 1e-9);
 }
 
@@ -202,7 +226,7 @@ static size_t most_promising(const search *job, size_t blocks)
     size_t chosen = 0;
     double highest = 0;
     for (size_t block = 0; block < blocks; block++) {
-        size_t present = job->present[block], smallest = job->index->members[block * BLOCK].size;
+        size_t present = job->present[block], smallest = job->index->smallest[block];
         double bound = cosine_of(present, job->size, MAX(smallest, present));
         if (bound > highest) {
             highest = bound;
