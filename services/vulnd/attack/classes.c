@@ -36,6 +36,10 @@ static const struct {
      ONLY(ILLEGAL_ACCESS)},
     {707, /* neutralisation */
      ONLY(INJECTION) | ONLY(FUNCTION_ABUSE) | ONLY(DATA_MANIPULATION)},
+    {435, 0}, /* interaction */
+    {691, 0}, /* control flow */
+    {697, 0}, /* comparison */
+    {710, 0}, /* coding standards */
 };
 
 const char *attack_class_name(attack_class kind)
@@ -46,6 +50,14 @@ const char *attack_class_name(attack_class kind)
 const char *attack_class_stage(attack_class kind)
 {
     return classes[kind].stage;
+}
+
+bool attack_is_pillar(unsigned cwe)
+{
+    for (size_t index = 0; index < sizeof pillars / sizeof *pillars; index++)
+        if (pillars[index].pillar == cwe)
+            return true;
+    return false;
 }
 
 attack_set attack_lookup(unsigned pillar)

@@ -32,7 +32,10 @@ const char *attack_class_name(attack_class kind);
 /* The stage of the kill chain at which the class is used: "exploitation". */
 const char *attack_class_stage(attack_class kind);
 
-/* The classes for a pillar, which is a root of CWE's view 1000; 0 for any other id. The source
+/* Whether a CWE is one of the ten roots of view 1000. */
+bool attack_is_pillar(unsigned cwe);
+
+/* The classes for a pillar; 0 for any other id. The source
  * covers six of the ten pillars. For the rest 0 means "not known", never "no attack". */
 attack_set attack_lookup(unsigned pillar);
 
