@@ -1,5 +1,6 @@
 ferrule_library(ml_random SOURCES random.c LINK m)
-ferrule_library(ml_base SOURCES confusion.c softmax.c stored.c LINK ml_random sdk_member)
+ferrule_library(ml_base SOURCES confusion.c friedman.c multilabel.c softmax.c stored.c
+                LINK ml_random sdk_member)
 ferrule_library(ml_ensemble SOURCES ensemble.c ensemble_export.c ensemble_lightgbm.c
                 ensemble_shapley.c ensemble_xgboost.c ubjson.c LINK ml_base PkgConfig::jansson)
 ferrule_library(ml_booster SOURCES booster.c booster_import.c booster_train.c ensemble_rescore.c

@@ -16,12 +16,16 @@ typedef struct booster booster;
 
 /* A field left at 0 takes the default in brackets. */
 typedef struct {
-    unsigned rounds;      /* [100] */
-    unsigned depth;       /* [6] */
-    unsigned bins;        /* thresholds tried for each feature [256] */
-    double learning_rate; /* [0.3] */
-    double row_share;     /* of the rows, drawn for each tree [1] */
-    double column_share;  /* of the features, drawn for each tree [1] */
+    unsigned rounds;        /* [100] */
+    unsigned depth;         /* [6] */
+    unsigned bins;          /* thresholds tried for each feature [256] */
+    double learning_rate;   /* [0.3] */
+    double row_share;       /* of the rows, drawn for each tree [1] */
+    double column_share;    /* of the features, drawn for each tree [1] */
+    double positive_weight; /* of a row of class 1, where there are two classes [1] */
+    /* If set, this many trees of a random forest instead of `rounds`, in which the features are
+     * drawn for each split. */
+    unsigned forest;
     uint32_t seed;
     training_watcher watcher;
 } booster_options;

@@ -10,6 +10,17 @@ static bool set_number(BoosterHandle handle, const char *name, double value, dou
     return XGBoosterSetParam(handle, name, text) == 0;
 }
 
+/* A forest is one round of trees side by side, unshrunk and unpruned. */
+static bool configure_forest(BoosterHandle handle, const booster_options *options)
+{
+    return set_number(handle, "num_parallel_tree", options->forest, 1) &&
+           set_number(handle, "colsample_bynode", options->column_share, 1) &&
+           XGBoosterSetParam(handle, "colsample_bytree", "1") == 0 &&
+           XGBoosterSetParam(handle, "eta", "1") == 0 &&
+           XGBoosterSetParam(handle, "lambda", "0.00001") == 0 &&
+           XGBoosterSetParam(handle, "min_child_weight", "0.001") == 0;
+}
+
 static bool configure(BoosterHandle handle, size_t classes, unsigned threads,
                       const booster_options *options)
 {
@@ -25,7 +36,9 @@ static bool configure(BoosterHandle handle, size_t classes, unsigned threads,
            set_number(handle, "eta", options->learning_rate, 0.3) &&
            set_number(handle, "subsample", options->row_share, 1) &&
            set_number(handle, "colsample_bytree", options->column_share, 1) &&
-           set_number(handle, "seed", options->seed, 0);
+           set_number(handle, "seed", options->seed, 0) &&
+           (!binary || set_number(handle, "scale_pos_weight", options->positive_weight, 1)) &&
+           (!options->forest || configure_forest(handle, options));
 }
 
 static bool make_matrix(const example_set *examples, DMatrixHandle *matrix)
@@ -40,7 +53,7 @@ static bool make_matrix(const example_set *examples, DMatrixHandle *matrix)
 
 static bool grow(BoosterHandle handle, DMatrixHandle matrix, const booster_options *options)
 {
-    unsigned rounds = options->rounds ? options->rounds : 100;
+    unsigned rounds = options->forest ? 1 : options->rounds ? options->rounds : 100;
     for (unsigned round = 0; round < rounds; round++) {
         if (XGBoosterUpdateOneIter(handle, (int)round, matrix) != 0)
             return false;

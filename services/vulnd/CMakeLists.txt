@@ -1,4 +1,5 @@
 add_subdirectory(code)
 add_subdirectory(llm)
 add_subdirectory(data)
+add_subdirectory(attack)
 add_subdirectory(weakness)

@@ -42,7 +42,8 @@ static json_t *measure(const multilabel_results *results, alpha_terms alpha)
     for (attack_class kind = 0; kind < ATTACK_CLASSES; kind++) {
         g_autofree char *words = g_ascii_strdown(attack_class_name(kind), -1),
                         *name = g_strconcat("f1_", g_strdelimit(words, " ", '_'), NULL);
-        json_object_set_new(object, name, attack_json_number(multilabel_measures(results, kind).f1));
+        json_object_set_new(object, name,
+                            attack_json_number(multilabel_measures(results, kind).f1));
     }
     return object;
 }
@@ -92,7 +93,8 @@ static bool run_split(const command_line *line, const request *asked, trial_setu
         print_table(models);
         command_say("Ranked by exact accuracy in each fold:");
     }
-    json_t *ranks = attack_report_ranks(line, contender_names, CONTENDERS, &scores[0][0], setup.folds);
+    json_t *ranks =
+        attack_report_ranks(line, contender_names, CONTENDERS, &scores[0][0], setup.folds);
     command_report(line,
                    json_pack("{ss si si so so}", "split", setup.grouped ? "grouped" : "random",
                              "rows", setup.devices->len, "folds", asked->folds, "models", models,
@@ -109,7 +111,8 @@ static bool is_share(double value)
 static bool evaluate(command_line *line, void *context, ferrule_error *error)
 {
     const request *asked = context;
-    bool at_random = g_strcmp0(asked->split, "grouped"), grouped = g_strcmp0(asked->split, "random");
+    bool at_random = g_strcmp0(asked->split, "grouped"),
+         grouped = g_strcmp0(asked->split, "random");
     if (asked->split && at_random && grouped)
         return error_set(error, FERRULE_INVALID, "--split must be random or grouped");
     if (asked->folds < 2 || asked->folds > MOST_FOLDS)

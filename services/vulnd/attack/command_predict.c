@@ -81,9 +81,10 @@ static void print_classes(const answer *found)
             grid_add(cells, "%.2f", found->scores[kind]);
         else
             grid_add(cells, "-");
-        grid_add(cells, "%s", attack_set_has(found->looked_up, kind) ? "yes"
-                              : found->looked_up                     ? "no"
-                                                                     : "-");
+        grid_add(cells, "%s",
+                 attack_set_has(found->looked_up, kind) ? "yes"
+                 : found->looked_up                     ? "no"
+                                                        : "-");
     }
     grid_print(cells, stdout);
 }

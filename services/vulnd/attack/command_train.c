@@ -22,7 +22,8 @@ static bool train(command_line *line, void *context, ferrule_error *error)
         !attack_model_save(&model, path, error))
         return false;
     const char *kind = plan.forest ? "random forest" : "gradient boosting";
-    command_report(line, json_pack("{ss ss si}", "model", shown, "kind", kind, "rows", devices->len),
+    command_report(line,
+                   json_pack("{ss ss si}", "model", shown, "kind", kind, "rows", devices->len),
                    "Wrote %s: %s, from %u rows.", shown, kind, devices->len);
     return true;
 }

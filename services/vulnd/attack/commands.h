@@ -11,7 +11,10 @@ int attack_eval_command(int argc, char **argv);
 int attack_rank_command(int argc, char **argv);
 
 #define ATTACK_OPTION_CATALOGUE(target)                                                            \
-    {"cwe", 0, 0, G_OPTION_ARG_FILENAME, target, "The CWE catalogue (default: the deployment's)", "CATALOGUE"}
+    {                                                                                              \
+        "cwe", 0, 0, G_OPTION_ARG_FILENAME, target,                                                \
+            "The CWE catalogue (default: the deployment's)", "CATALOGUE"                           \
+    }
 
 /* From `path`, else from the deployment's data, else empty. */
 MUST_CHECK catalogue *attack_catalogue(const command_line *line, const char *path,

@@ -181,8 +181,8 @@ static bool read_label(const reader *source, attack_class kind, device_row *row,
 {
     const char *text = table_text(source->input, (size_t)source->label_columns[kind]);
     double value;
-    bool read =
-        cell_switch(text, &value) || cell_number(text, '.', &value) || cell_number(text, ',', &value);
+    bool read = cell_switch(text, &value) || cell_number(text, '.', &value) ||
+                cell_number(text, ',', &value);
     if (!read || (value != 0 && value != 1))
         return error_set(error, FERRULE_INVALID, "%s, line %zu: %s must be 0 or 1", source->name,
                          row->line, attack_class_name(kind));

@@ -1,4 +1,5 @@
-/* Tables of devices: a row for each vulnerability, with the device's features and its weaknesses. */
+/* Tables of devices: a row for each vulnerability, with the device's features and its weaknesses.
+ */
 #ifndef ATTACK_DEVICES_H
 #define ATTACK_DEVICES_H
 

@@ -17,8 +17,10 @@ struct predictor {
 static predictor *predictor_new(bool forest)
 {
     predictor *model = g_new(predictor, 1);
-    *model = (predictor){forest, g_ptr_array_new_with_free_func(g_free),
-                         g_hash_table_new(g_str_hash, g_str_equal), {0}};
+    *model = (predictor){forest,
+                         g_ptr_array_new_with_free_func(g_free),
+                         g_hash_table_new(g_str_hash, g_str_equal),
+                         {0}};
     return model;
 }
 
@@ -97,7 +99,8 @@ static void encode(const predictor *model, const device_row *row, float *values)
 static booster_options options_for(const predictor_plan *plan, size_t width)
 {
     if (!plan->forest)
-        return (booster_options){.rounds = plan->trees, .depth = BOOSTING_DEPTH, .seed = plan->seed};
+        return (booster_options){
+            .rounds = plan->trees, .depth = BOOSTING_DEPTH, .seed = plan->seed};
     return (booster_options){.forest = plan->trees,
                              .depth = FOREST_DEPTH,
                              .row_share = 1 - exp(-1), /* as many as a bootstrap sample holds */

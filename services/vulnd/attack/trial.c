@@ -78,7 +78,8 @@ static bool run_fold(trial *outcome, predictor_plan plan, size_t fold, ferrule_e
         outcome->predicted[CONTENDER_LOOKUP][index] = device_row_lookup(rows[index]);
         outcome->predicted[CONTENDER_COMMONEST][index] = usual;
     }
-    static const contender learners[] = {CONTENDER_BOOSTING, CONTENDER_FOREST, CONTENDER_DEVICE_ONLY};
+    static const contender learners[] = {CONTENDER_BOOSTING, CONTENDER_FOREST,
+                                         CONTENDER_DEVICE_ONLY};
     for (const contender *who = learners; who < learners + G_N_ELEMENTS(learners); who++) {
         plan.forest = *who == CONTENDER_FOREST;
         plan.device_only = *who == CONTENDER_DEVICE_ONLY;
