@@ -129,6 +129,12 @@ static bool ends_name(const char *end)
     return !g_ascii_isalnum(*end) && *end != '+' && !joined && !decimal;
 }
 
+bool name_starts(const char *text, const char *key)
+{
+    const char *end = spelt_at(text, key);
+    return end && ends_name(end);
+}
+
 const char *name_find(const char *text, const char *key, const char **end)
 {
     for (const char *at = text; *key && *at; at++) {

@@ -21,6 +21,9 @@ char *name_product(const char *vendor_key, const char *text);
  * with; or NULL. "DIR-850" does not stand in "DIR-850L" or "DIR-850-A". `end` may be NULL. */
 const char *name_find(const char *text, const char *key, const char **end);
 
+/* Whether it stands at the very start. */
+bool name_starts(const char *text, const char *key);
+
 /* What a text is indexed under: its numbers, its words, and the pairs of words that could be one
  * name. */
 void name_terms(const char *text, GString *terms);

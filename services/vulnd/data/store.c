@@ -40,7 +40,7 @@ store *store_open(const char *folder, ferrule_error *error)
     data->path = g_build_filename(folder, STORE_FILE, NULL);
     data->base = database_open(data->path, SQLITE_OPEN_READONLY);
     /* One transaction for as long as it is open saves a lock for each query. */
-    database_script(data->base, "PRAGMA mmap_size = 2000000000; BEGIN");
+    database_script(data->base, "PRAGMA mmap_size = 2000000000; PRAGMA temp_store = MEMORY; BEGIN");
     store_check_format(data->base);
     return store_check(data, error) ? g_steal_pointer(&data) : NULL;
 }
