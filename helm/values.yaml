@@ -69,6 +69,7 @@ malxd:
   enabled: true
   replicas: 1
   dataClaim: "" # a volume that `ferrule malware model` has filled
+  pullModel: false # or else each pod fetches the official model as it starts
   autoscaling: {enabled: false, min: 1, max: 8, target: 20}
   resources: {requests: {cpu: 200m, memory: 128Mi}, limits: {memory: 4Gi}}
   config: {}

@@ -49,9 +49,7 @@ spec:
       image: {{ include "ferrule.image" . | quote }}
       imagePullPolicy: {{ .root.Values.image.pullPolicy }}
       securityContext:
-        allowPrivilegeEscalation: false
-        readOnlyRootFilesystem: true
-        capabilities: {drop: [ALL]}
+        {{- include "ferrule.confinement" . | nindent 8 }}
       resources: {{ toJson .values.resources }}
       {{- omit .container "env" | toYaml | nindent 6 }}
       env:
@@ -74,6 +72,12 @@ spec:
     - {{ merge (dict "name" $name) . | toJson }}
     {{- end }}
     {{- end }}
+{{- end }}
+
+{{- define "ferrule.confinement" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: {drop: [ALL]}
 {{- end }}
 
 {{- define "ferrule.claim" -}}

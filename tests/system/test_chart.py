@@ -105,7 +105,7 @@ def test_it_installs_upgrades_and_rolls_back_under_restricted_pod_security(site)
 
         until(admitted, f"the pods {expected}")
 
-    helm("install", "ferrule", CHART, values=FORWARD, env=cluster.env)
+    helm("install", "ferrule", CHART, values=FORWARD | {"malxd": {"pullModel": True}}, env=cluster.env)
     await_pods(keyd=2, smqtt_bridge=1, coap_edge=1, anomalyd=2, vulnd=1, malxd=1, forwarder=1)
     await_pods(nats=3, mosquitto=1, backup=1)
     restore = (
@@ -154,7 +154,7 @@ def form_cluster(node):
 def test_the_pods_carry_a_reading_from_device_to_alert_over_tls(site):
     site.run("init", "--kubernetes")
     values = FORWARD | {"anomalyd": {"config": {"learn_readings": 50}}}
-    values |= {x: {"enabled": False} for x in ("coapEdge","malxd","vulnd")}
+    values["smqttBridge"] = {"mqttSn": {"enabled": True}}
     manifests = render(values) + parse((site.folder / "secrets.yaml").read_text())
     site.env["FERRULE_BUS_URL"] = "tls://ferrule-nats.ferrule.svc:4222"
 
