@@ -32,6 +32,12 @@ static bool start(void *context, ferrule_error *error)
     return second->index && panel_use_index(second->models, second->index, error);
 }
 
+static bool is_wanted(void *context)
+{
+    const review *second = context;
+    return second->index || !panel_is_empty(second->models);
+}
+
 /* Someone else's words, on one line and of bounded length. */
 static char *quotation(const char *text)
 {
@@ -52,12 +58,26 @@ static code_finding *add_finding(code_results *added, code_rule rule, code_confi
                             line ? line : function->first_line, message);
 }
 
+/* A scan keeps one finding of a rule on a line, so a second fix there joins the first's message. */
+static bool join_earlier(code_results *added, guint first, const copy_match *match)
+{
+    for (guint i = first; i < added->findings->len; i++) {
+        code_finding *earlier = added->findings->pdata[i];
+        if (earlier->line != match->line || earlier->cwe != match->pair->cwe)
+            continue;
+        g_autofree char *message = earlier->message;
+        earlier->message = g_strdup_printf("%s and another (%s)", message, match->pair->advisory);
+        return true;
+    }
+    return false;
+}
+
 static void report_copy(code_results *added, const code_function *function, const copy_match *match)
 {
     const sample *pair = match->pair;
     const char *source = *pair->advisory ? pair->advisory : pair->commit;
     g_autofree char *message = g_strdup_printf(
-        "%s is %.0f%% like %s as it was before a known fix%s%.60s%s, and lacks that fix",
+        "%s is %.0f%% like %s as it was before a known fix%s%s%s, and lacks that fix",
         function->name, 100 * match->likeness, pair->name, *source ? " (" : "", source,
         *source ? ")" : "");
     const code_rule rule = {"unpatched-copy", pair->cwe, "Unpatched copy of vulnerable code",
@@ -77,8 +97,11 @@ static void find_copies(const copy_finder *finder, const code_unit *unit, code_r
     for (guint i = 0; i < unit->functions->len; i++) {
         g_autoptr(GArray) tokens = written_tokens(unit, i, source);
         g_autoptr(GArray) matches = copy_finder_match(finder, tokens);
-        for (guint j = 0; j < matches->len; j++)
-            report_copy(added, unit->functions->pdata[i], &g_array_index(matches, copy_match, j));
+        for (guint j = 0, first = added->findings->len; j < matches->len; j++) {
+            const copy_match *match = &g_array_index(matches, copy_match, j);
+            if (!join_earlier(added, first, match))
+                report_copy(added, unit->functions->pdata[i], match);
+        }
     }
 }
 
@@ -192,9 +215,11 @@ static bool run(void *context, const GPtrArray *units, const GPtrArray *found, c
 
 void review_init(review *second)
 {
-    *second = (review){
-        .pass = {
-            .context = second, .options = second->options.entries, .start = start, .run = run}};
+    *second = (review){.pass = {.context = second,
+                                .options = second->options.entries,
+                                .start = start,
+                                .is_wanted = is_wanted,
+                                .run = run}};
     review_options_init(&second->options);
 }
 

@@ -105,12 +105,18 @@ static void close_sittings(hearing *held)
     g_free(held);
 }
 
+/* Models invent CWE numbers, so only those with a definition are believed. */
 static bool accept_answer(void *context, json_t *content, ferrule_error *error)
 {
     const question *asked = context;
-    return answer_parse(strategy_steps[asked->step].kind,
-                        json_is_string(content) ? json_string_value(content) : "",
-                        &asked->owner->record.answers[asked->step], error);
+    answer *said = &asked->owner->record.answers[asked->step];
+    if (!answer_parse(strategy_steps[asked->step].kind,
+                      json_is_string(content) ? json_string_value(content) : "", said, error))
+        return false;
+    g_autofree char *definition =
+        template_definition(asked->owner->owner->asker->way.wording, said->cwe);
+    said->cwe = definition ? said->cwe : 0;
+    return true;
 }
 
 static void advance(sitting *part);
