@@ -184,12 +184,11 @@ void twice(void)
     free(p);
     free(p);
 }
-void greet(void)
+int main(int argc, char **argv)
 {
-    char *line = malloc(16);
+    char *name = argv[1];
     blink_led(3);
-    line[0] = 0;
-    show(line);
+    show(fopen(name, "r"));
 }
 """
 
@@ -204,7 +203,7 @@ def test_triage_sends_only_uncertain_slices_and_erases_nothing(desk):
     assert [f["confidence"] for f in doubted] == ["high", "low"]
     assert "doubts it" in doubted[1]["review"]
     (prompt,) = desk.prompts
-    assert "malloc(16);" in prompt
+    assert "name = argv[1];" in prompt
     assert "blink_led" not in prompt
 
     desk.script(FLAWED)
