@@ -25,6 +25,12 @@ static answer answer_for(const attack_model *model, const device_row *row)
     return found;
 }
 
+/* A device's features alone are too poor a guide to settle anything. */
+static bool is_undetermined(const answer *found)
+{
+    return !found->looked_up && (!found->predicted || strcmp(found->basis, "device") == 0);
+}
+
 static bool is_listed(const answer *found, attack_class kind)
 {
     return attack_set_has(found->predicted | found->looked_up, kind);
@@ -67,7 +73,7 @@ static void print_json(const device_row *row, const answer *found)
     command_print_json(json_pack("{sI ss so so ss? sb so}", "line", (json_int_t)row->line, "device",
                                  row->title, "pillars", json_pillars(row, false), "not_covered",
                                  json_pillars(row, true), "basis", found->basis, "undetermined",
-                                 json_array_size(classes) == 0, "classes", classes));
+                                 is_undetermined(found), "classes", classes));
 }
 
 static void print_classes(const answer *found)
@@ -98,12 +104,12 @@ static void print_text(const device_row *row, const answer *found)
     command_say("Weaknesses under: %s", *pillars ? pillars : "no pillar");
     if (found->predicted | found->looked_up)
         print_classes(found);
-    else
-        command_say("Undetermined: no attack class is known for it.");
     if (*uncovered)
         command_say("The lookup does not cover %s.", uncovered);
     if (g_strcmp0(found->basis, "device") == 0)
-        command_say("The model had only the device's features to go on, which is little.");
+        command_say("The model saw only the device's features, which are a poor guide.");
+    if (is_undetermined(found))
+        command_say("Undetermined: name more of its weaknesses.");
 }
 
 static GPtrArray *read_devices(const command_line *line, const request *asked, ferrule_error *error)

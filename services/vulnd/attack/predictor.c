@@ -150,19 +150,41 @@ bool predictor_knows_weakness(const predictor *model, const device_row *row)
     return false;
 }
 
+static void raise_scores(const predictor *model, const float *values, float scores[ATTACK_CLASSES])
+{
+    for (attack_class kind = 0; kind < ATTACK_CLASSES; kind++) {
+        float chances[2];
+        booster_predict(model->classifiers[kind], values, 1, chances);
+        /* A forest's log-odds are one Newton step from even: four times its vote less a half. */
+        float score = model->forest ? 0.5F + logf(chances[1] / chances[0]) / 4 : chances[1];
+        scores[kind] = fminf(fmaxf(scores[kind], score), 1);
+    }
+}
+
+/* A second weakness can only add attacks, but trees that have seen few pairs do not know that. So
+ * each weakness is put to them alone, and a class keeps its highest score. */
 attack_set predictor_predict(const predictor *model, const device_row *row,
                              float scores[ATTACK_CLASSES])
 {
-    float values[MOST_FEATURES], chances[2];
+    float values[MOST_FEATURES];
     encode(model, row, values);
-    attack_set classes = 0;
-    for (attack_class kind = 0; kind < ATTACK_CLASSES; kind++) {
-        booster_predict(model->classifiers[kind], values, 1, chances);
-        /* A forest's log-odds are one Newton step from even: four times its vote less a half. */
-        scores[kind] = model->forest ? fminf(fmaxf(0.5F + logf(chances[1] / chances[0]) / 4, 0), 1)
-                                     : fmaxf(chances[1], 0);
-        classes |= (unsigned)(scores[kind] > 0.5F) << kind;
+    size_t held[MOST_FEATURES], count = 0;
+    for (size_t column = 0; column < model->names->len; column++)
+        if (!isnan(values[column]) && is_weakness(model->names->pdata[column])) {
+            held[count++] = column;
+            values[column] = NAN;
+        }
+    memset(scores, 0, ATTACK_CLASSES * sizeof *scores);
+    if (count == 0)
+        raise_scores(model, values, scores);
+    for (size_t index = 0; index < count; index++) {
+        values[held[index]] = 1;
+        raise_scores(model, values, scores);
+        values[held[index]] = NAN;
     }
+    attack_set classes = 0;
+    for (attack_class kind = 0; kind < ATTACK_CLASSES; kind++)
+        classes |= (unsigned)(scores[kind] > 0.5F) << kind;
     return classes;
 }
 
