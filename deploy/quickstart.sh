@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Installs what is missing on Debian 12, builds Ferrule into build/bin, and then:
-#   build  stops there
-#   demo   runs `ferrule demo`
-#   tools  also installs what the tests and benchmarks need
-#   test   runs the linters, and every test under AddressSanitizer and UndefinedBehaviorSanitizer
+#   build     stops there
+#   demo      runs `ferrule demo`
+#   firmware  builds only the library for Cortex-M0+, into build/firmware
+#   tools     also installs what the tests and benchmarks need
+#   test      runs the linters, and every test under AddressSanitizer and UndefinedBehaviorSanitizer
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,10 +15,11 @@ build_packages=(
     libarchive-dev libexpat1-dev libsqlite3-dev libseccomp-dev libcoap3-dev wamerican-small
     libpcap-dev libuv1-dev libxgboost-dev libyaml-dev zlib1g-dev mosquitto nats-server python3-pip
 )
+firmware_packages=(cmake ninja-build dpkg-dev gcc-arm-none-eabi libnewlib-arm-none-eabi)
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev shellcheck ca-certificates git openssl strace
     mosquitto-clients prometheus-alertmanager procps python3-venv tshark
-    bubblewrap curl gringo iproute2 libcoap3-bin prometheus
+    bubblewrap curl gringo iproute2 libcoap3-bin prometheus qemu-system-arm
 )
 
 as_root() {
@@ -52,23 +54,44 @@ install_python_tools() {
     cp deploy/requirements.txt build/venv/
 }
 
-# A cluster needs nats-server 2.10.23 or later. Debian 13's runs here too; it is fetched from the
-# mirror that apt already uses, and unpacked, not installed.
-unpack_cluster_server() {
-    local folder=$PWD/build/nats-cluster mirror
-    [[ -x $folder/usr/sbin/nats-server ]] && return 0
+# Runs apt-get in a folder, on Debian 13's packages (deb) or sources (deb-src), from the mirror that
+# apt already uses. It installs nothing.
+from_debian_13() {
+    local kind=$1 folder=$PWD/$2 mirror
     mkdir -p "$folder/lists/partial"
     as_root apt-get update -qq
     # shellcheck disable=SC2016 # apt expands it
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" \
+    echo "$kind [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" \
         >"$folder/sources.list"
     local apt=(apt-get -qq -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=-
         -o "Dir::State::Lists=$folder/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
         -o APT::Sandbox::User="$(id -un)")
     "${apt[@]}" update
-    (cd "$folder" && "${apt[@]}" download nats-server && dpkg-deb -x nats-server_*.deb .)
-    rm -r "$folder/lists" "$folder"/*.deb
+    (cd "$folder" && "${apt[@]}" "${@:3}")
+    rm -r "$folder/lists"
+}
+
+# A cluster needs nats-server 2.10.23 or later. Debian 13's runs here too, unpacked.
+unpack_cluster_server() {
+    local folder=build/nats-cluster
+    [[ -x $folder/usr/sbin/nats-server ]] && return 0
+    from_debian_13 deb $folder download nats-server
+    dpkg-deb -x $folder/nats-server_*.deb $folder
+    rm $folder/*.deb
+}
+
+build_firmware() {
+    local folder=build/firmware/sources library
+    install_packages "${firmware_packages[@]}"
+    for library in bearssl libsodium; do
+        [[ -d $folder/$library ]] && continue
+        from_debian_13 deb-src $folder source --download-only $library
+        # apt has checked the files against the archive's signature.
+        dpkg-source -q --no-check -x $folder/"$library"_*.dsc $folder/$library
+    done
+    cmake -S firmware -B build/firmware -G Ninja --log-level=WARNING >/dev/null
+    ninja -C build/firmware
 }
 
 # Debian has neither Helm nor a Kubernetes server. Without micromamba the chart's tests are skipped.
@@ -91,6 +114,7 @@ install_tools() {
     protoc -I proto --python_out=build/python --pyi_out=build/python proto/ferrule/v1/*.proto
     unpack_cluster_server
     install_kubernetes_tools
+    build_firmware
 }
 
 case ${1:-} in
@@ -100,6 +124,7 @@ demo)
     build
     exec build/bin/ferrule demo "${@:2}"
     ;;
+firmware) build_firmware ;;
 tools)
     build
     install_tools
@@ -110,7 +135,7 @@ test)
     exec tests/run
     ;;
 *)
-    echo "usage: deploy/quickstart.sh build|demo|tools|test" >&2
+    echo "usage: deploy/quickstart.sh build|demo|firmware|tools|test" >&2
     exit 2
     ;;
 esac

@@ -29,14 +29,14 @@ from rig.process import find_program, until
 
 
 class Gateway:
-    def __init__(self, site, broker={}, mosquitto=(), **settings):  # noqa: B006
+    def __init__(self, site, broker=(), mosquitto=(), **settings):
         self.site, self.port, self.http = site, site.port, site.ports.take()
         self.broker = site.mosquitto(self.port, *mosquitto)
         self.outsider = Outsider(self.port)
         gateway = {
             "name": "radio",
             "listen": f"127.0.0.1:{self.port}",
-            "broker": {"url": f"mqtt://127.0.0.1:{self.port}", **broker},
+            "broker": {"url": f"mqtt://127.0.0.1:{self.port}", **dict(broker)},
             "plain": "#",
             "predefined": [{"id": 9, "topic": "hall/fan"}, {"id": 7, "topic": "hall/oven"}],
             **settings,
@@ -216,8 +216,8 @@ def test_clients_hear_when_the_broker_is_away(start):
 @pytest.mark.parametrize(("named", "code"), [("127.0.0.1", ACCEPTED), ("127.0.0.2", CONGESTION)])
 def test_a_broker_over_tls_must_prove_its_name(site, start, named, code):
     key, certificate, port = site.work / "key.pem", site.work / "broker.pem", site.ports.take()
-    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=broker -addext".split()
-    make += [f"subjectAltName=IP:{named}", "-keyout", key, "-out", certificate]
+    make = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=broker"]
+    make += ["-addext", f"subjectAltName=IP:{named}", "-keyout", key, "-out", certificate]
     subprocess.run(make, check=True, capture_output=True)
     gateway = start(
         broker={"url": f"mqtts://127.0.0.1:{port}", "ca_file": str(certificate)},

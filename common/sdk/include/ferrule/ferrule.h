@@ -30,7 +30,7 @@ typedef struct {
     ferrule_handlers handlers;
 
     /* These replace what the identity file says. */
-    const char *broker; /* mqtt://HOST:PORT, or mqtts:// for TLS */
+    const char *broker; /* mqtt://HOST:PORT; mqtts:// for TLS; mqtt-sn:// for a gateway */
     const char *username;
     const char *password;
     const char *ca_file;
