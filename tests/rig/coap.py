@@ -247,6 +247,7 @@ class CoapStranger(Stranger):
 
         async def begin() -> None:
             message = self._message(code, path, "", payload=payload, observe=0)
+            message.opt.content_format = 42 if code == Code.FETCH else None
             response, observation = await self._request(message)
             payloads.put(response.payload)
             self._observers.append(asyncio.create_task(follow(observation)))

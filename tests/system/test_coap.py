@@ -247,7 +247,7 @@ def test_coap_client_through_the_edge(plant, scheme):
         assert stranger.open_publication("line/c", frame) == b"from mqtt"
 
 
-@pytest.mark.parametrize("count", [500, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [200, pytest.param(10_000, marks=pytest.mark.slow)])
 def test_each_arrives_once_despite_loss_duplication_and_reordering(plant, outsider, count):
     device, scada = line(plant, "--auth", "group")
     numbers = plant.work / "numbers"

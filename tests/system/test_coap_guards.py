@@ -168,7 +168,7 @@ def test_an_unproved_address_gets_short_answers_and_holds_nothing(plant, strange
 def test_bad_datagrams_are_dropped_and_counted(plant, stranger, outsider):
     frame = stranger.seal("line/a", b"1")
     good = datagram(Code.POST, "line/a", frame, mid=7)
-    garbage = [b"\x40", b"\x40\1\0", b"\x80\1\0\1", b"\x49\1\0\1" + bytes(9), b"\x40\1\0\1\xbf"]
+    garbage = [b"\x40", b"\x40\1\0", b"\x80\1\0\1", b"\x4f\1\0\1" + bytes(15), b"\x40\1\0\1\xbf"]
     with Wire(edge_port(plant)) as wire:
         wire.prove()
         for count, raw in enumerate(garbage, 1):
@@ -259,11 +259,12 @@ def test_what_a_peer_can_make_the_edge_hold_is_bounded(plant, stranger):
             pass
 
         # One that asks and never reads is closed.
-        connections[0].sendall(b"\0\xe1")
-        with pytest.raises(ConnectionError):  # noqa: PT012
-            for _ in range(20_000):
-                connections[0].sendall(b"\x70\x01\xb4line\x01a" * 100)
-    await_metric(plant, dropped("overloaded"), 3)
+        with contextlib.suppress(ConnectionError):
+            connections[0].sendall(b"\0\xe1" + b"\x70\x01\xb4line\x01a" * 50_000)
+        await_metric(plant, dropped("overloaded"), 3)
+        with contextlib.suppress(ConnectionError):
+            while connections[0].recv(1 << 20):
+                pass
 
 
 def test_what_the_edge_confirmed_outlasts_it_and_nats(plant):

@@ -185,11 +185,15 @@ static bool add_parts(coap_pdu_t *pdu, coap_option_num_t option, const char *tex
 
 coap_pdu_t *packet_build(const packet *message)
 {
+    /* A FETCH must have one (RFC 8132, section 2.3.1), and nothing else needs it. */
+    const packet_number format = {message->code == COAP_REQUEST_CODE_FETCH,
+                                  COAP_MEDIATYPE_APPLICATION_OCTET_STREAM};
     coap_pdu_t *pdu = coap_pdu_init(message->type, message->code, message->id, PACKET_MAX_RECEIVED);
     if (pdu && coap_add_token(pdu, message->token.size, message->token.data) &&
         add_bytes(pdu, COAP_OPTION_ETAG, message->entity_tag) &&
         add_number(pdu, COAP_OPTION_OBSERVE, message->observe) &&
         add_parts(pdu, COAP_OPTION_URI_PATH, message->path, '/') &&
+        add_number(pdu, COAP_OPTION_CONTENT_FORMAT, format) &&
         add_number(pdu, COAP_OPTION_MAXAGE, message->max_age) &&
         add_parts(pdu, COAP_OPTION_URI_QUERY, message->query, '&') &&
         add_block(pdu, COAP_OPTION_BLOCK2, message->download) &&
