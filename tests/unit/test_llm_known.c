@@ -41,7 +41,7 @@ static void reads_each_data_set_alike(void **state)
         "\"cwe\":[\"CWE-78\"],\"commit\":\"c1\"}]",
         ",CWE ID,commit_id,func_after,func_before,vul\n0,CWE-78,c1,f(){b;},f(){a;},1\n,,,,,\n",
         "\xEF\xBB\xBF\"CWE "
-        "ID\";commit_id;func_after;func_before;vul\r\nCWE-78;c1;\"f(){b;}\";\"f(){a;}\";TRUE",
+        "ID\";Commit_ID;FUNC_AFTER;func_before;vul\r\nCWE-78;c1;\"f(){b;}\";\"f(){a;}\";TRUE",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
         ferrule_error error;
@@ -64,7 +64,7 @@ static void names_what_is_wrong_with_data(void **state)
         {"[{\"func\":\"f\",\"target\":1},{\"func\":\"g\"}]", "entry 2: it has no label"},
         {"{\"func\":\"f\",\"target\":2}", "its label is \"2\""},
         {"code,vul\n\"a\nb\",1\n\"c,0\n", "line 4: the quotes"},
-        {"name,vul\nf,1\n", "line 2: it has no function"},
+        {"name,vul\nf,1\n", "line 2: it has no \"code\""},
         {"code,vul\n", "holds no functions"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(flawed); i++) {

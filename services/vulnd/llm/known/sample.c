@@ -51,12 +51,21 @@ unsigned sample_parse_cwe(const char *text)
     return g_ascii_string_to_unsigned(text, 10, 1, 99999, &number, NULL) ? (unsigned)number : 0;
 }
 
+static const json_t *find_in_either_case(const json_t *entry, const char *name)
+{
+    json_t *object = (json_t *)entry;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        if (g_ascii_strcasecmp(json_object_iter_key(at), name) == 0)
+            return json_object_iter_value(at);
+    return NULL;
+}
+
 /* The first of the names that the entry has, as text. A list stands for its first item. */
 static char *field(const json_t *entry, const char *const *names)
 {
     const json_t *value = NULL;
     while (*names && (!value || json_is_null(value)))
-        value = json_object_get(entry, *names++);
+        value = find_in_either_case(entry, *names++);
     if (json_is_array(value))
         value = json_array_get(value, 0);
     if (json_is_number(value))
@@ -140,7 +149,8 @@ static bool take_entry(const json_t *entry, void *context, ferrule_error *error)
                      .cwe = sample_parse_cwe(cwe)};
     if (!*item->code)
         return error_set(error, FERRULE_INVALID,
-                         "it has no function; put one under \"code\", \"func\" or \"func_before\"");
+                         "it has no \"code\", \"func\" or \"func_before\"; give one, and start a "
+                         "table with its header");
     if (!read_label(entry, item, error))
         return false;
     if (!item->vulnerable || strcmp(item->code, item->fixed) == 0)
