@@ -24,4 +24,7 @@ add_subdirectory(services/anomalyd)
 add_subdirectory(services/vulnd)
 add_subdirectory(services/malxd)
 add_subdirectory(services/cli)
+add_subdirectory(examples/bus)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
+
+include(cmake/Install.cmake)

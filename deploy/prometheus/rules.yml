@@ -49,7 +49,7 @@ groups:
           summary: The spool {{ $labels.spool }} is not draining.
           action: Check NATS and its disk. When the spool is full the relay stops taking messages.
       - alert: FerruleSpoolLoss
-        expr: sum by (spool) (increase(ferrule_spool_damaged_bytes_total[1h]) + increase(ferrule_spool_dropped_total[1h])) > 0
+        expr: increase(ferrule_spool_damaged_bytes_total[1h]) > 0 or increase(ferrule_spool_dropped_total[1h]) > 0
         labels: {severity: critical}
         annotations:
           summary: The spool {{ $labels.spool }} has lost messages.

@@ -101,8 +101,8 @@ static bool write_config(const admin_config *own, const char *folder, const char
         json_array_append_new(urls, json_string(*url));
     json_t *login = json_pack("{so ss ss si}", "url", urls, "username", name, "password", password,
                               "replicas", (int)own->bus.replicas),
-           *broker = json_pack("{ss ss* ss*}", "url", own->broker.url, "username",
-                               enrols ? own->broker.username : NULL, "password",
+           *broker = json_pack("{ss ss* ss* ss*}", "url", own->broker.url, "coap", own->broker.coap,
+                               "username", enrols ? own->broker.username : NULL, "password",
                                enrols ? own->broker.password : NULL);
     g_autoptr(json_t) config = json_pack("{so so ss}", "bus", login, "broker", broker,
                                          "administrator", "../secrets/admin.json");

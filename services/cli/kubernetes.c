@@ -111,12 +111,24 @@ static bool append_secret(GString *text, const site *home, size_t row, ferrule_e
     return true;
 }
 
+static char *service_host(const site *home, const char *component)
+{
+    return g_strdup_printf("%s-%s.%s.svc", site_setting(home, "release"), component,
+                           site_setting(home, "namespace"));
+}
+
+char *kubernetes_url(const site *home, const char *scheme, const char *component, int port)
+{
+    g_autofree char *inside = service_host(home, component);
+    const char *outside = site_setting(home, "listen");
+    return g_uri_join(G_URI_FLAGS_NONE, scheme, NULL, outside ? outside : inside, port, "", NULL,
+                      NULL);
+}
+
 static bool issue_certificates(const site *home, ferrule_error *error)
 {
-    const char *release = site_setting(home, "release"), *space = site_setting(home, "namespace");
-    g_autofree char *nats = g_strdup_printf("%s-nats.%s.svc", release, space),
-                    *peers = g_strconcat("*.", nats, NULL),
-                    *broker = g_strdup_printf("%s-mosquitto.%s.svc", release, space);
+    g_autofree char *nats = service_host(home, "nats"), *peers = g_strconcat("*.", nats, NULL),
+                    *broker = service_host(home, "mosquitto");
     return site_issue_certificate(home, "bus", LIST(nats, peers, "localhost"), error) &&
            site_issue_certificate(home, "broker", LIST(broker, site_setting(home, "listen")),
                                   error);

@@ -12,6 +12,9 @@ static inline bool kubernetes_is_site(const site *home)
     return site_setting(home, "release") != NULL;
 }
 
+/* At which devices reach one of the chart's Services. */
+char *kubernetes_url(const site *home, const char *scheme, const char *component, int port);
+
 /* Makes whatever secret is missing, renews the certificates, and writes the Secrets and the
  * command's own configuration. */
 MUST_CHECK bool kubernetes_write(const site *home, ferrule_error *error);

@@ -45,12 +45,8 @@ char *site_broker_url(const site *home, bool for_members)
 {
     if (site_setting(home, "broker"))
         return g_strdup(site_setting(home, "broker"));
-    if (kubernetes_is_site(home) && !site_setting(home, "listen"))
-        return g_strdup_printf("mqtts://%s-mosquitto.%s.svc:8883", site_setting(home, "release"),
-                               site_setting(home, "namespace"));
     if (kubernetes_is_site(home))
-        return g_uri_join(G_URI_FLAGS_NONE, "mqtts", NULL, site_setting(home, "listen"), 8883, "",
-                          NULL, NULL);
+        return kubernetes_url(home, "mqtts", "mosquitto", 8883);
     bool tls = for_members && site_setting(home, "listen");
     return g_uri_join(G_URI_FLAGS_NONE, tls ? "mqtts" : "mqtt", NULL,
                       tls ? site_public_host(home) : "127.0.0.1",

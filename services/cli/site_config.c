@@ -48,6 +48,15 @@ static char *coap_url(const site *home, const char *scheme, const char *host, in
     return g_uri_join(G_URI_FLAGS_NONE, scheme, NULL, host, site_port(home, port), "", NULL, NULL);
 }
 
+static char *edge_url_for_members(const site *home)
+{
+    const char *address = site_setting(home, "listen");
+    if (kubernetes_is_site(home))
+        return kubernetes_url(home, "coaps", "coap-edge", 5684);
+    return address ? coap_url(home, "coaps", site_public_host(home), SITE_COAP_DTLS)
+                   : coap_url(home, "coap", "127.0.0.1", SITE_COAP);
+}
+
 /* Members are not given the login to a plant's own broker: that one is the bridge's. */
 static void write_client(GString *text, const site *home)
 {
@@ -62,10 +71,8 @@ static void write_client(GString *text, const site *home)
     append_text(text, "  ca_file",
                 own_broker && g_str_has_prefix(url, "mqtts") ? "../secrets/broker-ca.pem"
                                                              : site_setting(home, "ca_file"));
-    g_autofree char *edge = site_setting(home, "listen")
-                                ? coap_url(home, "coaps", site_public_host(home), SITE_COAP_DTLS)
-                                : coap_url(home, "coap", "127.0.0.1", SITE_COAP);
-    append_text(text, "  coap", kubernetes_is_site(home) ? NULL : edge);
+    g_autofree char *edge = edge_url_for_members(home);
+    append_text(text, "  coap", edge);
 }
 
 static void write_keyd(GString *text, const site *home)
@@ -155,6 +162,12 @@ static void write_anomalyd(GString *text, const site *home)
     append_observed(text, home, "plain");
 }
 
+static void write_vulnd(GString *text, const site *home)
+{
+    append_service(text, home, "vulnd", SITE_VULND);
+    g_string_append(text, "assess:\n  data: ../vulnerabilities\n");
+}
+
 static void write_malxd(GString *text, const site *home)
 {
     append_service(text, home, "malxd", SITE_MALXD);
@@ -234,8 +247,9 @@ bool site_write_configuration(const site *home, ferrule_error *error)
     } files[] = {
         {ADMIN_CONFIG_FILE, write_client},          {"config/keyd.yaml", write_keyd},
         {"config/smqtt-bridge.yaml", write_bridge}, {"config/anomalyd.yaml", write_anomalyd},
-        {"config/malxd.yaml", write_malxd},         {"config/mosquitto.conf", write_mosquitto},
-        {"config/nats.conf", write_nats},           {"config/coap-edge.yaml", write_edge},
+        {"config/vulnd.yaml", write_vulnd},         {"config/malxd.yaml", write_malxd},
+        {"config/mosquitto.conf", write_mosquitto}, {"config/nats.conf", write_nats},
+        {"config/coap-edge.yaml", write_edge},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
         if (!write_unless_edited(home, files[i].path, files[i].write, error))

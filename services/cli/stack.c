@@ -11,8 +11,8 @@
 
 enum { START_MS = 30 * 1000, POLL_MS = 20 };
 
-const char *const stack_services[] = {"keyd",     "smqtt-bridge", "coap-edge",
-                                      "anomalyd", "malxd",        NULL};
+const char *const stack_services[] = {"keyd",  "smqtt-bridge", "coap-edge", "anomalyd",
+                                      "vulnd", "malxd",        NULL};
 
 typedef struct {
     const site *home;
@@ -118,7 +118,8 @@ static bool enrol_anomalyd(launch *job, ferrule_error *error)
  * anyone to confirm it. */
 static bool choose_awaited(launch *job, ferrule_error *error)
 {
-    static const char *const without_anomalyd[] = {"keyd", "smqtt-bridge", "coap-edge", NULL};
+    static const char *const without_anomalyd[] = {"keyd",  "smqtt-bridge", "coap-edge",
+                                                   "vulnd", "malxd",        NULL};
     g_autoptr(pb_admin_result) overview = orders_read_overview(job->session, error);
     if (!overview)
         return false;
@@ -131,17 +132,17 @@ static bool choose_awaited(launch *job, ferrule_error *error)
 bool stack_start(const site *home, supervisor *keeper, ferrule_error *error)
 {
     launch job = {.home = home, .keeper = keeper, .awaited = (const char *[]){"keyd", NULL}};
-    bool started = check_ports(home, error) &&
-                   start_server(&job, "nats-server", "config/nats.conf", SITE_NATS, error) &&
-                   (site_setting(home, "broker") ||
-                    start_server(&job, "mosquitto", "config/mosquitto.conf", SITE_BROKER, error)) &&
-                   start_service(&job, "keyd", error) &&
-                   start_service(&job, "smqtt-bridge", error) &&
-                   start_service(&job, "coap-edge", error) &&
-                   (job.session = admin_open(home->directory, error)) &&
-                   await(&job, are_ready, error) && enrol_anomalyd(&job, error) &&
-                   choose_awaited(&job, error) && start_service(&job, "anomalyd", error) &&
-                   start_service(&job, "malxd", error) && await(&job, are_ready, error);
+    bool started =
+        check_ports(home, error) &&
+        start_server(&job, "nats-server", "config/nats.conf", SITE_NATS, error) &&
+        (site_setting(home, "broker") ||
+         start_server(&job, "mosquitto", "config/mosquitto.conf", SITE_BROKER, error)) &&
+        start_service(&job, "keyd", error) && start_service(&job, "smqtt-bridge", error) &&
+        start_service(&job, "coap-edge", error) && start_service(&job, "vulnd", error) &&
+        start_service(&job, "malxd", error) && (job.session = admin_open(home->directory, error)) &&
+        await(&job, are_ready, error) && enrol_anomalyd(&job, error) &&
+        choose_awaited(&job, error) && start_service(&job, "anomalyd", error) &&
+        await(&job, are_ready, error);
     admin_close(job.session);
     return started || error->status == FERRULE_OK;
 }

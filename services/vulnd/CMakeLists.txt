@@ -4,3 +4,5 @@ add_subdirectory(data)
 add_subdirectory(attack)
 add_subdirectory(weakness)
 add_subdirectory(assess)
+
+ferrule_program(vulnd SOURCES main.c LINK assess code_scan job_service)

@@ -19,7 +19,9 @@ from rig.deployment import HTTP_OFFSETS
 from rig.process import ROOT, is_listening, until
 
 PROMETHEUS = ROOT / "deploy/prometheus"
-DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in ROOT.glob("deploy/grafana/*.json")}
+DASHBOARDS = {
+    path.stem: json.loads(path.read_text()) for path in ROOT.glob("deploy/grafana/*.json")
+}
 RULES = yaml.safe_load((PROMETHEUS / "rules.yml").read_text())["groups"][0]["rules"]
 
 
@@ -68,7 +70,8 @@ def test_a_dashboard_fits_grafanas_own_models(name):
         assert not conforms(json.loads(json.dumps(board).replace(right, wrong)), models.Dashboard)
 
 
-def test_every_query_returns_data_under_load(plant):
+def test_every_query_returns_data_under_load(site):
+    plant = site.up(env={"FERRULE_ANOMALYD_TRAFFIC_ENABLED": "true"})
     port, config = plant.ports.take(), yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())
     for job in config["scrape_configs"]:
         (targets,) = job["static_configs"]
@@ -94,8 +97,8 @@ def test_every_query_returns_data_under_load(plant):
     plant.group("line1", "--monitor")
     oven = plant.member("oven", "line1", "p")
     scenario = plant.work / "load.csv"
-    scenario.write_text("name,topic,count,interval\noven,line1/oven{n},5,50ms\n")
-    plant.run("sim", "run", scenario, "--as", oven, "--duration", "3s")
+    scenario.write_text(f"topic,count,interval,identity\nline1/oven{{n}},5,50ms,{oven}\n")
+    plant.run("sim", "run", scenario, "--seconds", 3)
     (plant.work / "main.c").write_text("int main(void) { return 0; }\n")
     plant.run("code", "scan", "main.c", "--remote")
     plant.run("malware", "scan", "main.c", "--remote", status=None)
@@ -103,7 +106,8 @@ def test_every_query_returns_data_under_load(plant):
     panels = [panel for board in DASHBOARDS.values() for panel in board["panels"]]
     for target in (target for panel in panels for target in panel["targets"]):
         until(lambda target=target: ask(target["expr"]), target["expr"])
-    for name in set(re.findall(r"ferrule_\w+", " ".join(rule["expr"] for rule in RULES))):
+    names = set(re.findall(r"ferrule_\w+", " ".join(rule["expr"] for rule in RULES)))
+    for name in names - {"ferrule_spool_dropped_total"}:  # only adaptors and cascades have that
         assert ask(name), f"no service has the metric {name}"
     for offset in HTTP_OFFSETS.values():
         with urllib.request.urlopen(f"http://127.0.0.1:{plant.port + offset}/metrics") as answer:

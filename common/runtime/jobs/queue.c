@@ -1,7 +1,5 @@
 #include "common/runtime/jobs/queue.h"
 
-MESSAGE_TYPE(Parcel, parcel)
-
 enum { PIECE_BYTES = 512 * 1024, MAX_PIECES = JOB_MAX_BYTES / PIECE_BYTES, WEEK = 7 * 24 * 3600 };
 
 static job_stream name_stream(const char *stream, const char *subject, const char *service)

@@ -5,6 +5,8 @@
 #include "common/runtime/jobs/job.h"
 #include "common/runtime/stream.h"
 
+MESSAGE_TYPE(Parcel, parcel)
+
 typedef struct {
     char *name;
     char *prefix; /* of its subjects, with the dot */
