@@ -27,7 +27,6 @@ typedef enum {
     SIGN_REPEATS,     /* a word twice */
     SIGN_STUTTERS,    /* twice running */
     SIGN_PARALLEL,    /* for it: other branches hold the same name */
-    SIGN_ENGLISH,     /* for it: a new word that is English */
     SIGNS,
 } usage_sign;
 

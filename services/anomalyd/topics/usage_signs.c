@@ -54,13 +54,9 @@ static double surprise(const examination *look, usage_subject subject, frequency
 
 static void examine_new_word(examination *look, bytes word)
 {
-    if (++look->new_words > MOST_NEW_WORDS)
+    if (++look->new_words > MOST_NEW_WORDS || english_has(word))
         return;
     double known_words = total(look, ON_ENGLISH, 0);
-    if (english_has(word)) {
-        note_peak(look, SIGN_ENGLISH, 1);
-        return;
-    }
     note(look, SIGN_NEW_WORD, 1);
     double english_share = seen(look, ON_ENGLISH, 0, true) / (known_words + 1);
     note_peak(look, SIGN_NOT_ENGLISH, english_share * english_share);
@@ -144,9 +140,7 @@ static bool names_a_device(const examination *look)
     return level + 1 < look->form->level_count && look->new_words > 0 &&
            total(look, ON_GAP, look->keys.gaps[level]) > 0 &&
            total(look, ON_BRANCH_KIND, look->keys.paths[level]) > 1 &&
-           strength[SIGN_NEW_WORD] +  strength[SIGN_ODD_KIND] +
-                   strength[SIGN_ODD_STYLE] ==
-               0;
+           strength[SIGN_NEW_WORD] + strength[SIGN_ODD_KIND] + strength[SIGN_ODD_STYLE] == 0;
 }
 
 usage_signs usage_examine(const frequency_table *counts, const topic_form *form)
