@@ -129,28 +129,30 @@ const char *topic_fit_name(topic_fit fit)
 }
 
 /* Log-odds for each unit of a sign. docs/topics.md says how they were found. */
-static const double prior = -2.0, certain_score = 0.998;
+static const double prior = -1.9, certain_score = 0.999;
 static const struct {
     double weight;
     const char *reason;
 } signs[SIGNS] = {
     [SIGN_DEPARTS] = {0.2, "differs where this broker's names seldom do"},
-    [SIGN_ODD_KIND] = {0.8, "has a number, id or word where there never was one"},
-    [SIGN_REJOINS] = {0.9, "follows a known name but for a part in the middle"},
+    [SIGN_ODD_KIND] = {0.4, "has a number, id or word where there never was one"},
+    [SIGN_ODD_DEPTH] = {0.4, "has more or fewer levels than the names beside it"},
+    [SIGN_UNMATCHED] = {1.3, "has no match in other branches, as the names beside it do"},
+    [SIGN_REJOINS] = {1.1, "follows a known name but for a part in the middle"},
     [SIGN_MOVED] = {1.0, "has a known level in a new place"},
-    [SIGN_TORN] = {1.1, "has a known level without its usual parent"},
-    [SIGN_NEW_LEVEL] = {0.5, "has a new level, which is rare on this broker"},
+    [SIGN_TORN] = {1.2, "has a known level without its usual parent"},
     [SIGN_ODD_STYLE] = {0.8, "has capitals or punctuation unlike any known name's"},
-    [SIGN_SPLICED] = {0.4, "splices known words together"},
+    [SIGN_SPLICED] = {0.5, "splices known words together"},
     [SIGN_BROKEN_TERM] = {0.4, "breaks up a known term"},
-    [SIGN_RESHUFFLED] = {0.5, "only rearranges known words"},
+    [SIGN_DISPLACED] = {0.9, "has a known word at another depth"},
+    [SIGN_RESHUFFLED] = {0.4, "only rearranges known words"},
     [SIGN_NEW_WORD] = {1.1, "has an unknown word"},
     [SIGN_NOT_ENGLISH] = {0.8, "has an unknown word that is not English"},
     [SIGN_GARBLED] = {1.0, "garbles a known word"},
-    [SIGN_SCRAPS] = {0.9, "has a word made of scraps of known ones"},
-    [SIGN_REPEATS] = {0.4, "repeats a word"},
-    [SIGN_STUTTERS] = {1.8, "has the same word or level twice running"},
-    [SIGN_PARALLEL] = {-0.5, NULL},
+    [SIGN_SCRAPS] = {0.7, "has a word made of scraps of known ones"},
+    [SIGN_STUTTERS] = {1.7, "has the same word or level twice running"},
+    [SIGN_PARALLEL] = {-0.3, NULL},
+    [SIGN_MATCHED] = {-1.1, NULL},
 };
 
 static topic_verdict weigh(const frequency_table *counts, const topic_form *form)

@@ -9,8 +9,13 @@ enum { FIRST_ROOM = 256 };
 /* A context has an entry, and so has each of its outcomes. A free one has the key 0. */
 typedef struct {
     frequency_key key;
-    int32_t count;
-    int32_t singles; /* a context's outcomes whose count is 1 */
+    union {
+        struct {
+            int32_t count;
+            int32_t singles; /* a context's outcomes whose count is 1 */
+        };
+        frequency_key members;
+    };
 } entry;
 
 struct frequency_table {
@@ -111,4 +116,9 @@ double frequency_novelty(const frequency_table *counts, frequency_key context)
 {
     const entry *whole = find(counts, context);
     return (whole->singles + 0.5) / (whole->count + 1.0);
+}
+
+frequency_key frequency_flip(frequency_table *counts, frequency_key set, frequency_key member)
+{
+    return claim(counts, set)->members ^= member;
 }

@@ -29,4 +29,8 @@ uint32_t frequency_total(const frequency_table *counts, frequency_key context);
  * share of outcomes so far that came only once. Above 0 and below 1. */
 double frequency_novelty(const frequency_table *counts, frequency_key context);
 
+/* Flips `member` into or out of a set that is kept only as the exclusive or of its members, and
+ * returns that. Of a set of one, it is the member. `set` must not also be a context. */
+frequency_key frequency_flip(frequency_table *counts, frequency_key set, frequency_key member);
+
 #endif

@@ -9,10 +9,10 @@ void usage_keys_of(const frequency_table *counts, const topic_form *form, usage_
         keys->levels[index] = frequency_text(counts, form->levels[index].text);
         keys->paths[index + 1] = frequency_join(keys->paths[index], keys->levels[index]);
     }
-    frequency_key rest = EDGE;
+    keys->tails[count] = EDGE;
     for (size_t index = count; index-- > 0;) {
-        keys->gaps[index] = frequency_join(keys->paths[index], rest);
-        rest = frequency_join(rest, keys->levels[index]);
+        keys->gaps[index] = frequency_join(keys->paths[index], keys->tails[index + 1]);
+        keys->tails[index] = frequency_join(keys->tails[index + 1], keys->levels[index]);
     }
 }
 
@@ -69,6 +69,18 @@ static void count_level(frequency_table *counts, const topic_form *form, const f
     }
 }
 
+/* A tail's second path also makes a match for its first. */
+static void count_tail(frequency_table *counts, frequency_key path, frequency_key tail, int change)
+{
+    frequency_add(counts, usage_on(ON_TAIL, 0), tail, change);
+    uint32_t others = frequency_count(counts, usage_on(ON_TAIL, 0), tail) - (change > 0);
+    frequency_key paths = frequency_flip(counts, usage_on(ON_TAIL_PATHS, tail), path);
+    if (others > 0)
+        frequency_add(counts, usage_on(ON_MATCHED, 0), path, change);
+    if (others == 1)
+        frequency_add(counts, usage_on(ON_MATCHED, 0), change > 0 ? paths ^ path : paths, change);
+}
+
 /* Each finer part is counted only when the coarser one appears or vanishes. So a prefix that a
  * thousand names share weighs as one use of its words. */
 void usage_count(frequency_table *counts, const topic_form *form, int change)
@@ -80,6 +92,11 @@ void usage_count(frequency_table *counts, const topic_form *form, int change)
         const form_level *level = &form->levels[index];
         frequency_key path = keys.paths[index], key = keys.levels[index];
         frequency_add(counts, usage_on(ON_GAP, keys.gaps[index]), key, change);
+        frequency_add(counts, usage_on(ON_DEPTH, path), count, change);
+        count_tail(counts, path, keys.tails[index], change);
+        for (size_t word = level->first_word; word < level->first_word + level->word_count; word++)
+            frequency_add(counts, usage_on(ON_PLACE, frequency_text(counts, form->words[word])),
+                          index + 1 == count, change);
         if (!frequency_add(counts, usage_on(ON_BRANCH, path), key, change))
             continue;
         frequency_add(counts, usage_on(ON_BRANCH_KIND, path), usage_kind(level), change);

@@ -12,21 +12,23 @@
 typedef enum {
     SIGN_DEPARTS,     /* leaves the known paths where they seldom branch */
     SIGN_ODD_KIND,    /* there, a number, id or word where there never was one */
+    SIGN_ODD_DEPTH,   /* or more or fewer levels than any name there */
+    SIGN_UNMATCHED,   /* no other branch ends so, though the names there mostly have their match */
     SIGN_REJOINS,     /* and later follows a known path again */
     SIGN_MOVED,       /* a known level under a new parent */
     SIGN_TORN,        /* which had always kept to the same few parents */
-    SIGN_NEW_LEVEL,   /* on a broker that seldom has one */
     SIGN_ODD_STYLE,   /* capitals, punctuation or emptiness that no level has */
     SIGN_SPLICED,     /* known words side by side that never were */
     SIGN_BROKEN_TERM, /* a word without the one that usually follows it */
+    SIGN_DISPLACED,   /* a word of last levels in an inner one, or the reverse */
     SIGN_RESHUFFLED,  /* a new level of nothing but old words, on a broker that seldom has one */
     SIGN_NEW_WORD,    /* that is not English */
     SIGN_NOT_ENGLISH, /* on a broker whose words are */
     SIGN_GARBLED,     /* such a word starts as a known one does */
     SIGN_SCRAPS,      /* or is made of the known words' letters */
-    SIGN_REPEATS,     /* a word twice */
-    SIGN_STUTTERS,    /* twice running */
+    SIGN_STUTTERS,    /* a word or level twice running */
     SIGN_PARALLEL,    /* for it: other branches hold the same name */
+    SIGN_MATCHED,     /* for it: the opposite of SIGN_UNMATCHED */
     SIGNS,
 } usage_sign;
 

@@ -10,12 +10,17 @@
 typedef enum {
     ON_BRANCH,      /* [a path] the next level, once for each form */
     ON_BRANCH_KIND, /* [a path] the kind of each distinct next level */
+    ON_DEPTH,       /* [a path] the number of levels in each form below it */
+    ON_TAIL,        /* the levels after each path in a form */
+    ON_TAIL_PATHS,  /* [such a tail] the set of the paths before it */
+    ON_MATCHED,     /* every path, once for each of its tails that some other path has too */
     ON_PARENT,      /* [a level] the one before it */
     ON_GAP,         /* [a form but for one level] that level */
     ON_LEVEL,       /* every level, once for each path that it ends */
     ON_STYLE,       /* each pair of neighbouring classes of character, in a distinct level */
     ON_WORD,        /* every word of a distinct level */
     ON_NEXT_WORD,   /* [a word] the one after it in a level */
+    ON_PLACE,       /* [a word] whether it is in the last level */
     ON_STEM,        /* the start of each distinct word */
     ON_LETTERS,     /* its runs of three letters */
     ON_ENGLISH,     /* whether it is English */
@@ -32,6 +37,7 @@ static inline frequency_key usage_on(usage_subject subject, frequency_key about)
 typedef struct {
     frequency_key levels[FORM_MOST_LEVELS + 1];
     frequency_key paths[FORM_MOST_LEVELS + 1]; /* of the levels before each */
+    frequency_key tails[FORM_MOST_LEVELS + 1]; /* of each level and those after it */
     frequency_key gaps[FORM_MOST_LEVELS];      /* of the levels before and after each */
 } usage_keys;
 

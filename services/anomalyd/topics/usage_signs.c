@@ -73,7 +73,6 @@ static void examine_new_word(examination *look, bytes word)
 static void examine_new_level(examination *look, const form_level *level)
 {
     look->new_levels++;
-    note_peak(look, SIGN_NEW_LEVEL, surprise(look, ON_LEVEL, 0));
     for (size_t index = 0; index <= level->text.size; index++)
         if (!seen(look, ON_STYLE, 0, usage_style(level, index)))
             note_peak(look, SIGN_ODD_STYLE, surprise(look, ON_STYLE, 0));
@@ -84,7 +83,11 @@ static void examine_new_level(examination *look, const form_level *level)
             index + 1 < level->word_count ? frequency_text(look->counts, words[index + 1]) : EDGE;
         if (!seen(look, ON_WORD, 0, word)) {
             examine_new_word(look, words[index]);
-        } else if (!seen(look, ON_NEXT_WORD, word, next)) {
+            continue;
+        }
+        note(look, SIGN_DISPLACED,
+             !seen(look, ON_PLACE, word, look->level + 1 == look->form->level_count));
+        if (!seen(look, ON_NEXT_WORD, word, next)) {
             note(look, SIGN_BROKEN_TERM, surprise(look, ON_NEXT_WORD, word));
             note(look, SIGN_SPLICED, seen(look, ON_WORD, 0, next) > 0);
         }
@@ -113,6 +116,12 @@ static void examine_departure(examination *look)
         return;
     const form_level *level = &look->form->levels[look->level];
     note(look, SIGN_ODD_KIND, !seen(look, ON_BRANCH_KIND, path, usage_kind(level)));
+    double names = total(look, ON_DEPTH, path);
+    if (!seen(look, ON_DEPTH, path, look->form->level_count))
+        note(look, SIGN_ODD_DEPTH, bits(1 / (1 + names)));
+    bool matched = seen(look, ON_TAIL, 0, look->keys.tails[look->level]) > 0;
+    note(look, matched ? SIGN_MATCHED : SIGN_UNMATCHED,
+         seen(look, ON_MATCHED, 0, path) / fmax(names, 1));
 }
 
 static bool same_text(bytes one, bytes other)
@@ -128,9 +137,8 @@ static void examine_repeats(examination *look)
     if (look->level > 0 && look->keys.levels[look->level] == look->keys.levels[look->level - 1])
         note_peak(look, SIGN_STUTTERS, 1);
     for (size_t index = level->first_word; index < level->first_word + level->word_count; index++)
-        for (size_t earlier = 0; earlier < index; earlier++)
-            if (same_text(form->words[earlier], form->words[index]))
-                note_peak(look, earlier + 1 == index ? SIGN_STUTTERS : SIGN_REPEATS, 1);
+        if (index > 0 && same_text(form->words[index - 1], form->words[index]))
+            note_peak(look, SIGN_STUTTERS, 1);
 }
 
 static bool names_a_device(const examination *look)
