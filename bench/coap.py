@@ -1,8 +1,8 @@
 """Confirmable requests a second: a sealed server against plain libcoap, and aiocoap with OSCORE.
 
-One load program sends each of them prepared 64-byte POSTs over loopback, sixteen at a time, and each
-answers with 64 bytes. The rounds take turns, and each figure is the median of its rounds. It also
-measures a signed group, publications at coap-edge, and coap-edge with 10,000 observers.
+One load program sends each of them prepared 64-byte POSTs over loopback, sixteen at a time, and
+each answers with 64 bytes. The rounds take turns, and each figure is the median of its rounds. It
+also measures a signed group, publications at coap-edge, and coap-edge with 10,000 observers.
 """
 
 import itertools

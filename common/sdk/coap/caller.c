@@ -10,6 +10,7 @@ enum {
     LEAST_PATIENCE_MS = 20,
     MOST_PATIENCE_MS = 8000,
     RECONNECT_MS = 250,
+    REFUSAL_MS = 5000,
     SILENCE_MS = 10 * 1000, /* after this, the server may have forgotten the connection */
     UNLIMITED = UINT16_MAX,
 };
@@ -124,10 +125,13 @@ bool caller_is_connected(caller *line, int64_t now_ms)
         if (line->session) {
             coap_session_set_app_data(line->session, line);
             coap_session_set_nstart(line->session, UNLIMITED);
-            coap_session_set_max_retransmit(line->session, 1); /* the least that it allows */
         }
     }
-    return line->session && coap_session_get_state(line->session) == COAP_SESSION_STATE_ESTABLISHED;
+    if (!line->session || coap_session_get_state(line->session) != COAP_SESSION_STATE_ESTABLISHED)
+        return false;
+    /* The least that it allows; and only now, since it limits DTLS's handshake too. */
+    coap_session_set_max_retransmit(line->session, 1);
+    return true;
 }
 
 /* A response to a repeated request may be to any of its copies. */
@@ -222,8 +226,8 @@ static bool has_lost_session(const caller *line, int64_t now_ms)
 static void check_session(caller *line, int64_t now_ms)
 {
     bool lost = has_lost_session(line, now_ms);
-    bool refused =
-        line->refused || (lost && coap_session_get_state(line->session) == COAP_SESSION_STATE_NONE);
+    /* A handshake that takes long to fail has only lost its datagrams. */
+    bool refused = line->refused || (lost && now_ms - line->heard_ms < REFUSAL_MS);
     if (!lost && !refused)
         return;
     ferrule_error failure;

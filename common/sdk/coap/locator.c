@@ -65,14 +65,15 @@ bool locator_resolve(const locator *place, coap_address_t *address, ferrule_erro
     struct addrinfo *found;
     int failure =
         getaddrinfo(place->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_DGRAM}, &found);
-    if (failure)
+    if (failure || !found)
         return error_set(error, FERRULE_UNREACHABLE, "cannot find the host of %s: %s",
                          place->origin, gai_strerror(failure));
     /* IPv4 first: nothing tries the next address, and "localhost" has both. */
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
-        chosen = chosen->ai_next;
-    chosen = chosen ? chosen : found;
+    for (const struct addrinfo *next = found; next && chosen->ai_family != AF_INET;
+         next = next->ai_next)
+        if (next->ai_family == AF_INET)
+            chosen = next;
     coap_address_init(address);
     address->size = chosen->ai_addrlen;
     memcpy(&address->addr, chosen->ai_addr, chosen->ai_addrlen);

@@ -73,7 +73,7 @@ int64_t node_retry_time(void);
 /* node_keys.c */
 MUST_CHECK bool node_keys_start(ferrule_coap *coap, bool over_mqtt, ferrule_error *error);
 void node_keys_stop(ferrule_coap *coap);
-void node_keys_send(void *coap, const uint8_t *request, size_t size);
+void node_keys_send(void *context, const uint8_t *request, size_t size);
 void node_keys_take(ferrule_coap *coap, bytes message);
 void node_keys_attend(ferrule_coap *coap);
 MUST_CHECK bool node_keys_await(ferrule_coap *coap, ferrule_error *error);
@@ -82,12 +82,12 @@ MUST_CHECK bool node_keys_await(ferrule_coap *coap, ferrule_error *error);
 void node_topics_follow_keys(ferrule_coap *coap, const char *topic);
 void node_topics_forget(ferrule_coap *coap, const char *filter);
 void node_topics_attend(ferrule_coap *coap, int64_t now_ms);
-void node_topics_free_feed(void *feed);
+void node_topics_free_feed(void *data);
 
 /* node_client.c */
 void node_client_forget(ferrule_coap *coap, const char *path);
 void node_client_attend(ferrule_coap *coap, int64_t now_ms);
-void node_client_free_errand(void *errand);
+void node_client_free_errand(void *data);
 
 /* node_server.c */
 MUST_CHECK bool node_server_start(ferrule_coap *coap, const ferrule_coap_options *options,

@@ -44,8 +44,8 @@ ferrule_coap_request session_request(const session *job, ferrule_coap_method met
 /* Of -m or -f; or empty. */
 bytes session_payload(const session *job);
 
-void session_print_message(void *job, const ferrule_message *message);
-void session_print_response(void *job, const ferrule_coap_response *response);
+void session_print_message(void *context, const ferrule_message *message);
+void session_print_response(void *context, const ferrule_coap_response *response);
 
 /* From here on, SIGINT and SIGTERM only make session_is_stopping true. */
 void session_catch_signals(void);
