@@ -20,7 +20,7 @@ def make_context(folder: Path, sender: str, recipient: str, secret: bytes) -> No
     (folder / "settings.json").write_text(json.dumps({**ids, "secret_hex": secret.hex()}))
 
 
-class Reading(Resource):
+class Reading(Resource):  # type: ignore[misc]
     async def render_post(self, request: aiocoap.Message) -> aiocoap.Message:
         return aiocoap.Message(code=aiocoap.CHANGED, payload=BODY)
 

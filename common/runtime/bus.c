@@ -28,6 +28,7 @@ struct bus {
     uint32_t replicas;
     _Atomic uint64_t epoch;
     _Atomic bool closing;
+    _Atomic bool reconnecting;
     _Atomic int subscriptions; /* that the library's threads have not finished with */
     int64_t next_complaint_ms;
 };
@@ -59,12 +60,20 @@ void bus_explain(natsStatus status, const char *doing, const char *subject, ferr
 
 static void on_connected(natsConnection *connection G_GNUC_UNUSED, void *context)
 {
-    ((bus *)context)->epoch++;
+    bus *link = context;
+    link->reconnecting = false;
+    link->epoch++;
+}
+
+static void on_closed(natsConnection *connection G_GNUC_UNUSED, void *context)
+{
+    ((bus *)context)->reconnecting = false;
 }
 
 static void on_disconnected(natsConnection *connection G_GNUC_UNUSED, void *context)
 {
     bus *link = context;
+    link->reconnecting = true;
     if (!link->closing)
         log_warning("lost the connection to NATS; reconnecting", "url", link->url);
 }
@@ -100,6 +109,7 @@ static natsStatus choose_options(bus *link, const bus_config *config, bus_patien
         natsOptions_SetSendAsap(options, true), /* otherwise each write lingers a millisecond */
         natsOptions_UseGlobalMessageDelivery(options, true),
         natsOptions_SetReconnectedCB(options, on_connected, link),
+        natsOptions_SetClosedCB(options, on_closed, link),
         natsOptions_SetErrorHandler(options, on_error, link),
         patience == BUS_NOW ? NATS_OK
                             : natsOptions_SetDisconnectedCB(options, on_disconnected, link),
@@ -130,7 +140,10 @@ bus *bus_connect(const bus_config *config, bus_patience patience, ferrule_error 
                      nats_GetLastError(NULL));
         return NULL;
     }
+    link->reconnecting = true;
     natsStatus status = natsConnection_Connect(&link->connection, options);
+    if (status == NATS_OK)
+        link->reconnecting = false;
     if (status == NATS_OK || status == NATS_NOT_YET_CONNECTED)
         status = natsConnection_JetStream(&link->jetstream, link->connection,
                                           &(jsOptions){.Wait = WAIT_MS});
@@ -163,13 +176,15 @@ void bus_free(bus *link)
     g_free(link);
 }
 
+/* The library holds its lock through each try at a silent server, so it is not asked meanwhile. */
 bool bus_is_connected(bus *link, ferrule_error *error)
 {
-    if (natsConnection_IsClosed(link->connection)) /* the library gives up on a wrong password */
+    bool may_ask = !link->reconnecting;
+    if (may_ask && natsConnection_IsClosed(link->connection)) /* it gives up on a wrong password */
         return error_set(error, FERRULE_DENIED,
                          "NATS at %s refused this client; check bus.username and bus.password",
                          link->url);
-    return natsConnection_Status(link->connection) == NATS_CONN_STATUS_CONNECTED ||
+    return (may_ask && natsConnection_Status(link->connection) == NATS_CONN_STATUS_CONNECTED) ||
            error_set(error, FERRULE_UNREACHABLE, "not connected to NATS at %s", link->url);
 }
 

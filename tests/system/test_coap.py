@@ -247,14 +247,22 @@ def test_coap_client_through_the_edge(plant, scheme):
         assert stranger.open_publication("line/c", frame) == b"from mqtt"
 
 
-@pytest.mark.parametrize("count", [200, pytest.param(10_000, marks=pytest.mark.slow)])
-def test_each_arrives_once_despite_loss_duplication_and_reordering(plant, outsider, count):
+@pytest.mark.parametrize(
+    ("scheme", "count"),
+    [
+        ("coap", 200),
+        pytest.param("coap", 10_000, marks=pytest.mark.slow),
+        pytest.param("coaps", 500, marks=pytest.mark.slow),
+    ],
+)
+def test_each_arrives_once_despite_loss_duplication_and_reordering(plant, outsider, scheme, count):
     device, scada = line(plant, "--auth", "group")
     numbers = plant.work / "numbers"
     numbers.write_text("".join(f"{number}\n" for number in range(count)))
-    with Link(edge_port(plant), lossy(1)) as link:
-        listener = coap.observe(plant, scada, "line/#", "-C", count, "--edge", link.url)
-        argv = ["post", "line/a", "-l", "--window", 32, "--as", device, "--edge", link.url]
+    with Link(edge_port(plant, scheme), lossy(1)) as link:
+        route = ["--edge", f"{scheme}://127.0.0.1:{link.port}", "--timeout", PATIENCE]
+        listener = coap.observe(plant, scada, "line/#", "-C", count, *route)
+        argv = ["post", "line/a", "-l", "--window", 32, "--as", device, *route]
         sender = plant.spawn("ferrule", "coap", *argv, stdin=numbers)
         assert sender.child.wait(10 * PATIENCE) == 0, sender.err
         assert listener.wait() == 0
