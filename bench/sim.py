@@ -15,7 +15,7 @@ from rig.deployment import Deployment
 from rig.process import Argument, Process
 from rig.traffic import simulate, write_scenario
 
-SIZE, SECONDS, CROWD = 256, 4, 5000
+SIZE, SECONDS, CROWD = 256, 3, 5000
 CASES = {  # clients, interval, QoS
     "paper": (500, 0.05, 2),
     "qos0": (500, 0.05, 0),
@@ -41,7 +41,7 @@ def ours(site: Deployment, port: int, case: tuple[int, float, int], *options: Ar
 
 def peer(port: int, case: tuple[int, float, int]) -> int:
     argv = [sys.executable, Path(__file__).with_name("sim_peer.py"), port, *case, SIZE, SECONDS]
-    figures = json.loads(subprocess.check_output(list(map(str, argv)), timeout=300))
+    figures = json.loads(subprocess.check_output(list(map(str, argv)), timeout=120))
     return round(float(figures["messages"] / figures["cpu"]))
 
 

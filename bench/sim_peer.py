@@ -23,10 +23,10 @@ class Generator:
         for client in self.clients:
             client.on_publish = self.on_publish
             client.connect("127.0.0.1", port)
-            while not client.is_connected():
-                client.loop()
             connection: Any = client.socket()
             self.selector.register(connection, selectors.EVENT_READ, client)
+            while not client.is_connected():
+                self.serve(0.01)
 
     def on_publish(self, *_: object) -> None:
         self.completed += 1
