@@ -20,6 +20,7 @@ static const config_field traffic_fields[] = {
     CONFIG_FIELD(anomalyd_traffic_config, max_topics, CONFIG_NUMBER, .least = 1,
                  .most = 10 * 1000 * 1000),
     CONFIG_FIELD(anomalyd_traffic_config, learn, CONFIG_LENGTH, .required = false),
+    CONFIG_FIELD(anomalyd_traffic_config, word2vec, CONFIG_PATH, .required = false),
     {0},
 };
 

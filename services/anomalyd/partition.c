@@ -70,6 +70,9 @@ bool partition_commons_init(partition_commons *commons, const service_context *s
                                                ferrule_reason_name(reason), NULL);
     sodium_hex2bin(commons->anchor, sizeof commons->anchor, config->anchor, strlen(config->anchor),
                    NULL, NULL, NULL);
+    const char *vectors = config->traffic.word2vec;
+    if (vectors && !(commons->meanings = word_vectors_load(vectors, TRAFFIC_MAX_WORDS, error)))
+        return false;
     g_auto(identity) who = {0};
     return identity_load(config->identity, &who, error) &&
            file_keep_random(config->checkpoint_key, &commons->checkpoint_key,
@@ -79,6 +82,7 @@ bool partition_commons_init(partition_commons *commons, const service_context *s
 void partition_commons_clear(partition_commons *commons)
 {
     g_hash_table_unref(commons->models);
+    g_clear_pointer(&commons->meanings, word_vectors_free);
     monitor_engine_free(commons->engine);
     crypto_wipe(commons, sizeof *commons);
 }

@@ -8,6 +8,7 @@
 
 #include <ferrule/message.h>
 
+#include "common/ml/text/word_vectors.h"
 #include "services/anomalyd/config.h"
 #include "services/anomalyd/detect/monitor.h"
 #include "services/anomalyd/tenant.h"
@@ -19,7 +20,8 @@ struct partition_commons {
     wrap_key checkpoint_key;
     uint8_t anchor[CRYPTO_PUBLIC_SIZE];
     monitor_engine *engine;
-    GHashTable *models; /* digest -> lab_model */
+    GHashTable *models;     /* digest -> lab_model */
+    word_vectors *meanings; /* or NULL */
     metric *delivered, *missed, *incidents, *refused[FERRULE_REASON_COUNT];
     histogram *delay;
 };

@@ -142,12 +142,12 @@ static void new_topics_neither_fill_memory_nor_evict_the_baseline(void **state)
 {
     rig *bench = *state;
     run_line(bench, 100, 30);
-    for (int i = 0; i < 4 * ATLAS_MAX_NEWCOMERS; i++)
+    for (int i = 0; i < 4 * ATLAS_NEWCOMER_ROOM; i++)
         publish(bench, 1e-3, "intruder", "junk/%d/%*s\xff", i / 2, i % 1000 > 997 ? 5000 : 1, "");
     traffic_totals totals = traffic_watch_totals(bench->watch);
     assert_int_equal(totals.baseline_topics, 100);
-    assert_in_range(totals.newcomer_topics, 1, ATLAS_MAX_NEWCOMERS);
-    assert_true(totals.forgotten_topics > ATLAS_MAX_NEWCOMERS / 2);
+    assert_in_range(totals.newcomer_topics, 1, ATLAS_NEWCOMER_ROOM + 900);
+    assert_true(totals.forgotten_topics > ATLAS_NEWCOMER_ROOM / 2);
     assert_int_equal(bench->opened[TRAFFIC_FLOOD], 1);
     assert_string_equal(bench->topic, "junk/#");
 
@@ -159,6 +159,18 @@ static void new_topics_neither_fill_memory_nor_evict_the_baseline(void **state)
     totals = traffic_watch_totals(bench->watch);
     run_line(bench, 100, 1);
     assert_int_equal(traffic_watch_totals(bench->watch).forgotten_topics, totals.forgotten_topics);
+}
+
+static void a_large_slow_plant_gets_its_whole_baseline(void **state)
+{
+    enum { TOPICS = ATLAS_NEWCOMER_ROOM + 2000 };
+    rig *bench = *state;
+    bench->options.max_topics = TOPICS;
+    restart(bench);
+    for (int i = 0; i < 2 * TOPICS; i++)
+        publish(bench, 60.0 / TOPICS, NULL, "%d", i % TOPICS);
+    assert_int_equal(traffic_watch_totals(bench->watch).baseline_topics, TOPICS);
+    assert_int_equal(bench->openings, 0);
 }
 
 static void a_restart_keeps_the_baseline_and_open_incidents(void **state)
@@ -276,6 +288,7 @@ int main(void)
         TEST(a_flood_in_pulses_is_one_flood),
         TEST(a_rate_that_lasts_an_hour_becomes_usual),
         TEST(new_topics_neither_fill_memory_nor_evict_the_baseline),
+        TEST(a_large_slow_plant_gets_its_whole_baseline),
         TEST(a_restart_keeps_the_baseline_and_open_incidents),
         TEST(a_clock_that_is_set_back_neither_alarms_nor_blinds),
         TEST(twins_are_found_however_their_ids_are_written),

@@ -158,13 +158,23 @@ static void plot_throughput(report *page, canvas *plot, const sim_figures *figur
     draw(page, plot, "kbit/s, with 54 bytes of headers for each packet");
 }
 
+/* Bins with no message are left out, so that a slow sensor's points are joined. */
 static void plot_delay(report *page, canvas *plot, const sim_figures *figures, delay_kind kind)
 {
     double *mean = add_line(plot, "mean"), *longest = add_line(plot, "longest");
+    g_autofree double *x = g_new(double, plot->bins);
+    size_t count = 0;
     for (size_t b = 0; b < plot->bins; b++) {
         const delay_sum *sum = &g_array_index(figures->bins, figures_bin, b).delays[kind];
-        mean[b] = sum->count ? sum->sum_us / (double)sum->count / 1000 : NAN;
-        longest[b] = sum->count ? sum->longest_us / 1000 : NAN;
+        if (!sum->count)
+            continue;
+        x[count] = plot->x[b];
+        mean[count] = sum->sum_us / (double)sum->count / 1000;
+        longest[count++] = sum->longest_us / 1000;
+    }
+    for (size_t line = 0; line < plot->count; line++) {
+        plot->lines[line].x = x;
+        plot->lines[line].count = count;
     }
     g_autofree char *title =
         g_strdup_printf("Milliseconds to %s, by when the message was due", delay_names[kind]);

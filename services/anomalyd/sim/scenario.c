@@ -139,12 +139,13 @@ static bool read_choice(const reading *reader, const char *const *choices, const
     return found;
 }
 
-/* A spreadsheet may have saved 5 as 5.0. */
+/* A spreadsheet may have saved 5 as 5.0, but 5.000 could be five thousand. */
 static bool parse_whole(const char *text, size_t most, size_t *number)
 {
     double value;
     const char *mark = strpbrk(text, ".,");
-    if (!parse_number(text, &value) || value > (double)most || (mark && strlen(mark) > 3))
+    if (!parse_number(text, &value) || value > (double)most ||
+        (mark && strspn(mark + 1, "0123456789") == 3))
         return false;
     *number = (size_t)value;
     return (double)*number == value;
@@ -314,9 +315,10 @@ static bool read_row(reading *reader, const table *input, const config_field *co
     for (size_t column = 0; column < table_width(input); column++) {
         const char *text = table_text(input, column);
         if (*text && !fields[column])
-            return error_set(reader->error, FERRULE_INVALID,
-                             "%s: no column is called \"%.40s\"; run: ferrule sim run --help",
-                             reader->where, table_name(input, column));
+            return error_set(
+                reader->error, FERRULE_INVALID,
+                "%s: the column \"%.40s\" is unknown; check its spelling, or call it note",
+                reader->where, table_name(input, column));
         if (*text)
             *cell_of(&cells, fields[column]) = (char *)text;
     }

@@ -15,7 +15,7 @@ void atlas_init(atlas *known, size_t max_topics)
                      .families = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
                      .names = topic_baseline_new(max_topics),
                      .baseline_room = max_topics,
-                     .newcomer_room = ATLAS_MAX_NEWCOMERS};
+                     .room = max_topics + ATLAS_NEWCOMER_ROOM};
     randombytes_buf(known->hash_key, sizeof known->hash_key);
 }
 
@@ -107,7 +107,8 @@ static size_t cost_of(const atlas_topic *topic)
 
 static void forget(atlas *known, atlas_topic *topic)
 {
-    *(topic->established ? &known->baseline_room : &known->newcomer_room) += cost_of(topic);
+    known->room += cost_of(topic);
+    known->baseline_room += topic->established ? cost_of(topic) : 0;
     g_queue_unlink(queue_of(known, topic), &topic->place);
     leave_families(known, topic);
     g_hash_table_remove(known->topics, &topic->key);
@@ -121,9 +122,9 @@ atlas_topic *atlas_add(atlas *known, const char *name, int64_t now_us)
     topic->key = atlas_hash(known, name);
     topic->place.data = topic;
     topic->first_us = topic->last_us = now_us;
-    for (; known->newcomer_room < cost_of(topic); known->forgotten++)
+    for (; known->room < cost_of(topic); known->forgotten++)
         forget(known, known->newcomers.tail->data);
-    known->newcomer_room -= cost_of(topic);
+    known->room -= cost_of(topic);
     g_queue_push_head_link(&known->newcomers, &topic->place);
     g_hash_table_insert(known->topics, &topic->key, topic);
     join_families(known, topic);
@@ -140,7 +141,6 @@ bool atlas_establish(atlas *known, atlas_topic *topic, int64_t now_us)
         forget(known, oldest);
     }
     known->baseline_room -= cost_of(topic);
-    known->newcomer_room += cost_of(topic);
     g_queue_unlink(&known->newcomers, &topic->place);
     g_queue_push_head_link(&known->baseline, &topic->place);
     topic_baseline_learn(known->names, topic->name);

@@ -1,5 +1,6 @@
 /* The topics of one broker, in two bounded tables. The baseline has those that have proved to last,
- * and loses one only after a month of silence. Newcomers push out only other newcomers. */
+ * and loses one only after a month of silence. Newcomers have what room it leaves, and
+ * some of their own, and push out only other newcomers. */
 #ifndef TRAFFIC_ATLAS_H
 #define TRAFFIC_ATLAS_H
 
@@ -9,7 +10,7 @@
 #include "services/anomalyd/traffic/meter.h"
 #include "services/anomalyd/traffic/rhythm.h"
 
-enum { ATLAS_MAX_NEWCOMERS = 16384, ATLAS_HISTORY = 32, ATLAS_KEY_SIZE = 16 };
+enum { ATLAS_NEWCOMER_ROOM = 16384, ATLAS_HISTORY = 32, ATLAS_KEY_SIZE = 16 };
 
 typedef struct atlas_topic atlas_topic;
 
@@ -61,7 +62,7 @@ typedef struct {
     GHashTable *topics, *families;
     GQueue baseline, newcomers; /* the latest heard first */
     topic_baseline *names;      /* of the baseline */
-    size_t baseline_room, newcomer_room;
+    size_t baseline_room, room; /* the second is for both tables */
     uint64_t forgotten;
 } atlas;
 

@@ -3,8 +3,37 @@
 
 #define TOGETHER_US (5 * SECOND_US)
 #define PATIENCE_US (SECOND_US * 10 * 60)
+#define ACQUAINTANCE_US (SECOND_US * 60 * 60)
 
-enum { NEAREST_BYTES = 200 };
+enum { NEAREST_BYTES = 200, KNOWN_PER_NEWCOMER = 4 };
+
+const char *const traffic_names_choices[] = {"certain", "suspect", "cosine", "none", NULL};
+
+/* At first, most honest names are unlike the few that are known. */
+static bool knows_names(traffic_watch *watch)
+{
+    const atlas *known = &watch->known;
+    watch->knows_names |= watch->now_us - watch->first_us > ACQUAINTANCE_US ||
+                          known->baseline.length >= KNOWN_PER_NEWCOMER * known->newcomers.length;
+    return watch->knows_names;
+}
+
+/* The thesaurus is made afresh only once the baseline has grown by a sixteenth. */
+static bool is_synonym(traffic_watch *watch, const char *name)
+{
+    const topic_baseline *names = watch->known.names;
+    size_t count = topic_baseline_count(names);
+    if (!watch->options.meanings)
+        return false;
+    if (!watch->thesaurus || count > watch->thesaurus_names + watch->thesaurus_names / 16) {
+        g_autoptr(GPtrArray) all = topic_baseline_names(names);
+        g_clear_pointer(&watch->thesaurus, synonyms_free);
+        watch->thesaurus = synonyms_new(word_embedder_of_vectors(watch->options.meanings), all,
+                                        SYNONYMS_LEAST_COSINE);
+        watch->thesaurus_names = count;
+    }
+    return synonyms_judge(watch->thesaurus, names, name).fit == FIT_SYNONYM;
+}
 
 /* The paper's measures miss too much to decide the matter, but they show how far off the name is.
  */
@@ -22,10 +51,26 @@ static char *explain(topic_baseline *names, const char *name, const topic_verdic
     return g_string_free(g_string_append_c(text, ')'), FALSE);
 }
 
+static bool fails_test(traffic_watch *watch, const char *name, topic_verdict *verdict)
+{
+    traffic_names test = watch->options.names;
+    if (test == TRAFFIC_NAMES_NONE || !(knows_names(watch) || verdict->fit == FIT_CASE_TWIN))
+        return false;
+    if (test == TRAFFIC_NAMES_SUSPECT)
+        return topic_fit_is_suspect(verdict->fit);
+    if (test != TRAFFIC_NAMES_COSINE)
+        return topic_verdict_is_certain(verdict);
+    yardstick *stick = topic_baseline_yardstick(watch->known.names);
+    verdict->reason = "fails the cosine test";
+    return yardstick_is_beyond(
+        MEASURE_COSINE, yardstick_measure(stick, name).values[MEASURE_COSINE],
+        yardstick_threshold(stick, MEASURE_COSINE, AMONG_PAIRS, YARDSTICK_PERCENTILE));
+}
+
 bool counterfeits_judge(traffic_watch *watch, const atlas_topic *topic, const char *sender)
 {
     topic_verdict verdict = topic_baseline_judge(watch->known.names, topic->name);
-    if (!topic_verdict_is_certain(&verdict))
+    if (!fails_test(watch, topic->name, &verdict) || is_synonym(watch, topic->name))
         return false;
     finding *latest = findings_find(&watch->book, watch->latest_counterfeit);
     if (latest && watch->now_us - latest->opened_us < TOGETHER_US) {

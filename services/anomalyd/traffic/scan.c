@@ -9,7 +9,7 @@ enum { MAX_INCIDENTS = 100 * 1000, FIRST_FAILURE_CODE = 0x80 };
 
 typedef struct {
     int port, max_topics;
-    char *learn;
+    char *learn, *word2vec;
 
     traffic_options settings;
     publications *sources;
@@ -164,12 +164,18 @@ static void print_summary(scan *job, command_line *line, const capture_summary *
 static bool run(command_line *line, void *context, ferrule_error *error)
 {
     scan *job = context;
-    job->settings = (traffic_options){(uint32_t)job->max_topics, TRAFFIC_DEFAULT_LEARN_SECONDS,
-                                      on_incident, job};
+    job->settings = (traffic_options){.max_topics = (uint32_t)job->max_topics,
+                                      .learn_seconds = TRAFFIC_DEFAULT_LEARN_SECONDS,
+                                      .on_incident = on_incident,
+                                      .context = job};
     if (job->max_topics < 1)
         return error_set(error, FERRULE_INVALID, "--max-topics is 1 or more");
     if (job->learn &&
         !times_parse_length("--learn", job->learn, &job->settings.learn_seconds, error))
+        return false;
+    g_autoptr(word_vectors) meanings =
+        job->word2vec ? word_vectors_load(job->word2vec, TRAFFIC_MAX_WORDS, error) : NULL;
+    if (job->word2vec && !(job->settings.meanings = meanings))
         return false;
     g_autoptr(publications) sources = job->sources = publications_new();
     g_autoptr(json_t) incidents = job->incidents = json_object();
@@ -194,6 +200,8 @@ int traffic_scan_command(int argc, char **argv)
          "Take the rates in this much of the start as usual (default: 5s)", "DURATION"},
         {"max-topics", 0, 0, G_OPTION_ARG_INT, &job.max_topics,
          "The size of each broker's baseline (default: 100000)", "N"},
+        {"word2vec", 0, 0, G_OPTION_ARG_FILENAME, &job.word2vec,
+         "Recognise synonyms with these word vectors", "FILE"},
         G_OPTION_ENTRY_NULL,
     };
     const command_syntax syntax = {

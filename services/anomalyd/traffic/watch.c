@@ -23,6 +23,7 @@ void traffic_watch_free(traffic_watch *watch)
     evidence_clear(&watch->denied_joins.suspects);
     evidence_clear(&watch->refused_frames.suspects);
     evidence_clear(&watch->floods.suspects);
+    g_clear_pointer(&watch->thesaurus, synonyms_free);
     findings_clear(&watch->book);
     atlas_clear(&watch->known);
     g_free(watch);

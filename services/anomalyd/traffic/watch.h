@@ -8,14 +8,15 @@
 
 #include <glib.h>
 
-#include "common/sdk/member/error.h"
+#include "common/ml/text/word_vectors.h"
 
 enum {
     TRAFFIC_DEFAULT_TOPICS = 100 * 1000,
     TRAFFIC_DEFAULT_LEARN_SECONDS = 5,
-    TRAFFIC_MAX_BROKERS = 64, /* that one process watches */
-    TRAFFIC_MAX_NAMED = 10,   /* topics, and senders, in one incident */
-    TRAFFIC_MAX_NAME = 1024,  /* a longer topic or sender is known by this much of it */
+    TRAFFIC_MAX_BROKERS = 64,       /* that one process watches */
+    TRAFFIC_MAX_WORDS = 200 * 1000, /* that are read from a file of word vectors */
+    TRAFFIC_MAX_NAMED = 10,         /* topics, and senders, in one incident */
+    TRAFFIC_MAX_NAME = 1024,        /* a longer topic or sender is known by this much of it */
 };
 
 typedef enum {
@@ -45,11 +46,23 @@ typedef struct {
     int64_t closed_us; /* 0 while it is open */
 } traffic_incident;
 
+/* Which new topic names are incidents. They count from 1, as a configuration's choices do. */
+typedef enum {
+    TRAFFIC_NAMES_CERTAIN = 1, /* those that are next to never honest; the default */
+    TRAFFIC_NAMES_SUSPECT,     /* all that `ferrule topics check` suspects */
+    TRAFFIC_NAMES_COSINE,      /* by the cosine test alone, at the broker's tenth percentile */
+    TRAFFIC_NAMES_NONE,
+} traffic_names;
+
+extern const char *const traffic_names_choices[];
+
 typedef struct {
     uint32_t max_topics;    /* in the baseline; 0 for the default */
     uint32_t learn_seconds; /* 0 for the default */
     void (*on_incident)(void *context, const traffic_incident *incident);
     void *context;
+    const word_vectors *meanings; /* by which a synonym is not counterfeit; borrowed, or NULL */
+    traffic_names names;          /* 0 for the default */
 } traffic_options;
 
 typedef struct traffic_watch traffic_watch;

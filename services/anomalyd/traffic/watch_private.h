@@ -2,6 +2,7 @@
 #ifndef TRAFFIC_WATCH_PRIVATE_H
 #define TRAFFIC_WATCH_PRIVATE_H
 
+#include "services/anomalyd/topics/synonyms.h"
 #include "services/anomalyd/traffic/atlas.h"
 #include "services/anomalyd/traffic/finding.h"
 
@@ -25,6 +26,9 @@ struct traffic_watch {
     findings book;
     flood_watch floods;
     burst_watch refused_frames, denied_joins;
+    bool knows_names;    /* well enough to call one counterfeit */
+    synonyms *thesaurus; /* NULL until it is needed */
+    size_t thesaurus_names;
     uint64_t latest_counterfeit; /* the key of its incident */
     uint64_t messages;
     int64_t first_us, now_us, swept_us;

@@ -34,6 +34,7 @@ static void code_head(codec *record, traffic_watch *watch)
     CODE_TIME(record, watch->now_us);
     CODE_TIME(record, watch->book.set_back_us);
     CODE_COUNT(record, watch->floods.latest);
+    CODEC_FIELD(record, watch->knows_names, true);
     for (flood_measure measure = 0; measure < FLOOD_MEASURES; measure++)
         code_meter(record, &watch->floods.totals[measure]);
 }
