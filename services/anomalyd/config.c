@@ -1,6 +1,7 @@
 #include "services/anomalyd/config.h"
 
 #include "services/anomalyd/detect/monitor.h"
+#include "services/anomalyd/traffic/watch.h"
 
 static const char *check_key(const char *text)
 {
@@ -20,6 +21,7 @@ static const config_field traffic_fields[] = {
     CONFIG_FIELD(anomalyd_traffic_config, max_topics, CONFIG_NUMBER, .least = 1,
                  .most = 10 * 1000 * 1000),
     CONFIG_FIELD(anomalyd_traffic_config, learn, CONFIG_LENGTH, .required = false),
+    CONFIG_FIELD(anomalyd_traffic_config, names, CONFIG_CHOICE, .choices = traffic_names_choices),
     CONFIG_FIELD(anomalyd_traffic_config, word2vec, CONFIG_PATH, .required = false),
     {0},
 };

@@ -7,6 +7,7 @@ typedef struct {
     bool enabled;
     uint32_t max_topics;
     uint32_t learn;
+    uint32_t names;
     char *word2vec;
 } anomalyd_traffic_config;
 

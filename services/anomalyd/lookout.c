@@ -82,8 +82,9 @@ static source *source_named(lookout *post, const char *name)
     *from = (source){
         .post = post,
         .name = g_strdup(name),
-        .watch = traffic_watch_new(&(traffic_options){config->max_topics, config->learn,
-                                                      on_incident, from, post->commons->meanings}),
+        .watch =
+            traffic_watch_new(&(traffic_options){config->max_topics, config->learn, on_incident,
+                                                 from, post->commons->meanings, config->names}),
         .batches = g_ptr_array_new_with_free_func(message_free),
         .arrivals = g_array_new(FALSE, FALSE, sizeof(arrival)),
         .latest_us = g_get_real_time(),

@@ -109,17 +109,24 @@ def test_a_counterfeit_topic_is_named_and_an_added_device_is_not(site):
     assert "nearest known: hall/press/2/pressure; cosine" in incident["reason"]
 
 
-def test_word_vectors_excuse_a_synonym(site):
+def test_names_can_be_held_to_other_tests_and_synonyms_excused(site):
     places, parts = (
         ("press", "oven", "mixer", "tank"),
         ("temperature", "pressure", "state", "current"),
     )
     rows = [{"topic": f"hall/{place}/{part}"} for place in places for part in parts]
-    rows += [{"topic": "hall/oven/tmprtr", "start": 30}]
+    rows += [{"topic": "hall/oven/tmprtr", "start": 20}, {"topic": "Werk7/Zuluft", "start": 30}]
     simulate(site, rows, "--offline", "--seconds", 40)
-    assert [incident["topic"] for incident in scan(site)] == ["hall/oven/tmprtr"]
     (site.work / "words.txt").write_text("3 2\ntemperature 1 0\ntmprtr 0.9 0.1\npressure 0 1\n")
-    site.run("traffic", "scan", "sim-run/traffic.pcap", "--word2vec", "words.txt", status=0)
+
+    def reported(*options):
+        lines = site.query("traffic", "scan", "sim-run/traffic.pcap", *options, status=None)
+        return [incident["topic"] for incident in lines[:-1]]
+
+    assert reported("--names", "suspect") == ["hall/oven/tmprtr", "Werk7/Zuluft"]
+    assert reported("--names", "suspect", "--word2vec", "words.txt") == ["Werk7/Zuluft"]
+    assert reported("--names", "cosine") == ["Werk7/Zuluft"]
+    assert reported("--names", "none") == []
 
 
 def plant(chance):

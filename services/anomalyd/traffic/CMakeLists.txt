@@ -9,7 +9,7 @@ ferrule_library(traffic_capture
           capture/segment.c
   LINK runtime_command PkgConfig::pcap)
 ferrule_program(ferrule-traffic SOURCES list.c main.c scan.c
-                LINK io_report traffic_capture traffic_watch)
+                LINK io_report runtime traffic_capture traffic_watch)
 
 ferrule_test(conversation LINK ml_random traffic_capture)
 ferrule_test(traffic_watch LINK ml_random traffic_watch)

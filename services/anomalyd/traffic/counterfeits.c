@@ -35,8 +35,7 @@ static bool is_synonym(traffic_watch *watch, const char *name)
     return synonyms_judge(watch->thesaurus, names, name).fit == FIT_SYNONYM;
 }
 
-/* The paper's measures miss too much to decide the matter, but they show how far off the name is.
- */
+/* The four classic measures show how far off the name is. */
 static char *explain(topic_baseline *names, const char *name, const topic_verdict *verdict)
 {
     yardstick *stick = topic_baseline_yardstick(names);

@@ -142,7 +142,7 @@ static GString *describe(const finding *found)
         g_string_printf(reason, "%s, which can carry %.3g bit/s", carriers[found->kind],
                         found->rate);
     else if (found->kind == TRAFFIC_COUNTERFEIT)
-        g_string_printf(reason, "A new topic looks counterfeit: %s", detail);
+        g_string_printf(reason, "A new topic's name %s", detail);
     else
         g_string_printf(reason, "%" G_GUINT64_FORMAT " %s in a burst", found->seen.messages,
                         found->kind == TRAFFIC_DENIED_JOINS ? "joins were denied"

@@ -1,5 +1,6 @@
 #include "common/io/report/grid.h"
 #include "common/runtime/command.h"
+#include "common/runtime/config.h"
 #include "common/runtime/times.h"
 #include "services/anomalyd/traffic/capture/publications.h"
 #include "services/anomalyd/traffic/commands.h"
@@ -9,7 +10,7 @@ enum { MAX_INCIDENTS = 100 * 1000, FIRST_FAILURE_CODE = 0x80 };
 
 typedef struct {
     int port, max_topics;
-    char *learn, *word2vec;
+    char *learn, *word2vec, *names;
 
     traffic_options settings;
     publications *sources;
@@ -173,6 +174,9 @@ static bool run(command_line *line, void *context, ferrule_error *error)
     if (job->learn &&
         !times_parse_length("--learn", job->learn, &job->settings.learn_seconds, error))
         return false;
+    if (job->names && !config_read_choice(traffic_names_choices, "--names", job->names,
+                                          &job->settings.names, error))
+        return false;
     g_autoptr(word_vectors) meanings =
         job->word2vec ? word_vectors_load(job->word2vec, TRAFFIC_MAX_WORDS, error) : NULL;
     if (job->word2vec && !(job->settings.meanings = meanings))
@@ -200,6 +204,8 @@ int traffic_scan_command(int argc, char **argv)
          "Take the rates in this much of the start as usual (default: 5s)", "DURATION"},
         {"max-topics", 0, 0, G_OPTION_ARG_INT, &job.max_topics,
          "The size of each broker's baseline (default: 100000)", "N"},
+        {"names", 0, 0, G_OPTION_ARG_STRING, &job.names,
+         "Which new topics to report: certain (default), suspect, cosine or none", "TEST"},
         {"word2vec", 0, 0, G_OPTION_ARG_FILENAME, &job.word2vec,
          "Recognise synonyms with these word vectors", "FILE"},
         G_OPTION_ENTRY_NULL,
