@@ -138,6 +138,15 @@ static void a_rate_that_lasts_an_hour_becomes_usual(void **state)
     assert_int_equal(traffic_watch_totals(bench->watch).open_incidents, 0);
 }
 
+static void a_torrent_from_the_start_is_reported_and_soon_becomes_usual(void **state)
+{
+    rig *bench = *state;
+    for (int i = 0; i < 10000 * 80; i++)
+        traffic_watch_see(bench->watch, &(traffic_sighting){START_US + i * INT64_C(100),
+                                                            &"0123456789"[i % 10], NULL, 50});
+    assert_true(bench->openings == 1 && bench->closings == 1 && bench->opened_at < 2);
+}
+
 static void new_topics_neither_fill_memory_nor_evict_the_baseline(void **state)
 {
     rig *bench = *state;
@@ -287,6 +296,7 @@ int main(void)
         TEST(a_queue_that_drains_after_an_outage_is_not_a_flood),
         TEST(a_flood_in_pulses_is_one_flood),
         TEST(a_rate_that_lasts_an_hour_becomes_usual),
+        TEST(a_torrent_from_the_start_is_reported_and_soon_becomes_usual),
         TEST(new_topics_neither_fill_memory_nor_evict_the_baseline),
         TEST(a_large_slow_plant_gets_its_whole_baseline),
         TEST(a_restart_keeps_the_baseline_and_open_incidents),

@@ -14,6 +14,7 @@ enum { RESTART_MESSAGES = 4, MAX_ADDED_PER_LEAF = 128 };
 #define TOGETHER_US (10 * SECOND_US)
 #define PATIENCE_US (10 * SECOND_US)
 #define ACCEPTANCE_US (SECOND_US * 60 * 60)
+#define FIRST_ACCEPTANCE_US (60 * SECOND_US) /* of a rate that was there from the start */
 
 typedef struct {
     meter *gauge;
@@ -79,7 +80,9 @@ static void on_overflow(traffic_watch *watch, const flood_test *test)
         found->rate = meter_rate(gauge);
         found->usual = gauge->usual;
     }
-    if (watch->now_us - gauge->first_strike_us > ACCEPTANCE_US)
+    bool was_always_so = found->opened_us - watch->first_us < SUSPICION_US;
+    if (watch->now_us - gauge->first_strike_us >
+        (was_always_so ? FIRST_ACCEPTANCE_US : ACCEPTANCE_US))
         meter_accept(gauge);
 }
 
@@ -107,10 +110,10 @@ void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighti
     meter *totals = watch->floods.totals;
     const flood_test tests[] = {
         {&topic->messages, FLOOD_BY_RATE, 40, 5000},
-        {&totals[FLOOD_BY_RATE], FLOOD_BY_RATE, 200, 50e3},
+        {&totals[FLOOD_BY_RATE], FLOOD_BY_RATE, 200, 5000},
         {&topic->bytes, FLOOD_BY_SIZE, 128e3, 20e6},
-        {&totals[FLOOD_BY_SIZE], FLOOD_BY_SIZE, 1e6, 100e6},
-        {&totals[FLOOD_BY_TOPICS], FLOOD_BY_TOPICS, 50, 20e3},
+        {&totals[FLOOD_BY_SIZE], FLOOD_BY_SIZE, 1e6, 20e6},
+        {&totals[FLOOD_BY_TOPICS], FLOOD_BY_TOPICS, 50, 5000},
     };
     int64_t now_us = watch->now_us;
     double size = (double)message->size;
