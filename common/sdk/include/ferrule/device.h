@@ -116,28 +116,28 @@ typedef struct {
 
 /* The options, and all that they point to, must last. Call nothing else if this fails. */
 FERRULE_MUST_CHECK ferrule_device_status
-ferrule_device_start(ferrule_device *device, const ferrule_device_options *options);
+ferrule_device_start(ferrule_device *handle, const ferrule_device_options *options);
 
 /* Connects, joins, sends and receives. Call it every few milliseconds while awake. OK means that
  * all that was published has gone, and that the keys are as new as can be had. */
-ferrule_device_status ferrule_device_poll(ferrule_device *device);
+ferrule_device_status ferrule_device_poll(ferrule_device *handle);
 
 enum { FERRULE_DEVICE_CONFIRM = 1 /* QoS 1 */, FERRULE_DEVICE_RETAIN = 4 };
 
 /* Seals a message, which ferrule_device_poll then sends. One waits at a time. After a passing
  * state, poll and try again. */
-FERRULE_MUST_CHECK ferrule_device_status ferrule_device_publish(ferrule_device *device,
+FERRULE_MUST_CHECK ferrule_device_status ferrule_device_publish(ferrule_device *handle,
                                                                 const char *topic,
                                                                 const void *payload, size_t size,
                                                                 int flags);
 
 /* Disconnects once what is waiting has been sent: poll until ASLEEP. For that many seconds an
  * MQTT-SN gateway keeps what comes for the device. */
-void ferrule_device_sleep(ferrule_device *device, uint16_t seconds);
-void ferrule_device_wake(ferrule_device *device);
+void ferrule_device_sleep(ferrule_device *handle, uint16_t seconds);
+void ferrule_device_wake(ferrule_device *handle);
 
 /* keyd's time, in milliseconds since 1970; 0 until it has answered. */
-int64_t ferrule_device_time(ferrule_device *device);
+int64_t ferrule_device_time(ferrule_device *handle);
 
 #ifdef __cplusplus
 }
