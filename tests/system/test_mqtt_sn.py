@@ -113,8 +113,8 @@ def test_a_will_is_sealed_again_and_fires_only_on_loss(plant, outsider):
 
     def has_moved():
         count = len(outsider.on("line/oven"))
+        time.sleep(0.1)  # longer than the tick at which a will is sealed again
         writer.send("during")
-        time.sleep(0.1)
         return outsider.on("line/oven", count + 1)[-1][1:5] == generation
 
     until(has_moved, "the new generation")
