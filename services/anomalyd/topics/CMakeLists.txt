@@ -20,3 +20,7 @@ ferrule_program(ferrule-topics
   LINK topic_forger)
 ferrule_program(bench-topics SOURCES ${PROJECT_SOURCE_DIR}/bench/topics.c LINK topic_names)
 set_target_properties(bench-topics PROPERTIES EXCLUDE_FROM_ALL ON)
+
+ferrule_test(cosine LINK topic_names)
+ferrule_test(topic_baseline LINK topic_names)
+ferrule_fuzzer(topic_names LINK topic_names)

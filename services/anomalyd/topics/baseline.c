@@ -6,7 +6,7 @@
 
 #include "services/anomalyd/topics/usage.h"
 
-enum { BYTES_A_NAME = 2048, BYTES_TO_START = 1 << 20, BYTES_AN_ENTRY = 43, STALE_SHARE = 16 };
+enum { BYTES_A_NAME = 4096, BYTES_TO_START = 1 << 20, BYTES_AN_ENTRY = 64, STALE_SHARE = 16 };
 
 /* Contexts of the table that are the baseline's own. Those of usage.h are hashes. */
 enum { ALL_FORMS = 1, ALL_FOLDED_FORMS, ALL_FOLDED_NAMES };

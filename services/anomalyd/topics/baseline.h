@@ -13,7 +13,7 @@ enum { TOPIC_BASELINE_LEAST = 10 }; /* names that it needs before it calls one c
 
 typedef struct topic_baseline topic_baseline;
 
-/* Holds up to `capacity` names, or fewer if they would take more than 2 KiB each. */
+/* Holds up to `capacity` names, or fewer if they would take more than 4 KiB each. */
 topic_baseline *topic_baseline_new(size_t capacity);
 void topic_baseline_free(topic_baseline *baseline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(topic_baseline, topic_baseline_free)

@@ -21,14 +21,14 @@ typedef struct {
 struct frequency_table {
     uint64_t salt;
     entry *entries; /* open addressing, at most three quarters full */
-    size_t room, used;
+    size_t room, used, live;
 };
 
 frequency_table *frequency_new(void)
 {
     frequency_table *counts = g_new(frequency_table, 1);
     *counts = (frequency_table){(uint64_t)g_random_int() << 32 | g_random_int(),
-                                g_new0(entry, FIRST_ROOM), FIRST_ROOM, 0};
+                                g_new0(entry, FIRST_ROOM), FIRST_ROOM, 0, 0};
     return counts;
 }
 
@@ -40,7 +40,7 @@ void frequency_free(frequency_table *counts)
 
 size_t frequency_size(const frequency_table *counts)
 {
-    return counts->used;
+    return counts->live;
 }
 
 static uint64_t scramble(uint64_t value)
@@ -70,34 +70,50 @@ static entry *find(const frequency_table *counts, frequency_key key)
     return &counts->entries[at];
 }
 
-static void grow(frequency_table *counts)
+static bool is_live(const entry *candidate)
+{
+    return candidate->key && candidate->members;
+}
+
+/* Leaves out the entries that have fallen back to nothing, and doubles if that frees too few. */
+static void rebuild(frequency_table *counts)
 {
     g_autofree entry *old = counts->entries;
-    counts->room *= 2;
+    size_t old_room = counts->room;
+    counts->used = counts->live;
+    counts->room *= counts->live >= old_room / 2 ? 2 : 1;
     counts->entries = g_new0(entry, counts->room);
-    for (size_t index = 0; index < counts->room / 2; index++)
-        if (old[index].key)
+    for (size_t index = 0; index < old_room; index++)
+        if (is_live(&old[index]))
             *find(counts, old[index].key) = old[index];
 }
 
-static entry *claim(frequency_table *counts, frequency_key key)
+static void store(frequency_table *counts, entry changed)
 {
     if (counts->used >= counts->room / 4 * 3)
-        grow(counts);
-    entry *found = find(counts, key);
-    counts->used += !found->key;
-    found->key = key;
+        rebuild(counts);
+    entry *place = find(counts, changed.key);
+    counts->used += !place->key;
+    counts->live = counts->live + is_live(&changed) - is_live(place);
+    *place = changed;
+}
+
+static entry fetch(const frequency_table *counts, frequency_key key)
+{
+    entry found = *find(counts, key);
+    found.key = key;
     return found;
 }
 
 bool frequency_add(frequency_table *counts, frequency_key context, frequency_key outcome,
                    int change)
 {
-    int32_t after = claim(counts, frequency_join(context, outcome))->count += change;
-    int32_t before = after - change;
-    entry *whole = claim(counts, context);
-    whole->count += change;
-    whole->singles += (after == 1) - (before == 1);
+    entry part = fetch(counts, frequency_join(context, outcome)), whole = fetch(counts, context);
+    int32_t before = part.count, after = part.count += change;
+    whole.count += change;
+    whole.singles += (after == 1) - (before == 1);
+    store(counts, part);
+    store(counts, whole);
     return before == 0 || after == 0;
 }
 
@@ -120,5 +136,8 @@ double frequency_novelty(const frequency_table *counts, frequency_key context)
 
 frequency_key frequency_flip(frequency_table *counts, frequency_key set, frequency_key member)
 {
-    return claim(counts, set)->members ^= member;
+    entry changed = fetch(counts, set);
+    changed.members ^= member;
+    store(counts, changed);
+    return changed.members;
 }

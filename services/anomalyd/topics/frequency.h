@@ -11,7 +11,7 @@ typedef struct frequency_table frequency_table;
 frequency_table *frequency_new(void);
 void frequency_free(frequency_table *counts);
 
-/* Entries in use. Each takes at most 43 bytes. */
+/* Entries in use. Each takes at most 64 bytes. */
 size_t frequency_size(const frequency_table *counts);
 
 frequency_key frequency_text(const frequency_table *counts, bytes text);
