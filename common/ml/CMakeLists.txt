@@ -14,5 +14,6 @@ add_subdirectory(text)
 
 ferrule_test(random LINK ml_random)
 ferrule_test(confusion LINK ml_base)
+ferrule_test(multilabel LINK ml_base)
 ferrule_test(booster LINK ml_booster)
 ferrule_test(network LINK ml_network)
