@@ -38,7 +38,7 @@ static void each_kind_of_name_gets_its_verdict(void **state)
         {"works/line2/filler/State", FIT_CASE_TWIN},
         {"works/line1/oven-4C11AE/state", FIT_CASE_TWIN},
         {"works/KÜche/aa:bb:cc:00:11:22/state", FIT_CASE_TWIN},
-        {"works/line1/filler/motor/temperrent", FIT_COUNTERFEIT},
+        {"works/line1/filler/motor/tempcurture", FIT_COUNTERFEIT},
         {"works/line1/filler/motor/motor", FIT_COUNTERFEIT},
         {"works/line1//state", FIT_COUNTERFEIT},
         {"works/line1/filler/c2VjcmV0IHBsYW5z", FIT_COUNTERFEIT},

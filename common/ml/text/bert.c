@@ -161,9 +161,8 @@ void bert_predict(const bert *model, const float *states, size_t rows, float *lo
     bert_apply(&model->head.decoder, transformed, rows, logits);
 }
 
-void bert_embed(const bert *model, const char *text, float *vector)
+void bert_embed(const bert *model, const GArray *pieces, float *vector)
 {
-    g_autoptr(GArray) pieces = bert_split(model, text);
     g_autofree float *states = bert_encode(model, pieces);
     memset(vector, 0, model->width * sizeof *vector);
     for (size_t row = 0; row < pieces->len; row++)

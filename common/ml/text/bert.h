@@ -30,8 +30,8 @@ float *bert_encode(const bert *model, const GArray *pieces);
 /* Writes rows × bert_vocabulary logits, for as many states. */
 void bert_predict(const bert *model, const float *states, size_t rows, float *logits);
 
-/* Writes the mean of the text's states, scaled to length 1. */
-void bert_embed(const bert *model, const char *text, float *vector);
+/* Writes the mean of the pieces' states, scaled to length 1. */
+void bert_embed(const bert *model, const GArray *pieces, float *vector);
 
 /* A copy in which each piece between [CLS] and [SEP] is [MASK] with the probability `share`. If
  * there are such pieces, at least one is. */

@@ -50,11 +50,7 @@ bert *hub_open_bert(const char *name, ferrule_error *error)
     g_autofree char *folder =
                         g_build_filename(g_get_user_cache_dir(), "ferrule/models", name, NULL),
                     *weights = g_build_filename(folder, "model.safetensors", NULL);
-    if (!file_make_directory(folder, error))
-        return NULL;
-    /* Another process may be downloading the same model. */
-    g_auto(file_descriptor) lock = file_lock_parent(weights, error);
-    bool whole =
-        lock >= 0 && (g_file_test(weights, G_FILE_TEST_EXISTS) || download(name, folder, error));
+    bool whole = g_file_test(weights, G_FILE_TEST_EXISTS) ||
+                 (file_make_directory(folder, error) && download(name, folder, error));
     return whole ? bert_open(folder, error) : NULL;
 }

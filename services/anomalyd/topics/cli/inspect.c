@@ -52,7 +52,7 @@ static void show(const command_line *line, const request *asked, const bert *mod
         json_object_set_new(result, "logits", json_logits(model, pieces));
     if (asked->embedding) {
         g_autofree float *vector = g_new(float, bert_width(model));
-        bert_embed(model, topic, vector);
+        bert_embed(model, pieces, vector);
         json_object_set_new(result, "embedding", json_floats(vector, bert_width(model)));
     }
     command_report(line, result, "%s", spelt->str);
@@ -62,7 +62,8 @@ static bool inspect(command_line *line, void *context, ferrule_error *error)
 {
     const request *asked = context;
     if (!asked->model)
-        return error_set(error, FERRULE_INVALID, "there is no model to inspect; give --model MODEL");
+        return error_set(error, FERRULE_INVALID,
+                         "there is no model to inspect; give --model MODEL");
     line->json |= asked->logits | asked->embedding;
     g_autoptr(GPtrArray) topics = topic_list_read(line->operands[0], error);
     g_autoptr(bert) model = topics ? hub_open_bert(asked->model, error) : NULL;

@@ -49,7 +49,7 @@ static bool embed_word(const void *model, const char *word, float *vector)
                                          wordpiece_marker(bert_tokeniser(model), PIECE_UNKNOWN);
     if (!whole && !english_has(bytes_of_text(word)))
         return false;
-    bert_embed(model, word, vector);
+    bert_embed(model, pieces, vector);
     return true;
 }
 
