@@ -46,6 +46,7 @@ struct code_unit {
      * skipped branches, and with the macros that are known expanded. */
     const char *text;
     bool is_cpp;
+    bool omits_assertions; /* NDEBUG is defined */
     bool is_variant;      /* it was parsed with `assume_features` */
     bool clean;           /* it parsed with no error */
     GPtrArray *functions; /* of code_function, in the order of the source */

@@ -33,7 +33,8 @@ static bool is_active(const machine *state, uint32_t frame_id)
 static void report_null(machine *state, const code_node *expression, uint32_t tested_in,
                         const event *history)
 {
-    bool is_defensive = tested_in && !is_active(state, tested_in);
+    bool is_defensive = (tested_in && !is_active(state, tested_in)) || state->done.loop_guesses ||
+                        (state->frame->caller && state->done.guesses > state->frame->guesses);
     report(state, CHECK_NULL_DEREFERENCE, is_defensive ? CONFIDENCE_LOW : path_confidence(state),
            history, "%s is null here", quote(state, expression));
     state->stopped = true;
@@ -55,7 +56,6 @@ static void check_address(machine *state, value pointer, const code_node *expres
     }
 }
 
-/* Running out of memory is rare enough that an unchecked allocation is only a doubt. */
 static void check_nullable(machine *state, object *thing, const code_node *expression)
 {
     if (thing->is_null) {
@@ -63,8 +63,7 @@ static void check_nullable(machine *state, object *thing, const code_node *expre
         report_null(state, expression, failed_allocation ? 0 : thing->frame, thing->history);
     } else if (thing->may_be_null) {
         thing->may_be_null = false;
-        bool is_rare = thing->kind == OBJECT_HEAP || thing->is_seldom_null;
-        report(state, CHECK_NULL_DEREFERENCE, is_rare ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM,
+        report(state, CHECK_NULL_DEREFERENCE, thing->is_seldom_null ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM,
                thing->history, "%s may be null, and is used without a test",
                quote(state, expression));
     }
@@ -113,6 +112,8 @@ static void report_bounds(machine *state, object *thing, excess verdict, taint c
             ? ""
             : arena_printf(state->pool, ", which has %" G_GINT64_FORMAT " bytes", thing->size.offset);
     code_confidence confidence = path_confidence(state);
+    if (state->done.loop_guesses && !thing->type) /* its size may come from another such loop */
+        confidence = CONFIDENCE_LOW;
     if (verdict == EXCESS_POSSIBLE && (cause & TAINT_INPUT))
         confidence = MAX(confidence, CONFIDENCE_MEDIUM);
     report(state, writes ? CHECK_OUT_OF_BOUNDS_WRITE : CHECK_OUT_OF_BOUNDS_READ, confidence,
@@ -124,6 +125,9 @@ static void report_bounds(machine *state, object *thing, excess verdict, taint c
 void access_check_bounds(machine *state, value address, value length, bool writes)
 {
     object *thing = address.base;
+    if (writes && thing->kind == OBJECT_LITERAL && !value_is(length, 0))
+        report(state, CHECK_OUT_OF_BOUNDS_WRITE, path_confidence(state), NULL,
+               "%s writes to a string literal, which is read-only", quote(state, state->node));
     if (!thing->has_size || thing->is_reported || thing->is_null || value_is(length, 0))
         return;
     value start = value_offset(address), end = value_add(state, start, length);
@@ -174,7 +178,7 @@ static bool are_incompatible(const code_type *held, const code_type *used)
 static void report_confusion(machine *state, object *thing, const code_type *held,
                              const code_type *used)
 {
-    report(state, CHECK_TYPE_CONFUSION, path_confidence(state), thing->history,
+    report(state, CHECK_TYPE_CONFUSION, state->done.guesses ? CONFIDENCE_LOW : CONFIDENCE_HIGH, thing->history,
            "%s holds %s, and is used as %s", quote_object(state, thing), type_name(held),
            type_name(used));
     thing->is_reported = true;
@@ -189,6 +193,9 @@ static void check_scalar_type(machine *state, place at, bool writes)
     if (thing->kind == OBJECT_HEAP && !thing->parent && writes && !thing->type && is_scalar(at.type))
         thing->stored_as = at.type;
     const code_type *held = thing->type ? element_of(state, thing->type) : thing->stored_as;
+    bool is_text = !writes && thing->has_length && thing->kind != OBJECT_FOREIGN && is_scalar(at.type);
+    if (is_text && held && held->size == 1 && !held->is_unsigned)
+        report_confusion(state, thing, &(code_type){.name = "a string"}, at.type);
     if (!held || (held->size == 1 && held != thing->type))
         return;
     bool is_split = held->kind == TYPE_INTEGER && at.type->kind == TYPE_INTEGER &&
@@ -237,7 +244,7 @@ static bool same_record(const code_type *a, const code_type *b)
 
 /* Records that start alike may stand for each other that far, as C allows in a union. */
 static bool shares_prefix(const machine *state, const code_type *held, const code_type *used,
-                          const char *name)
+                          const char *name, bool may_be_longer)
 {
     const code_variable *a = held->members, *b = used->members;
     for (; a && b; a = a->next, b = b->next) {
@@ -249,8 +256,9 @@ static bool shares_prefix(const machine *state, const code_type *held, const cod
             return false;
         if (b->name == name)
             return a->name == name || b == used->members;
+        may_be_longer &= a->name == b->name;
     }
-    return false;
+    return may_be_longer;
 }
 
 /* C derives one struct from another by making it the first member, and casts both ways. */
@@ -288,8 +296,8 @@ static void check_record_type(machine *state, place record, const char *name)
     bool extends_held = first && same_record(machine_resolve(state, first->type), held);
     if (extends_held && (!thing->type || first->name == name))
         return;
-    if (held->kind == TYPE_RECORD ? !shares_prefix(state, held, record.type, name)
-                                  : is_scalar(held) && held->size != 1)
+    if (held->kind == TYPE_RECORD ? !shares_prefix(state, held, record.type, name, !thing->type)
+                                  : is_scalar(held) && held->size != 1 && held->kind != TYPE_POINTER)
         report_confusion(state, thing, held, record.type);
 }
 

@@ -169,9 +169,14 @@ value arithmetic_advance(machine *state, value pointer, value index)
     if (!pointer.base && pointer.symbol->is_number)
         return pointer;
     pointer = memory_materialise(state, pointer);
-    int64_t stride = memory_stride(state, machine_target(state, pointer.type));
+    const code_type *target = machine_target(state, pointer.type);
+    int64_t stride = memory_stride(state, target);
     if (!index.symbol)
         index.offset = wrap(index.offset, index.type, &code_long_type);
+    bool is_nominal = stride % NOMINAL_SIZE == 0 && !code_program_size(state->program, target);
+    if (is_nominal && !value_is(index, 0) &&
+        (!pointer.base->type || machine_target(state, pointer.base->type) != target))
+        index = value_derive(state, OP_NONE, index, value_size(stride));
     value distance = value_operate(state, OP_MULTIPLY, index, value_size(stride));
     if (pointer.base->alias && distance.symbol)
         pointer = pointer.base->alias_at;

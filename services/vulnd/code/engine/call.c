@@ -12,9 +12,11 @@ enum { COSTLY_STEPS = 40000, MOST_STACK = 1 << 20 };
  * library, led there. */
 static value check_assertion(machine *state, const code_node *node, const code_node *condition)
 {
+    uint32_t input_forks = state->done.input_forks;
     if (condition && !evaluate_truth(state, condition, WISH_NONE)) {
         state->node = node;
-        if (state->done.guesses == 0 && (state->starts_program || state->input_count))
+        bool is_from_input = state->done.input_forks != input_forks;
+        if (state->done.guesses == 0 && (state->starts_program || is_from_input))
             report(state, CHECK_REACHABLE_ASSERTION, CONFIDENCE_MEDIUM,
                    state->input_count ? state->inputs[state->input_count - 1].history : NULL,
                    "%s can be false, which aborts the program", quote(state, condition));
@@ -197,6 +199,8 @@ value execute_call(machine *state, const code_node *node)
         made.name ? code_program_function(state->program, unit, made.name) : NULL;
     const function_rule *rule = made.name ? rules_find(state->rules, made.name) : NULL;
     const effect *assertion = rule_effect(rule, EFFECT_ASSERTS);
+    if (assertion && unit->omits_assertions && g_str_equal(made.name, "assert"))
+        return value_size(0);
     if (assertion)
         return check_assertion(state, node, code_node_child(node, (size_t)assertion->operand[0]));
     if (rule && (rule->from_user || !function || function->unit != unit)) {

@@ -325,7 +325,7 @@ static bool is_related_excess(machine *state, value a, value b)
     value gap = value_subtract(state, a, b);
     if (gap.symbol)
         return gap.scale > 0 && own->role == ROLE_ROUNDS;
-    return gap.offset <= OFF_BY_ONE * ABS(a.scale) &&
+    return gap.offset <= OFF_BY_ONE * ABS(a.scale) && (!own->is_unsure || gap.offset <= ABS(a.scale)) &&
            (own->role == ROLE_ROUNDS || (own->taint & TAINT_INPUT));
 }
 
@@ -337,7 +337,9 @@ excess value_exceeds(machine *state, value a, value b)
     if (greatest_difference(state, b, a) < 0)
         return EXCESS_CERTAIN;
     bool possible;
-    if (!a.symbol)
+    if (a.symbol && a.symbol->is_settling)
+        possible = false;
+    else if (!a.symbol)
         possible = b.symbol && b.symbol->role != ROLE_LENGTH && value_is_driven(b) &&
                    !b.symbol->depth && a.offset <= 0;
     else if (!b.symbol)

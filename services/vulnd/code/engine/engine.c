@@ -7,28 +7,39 @@
 /* The search of one function is bounded in steps, so that time grows with the code and results do
  * not depend on the machine. main is searched harder, since its paths are the real ones. */
 enum { LEAST_STEPS = 20000, STEPS_PER_STATEMENT = 1500, MOST_STEPS = 3000000, PATIENCE = 12 };
-enum { PROGRAM_STEPS = 400000, PROGRAM_PATIENCE = 300 };
+enum { PROGRAM_STEPS = 400000, PROGRAM_PATIENCE = 300, STEPS_PER_PATH = 50 };
 
-static void explore_function(const machine *blank, const code_function *function)
+static machine run_path(machine state, const code_function *function)
 {
-    bool starts_program = g_str_equal(function->name, "main");
+    execute_entry(&state, function);
+    g_hash_table_remove_all(state.globals);
+    arena_reset(state.pool);
+    return state;
+}
+
+static void explore_function(machine blank, const code_function *function)
+{
+    blank.starts_program = g_str_equal(function->name, "main");
     uint64_t budget = MIN((uint64_t)function->flow->count * STEPS_PER_STATEMENT, MOST_STEPS) +
-                      (starts_program ? PROGRAM_STEPS : LEAST_STEPS);
-    unsigned patience = starts_program ? PROGRAM_PATIENCE : PATIENCE;
-    explorer_focus(blank->explorer, function);
+                      (blank.starts_program ? PROGRAM_STEPS : LEAST_STEPS);
+    unsigned patience = blank.starts_program ? PROGRAM_PATIENCE : PATIENCE;
+    explorer_focus(blank.explorer, function);
     bool more = true, is_cut_short = false;
-    for (uint64_t spent = 0; more && spent < budget && explorer_staleness(blank->explorer) < patience;) {
-        machine state = *blank;
-        state.starts_program = starts_program;
-        execute_entry(&state, function);
-        spent += state.steps;
-        is_cut_short |= state.is_cut_short;
-        more = explorer_finish_path(state.explorer);
-        g_hash_table_remove_all(state.globals);
-        arena_reset(state.pool);
+    bool wants_patience = false;
+    for (uint64_t spent = 0; more && spent < budget && explorer_staleness(blank.explorer) < patience;) {
+        machine ended = run_path(blank, function);
+        spent += ended.steps + STEPS_PER_PATH;
+        is_cut_short |= ended.is_cut_short;
+        wants_patience |= ended.wants_patience;
+        more = explorer_finish_path(blank.explorer);
     }
-    if (is_cut_short || (more && explorer_staleness(blank->explorer) == 0))
-        code_results_undetermined(blank->results, function, "it has too many paths to try every branch");
+    if (is_cut_short || (more && explorer_staleness(blank.explorer) == 0))
+        code_results_undetermined(blank.results, function, "it has too many paths to try every branch");
+    if (wants_patience) {
+        blank.is_patient = true;
+        explorer_focus(blank.explorer, function);
+        run_path(blank, function);
+    }
 }
 
 /* Whether the variant sees lines of a function that the first pass skipped. */
@@ -62,7 +73,7 @@ void code_analyse_in(const code_program *program, const code_rules *rules, const
         if (scope.function->partial)
             code_results_undetermined(results, scope.function, "it was only partly parsed");
         pattern_check_function(&scope);
-        explore_function(&blank, scope.function);
+        explore_function(blank, scope.function);
     }
 }
 

@@ -91,7 +91,7 @@ static void run(machine *state)
     value subject = value_size(0);
     for (uint32_t index = flow->entry; index && !state->stopped;) {
         index = take_step(state, index, &subject);
-        if (state->steps > LONGEST_PATH + flow->count * STEPS_PER_STATEMENT)
+        if (state->steps > LONGEST_PATH + flow->count * STEPS_PER_STATEMENT + (state->is_patient ? PATIENT_STEPS : 0))
             state->stopped = state->is_cut_short = true;
     }
     state->open_loops = open_loops;
@@ -163,6 +163,7 @@ static void bind_command_line(machine *state, const code_variable *count)
         return;
     value number = value_within(state, (range){1, INT16_MAX}, &code_int_type);
     number.symbol->is_expected = true;
+    number.symbol->role = ROLE_LENGTH;
     bind(state, count, number);
     object *arguments = object_new(state, OBJECT_ARGUMENTS);
     arguments->name = count->next->name;
@@ -175,6 +176,8 @@ void execute_entry(machine *state, const code_function *function)
     state->node = function->body;
     state->stack_start = (uintptr_t)__builtin_frame_address(0);
     open_frame(state, function, &own);
+    for (const code_variable *one = function->type->members; one; one = one->next)
+        variable_new_local(state, one);
     if (state->starts_program) {
         own.result = value_size(0);
         bind_command_line(state, function->type->members);

@@ -4,6 +4,8 @@
 
 #include "services/vulnd/code/engine/evaluate.h"
 
+enum { PATIENT_STEPS = 1000000 };
+
 /* Runs one path through a function of which nothing is assumed, and checks what it leaves. */
 void execute_entry(machine *state, const code_function *function);
 

@@ -126,9 +126,9 @@ bool heap_is_live(const object *thing)
 static code_confidence leak_confidence(const machine *state, const object *thing, value result)
 {
     bool is_main_giving_up = !value_is(result, 0) && result.type->kind != TYPE_VOID;
-    bool is_mains_own = thing->history->function == state->frame->function;
-    if (state->starts_program &&
-        (thing->kind == OBJECT_HANDLE || (is_main_giving_up && is_mains_own)))
+    if (thing->descriptor && thing->descriptor->is_hedged)
+        return CONFIDENCE_LOW;
+    if (state->starts_program && (thing->kind == OBJECT_HANDLE || (is_main_giving_up && thing->is_held)))
         return CONFIDENCE_LOW;
     return MIN(path_confidence(state), CONFIDENCE_MEDIUM);
 }
@@ -152,6 +152,14 @@ void heap_report_leaks(machine *state, value result)
             continue;
         memory_mark(value_pointer(thing, &code_pointer_type));
         thing->is_marked = false;
+    }
+    for (object *thing = state->objects; thing; thing = thing->older) {
+        const object *root = object_root(thing);
+        for (const cell *held = thing->cells; held; held = held->older) {
+            object *block = memory_pointee(held->content);
+            if (block && root->kind == OBJECT_LOCAL && root->frame == state->frame->id)
+                block->is_held = true;
+        }
     }
     const event *end = event_new(state, NULL, "leaves without releasing it");
     for (const object *thing = state->objects; thing; thing = thing->older) {

@@ -90,7 +90,6 @@ static void source(machine *state, call *made, const effect *applied)
 {
     taint marks = made->input = taint_new(state);
     input *entered = taint_input(state, marks);
-    entered->is_argument = made->result.base && applied->operand[0] == RULE_RETURN;
     for (size_t i = 0; i < made->count; i++) {
         const object *stream = memory_pointee(made->arguments[i]);
         entered->is_stored |= stream && stream->is_file;
@@ -182,7 +181,7 @@ static void nullable(machine *state, call *made, const effect *applied)
     (void)applied;
     made->result = memory_materialise(state, made->result);
     object *thing = made->result.base;
-    bool is_own = thing->id > made->started;
+    bool is_own = thing->id > made->started && !made->has_filled;
     if (!is_own) {
         made->result = memory_nullable(state, made->result);
         thing = made->result.base;
@@ -205,6 +204,11 @@ static void random_result(machine *state, call *made, const effect *applied)
 static void derives(machine *state, call *made, const effect *applied)
 {
     value operand = library_length(state, made, applied, 0);
+    if (!operand.symbol && g_str_has_prefix(made->name, "to") && operand.offset == (char)operand.offset) {
+        char (*change)(char) = made->name[2] == 'l' ? g_ascii_tolower : g_ascii_toupper;
+        made->result = value_constant(change((char)operand.offset), &code_int_type);
+        return;
+    }
     made->result = value_derive(state, OP_NONE, operand, value_size(g_str_hash(made->name)));
     symbol *derived = made->result.symbol;
     made->result.type = operand.type;
@@ -220,9 +224,28 @@ static void derives(machine *state, call *made, const effect *applied)
 static void classifies(machine *state, call *made, const effect *applied)
 {
     value character = library_length(state, made, applied, 0);
-    taint_clear(state, value_taint(character), SINK_ANY);
-    made->result = value_derive(state, OP_NONE, character, value_size(g_str_hash(made->name)));
-    made->result.symbol->is_expected = !character.symbol;
+    static const struct {
+        const char *name;
+        GAsciiType members;
+    } classes[] = {{"isalnum", G_ASCII_ALNUM}, {"isalpha", G_ASCII_ALPHA}, {"isdigit", G_ASCII_DIGIT},
+                   {"isxdigit", G_ASCII_XDIGIT}, {"islower", G_ASCII_LOWER}, {"isupper", G_ASCII_UPPER},
+                   {"ispunct", G_ASCII_PUNCT}, {"isspace", G_ASCII_SPACE}, {"isprint", G_ASCII_PRINT},
+                   {"isgraph", G_ASCII_GRAPH}};
+    GAsciiType members = G_ASCII_ALNUM;
+    for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
+        members = g_str_equal(made->name, classes[i].name) ? classes[i].members : members;
+    if (!(members & (G_ASCII_SPACE | G_ASCII_PRINT | G_ASCII_GRAPH)))
+        taint_clear(state, value_taint(character), SINK_ANY);
+    bool is_member = g_ascii_table[(guchar)character.offset] & members;
+    if (character.symbol) {
+        value verdict = value_derive(state, OP_NONE, character, value_size(members));
+        verdict.symbol->is_expected = character.symbol->is_expected;
+        is_member = decide(state, OP_UNEQUAL, verdict, value_size(0));
+        state->stopped |= is_member && !assume(state, OP_GREATER, character, value_size(0));
+        if (is_member && character.symbol->role == ROLE_CHARACTER)
+            text_learn(state, character.symbol);
+    }
+    made->result = value_constant(is_member, &code_int_type);
 }
 
 static void exits(machine *state, call *made, const effect *applied)
@@ -288,6 +311,7 @@ static void opens(machine *state, call *made, const effect *applied)
     object *handle = object_new(state, OBJECT_HANDLE);
     handle->history = event_new(state, NULL, "opens it");
     handle->is_file = made->count && made->arguments[0].base && !made->arguments[0].base->is_volatile;
+    handle->file = handle->is_file ? race_shared_file(state, text_known(made->arguments[0])) : NULL;
     made->result = value_pointer(handle, &code_pointer_type);
     if (applied->kind == EFFECT_OPENS)
         return;
@@ -309,7 +333,9 @@ static void uses(machine *state, call *made, const effect *applied)
     if (memory_pointee(used) || used.type->kind == TYPE_POINTER) {
         if (!used.base && memory_pointee(used) && memory_pointee(used)->descriptor)
             used = value_pointer(memory_pointee(used), &code_pointer_type);
-        access_follow(state, used, library_expression(made, applied, 0));
+        object *file = access_follow(state, used, library_expression(made, applied, 0)).base->file;
+        if (file && rules_call_effect(state->rules, made->node, EFFECT_EXPOSES))
+            race_note_access(state, value_pointer(file, &code_unknown_type), true);
     }
 }
 
@@ -451,5 +477,6 @@ void library_apply(machine *state, call *made, const function_rule *rule)
         } while (applied.onwards && is_given(made, ++applied.operand[0]));
     }
     state->done.changes += !rule_effect(rule, EFFECT_PURE);
+    state->epoch += rule_effect(rule, EFFECT_SETS_GLOBALS) != NULL;
     state->steps += rule->effects->len;
 }

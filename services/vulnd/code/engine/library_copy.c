@@ -134,10 +134,10 @@ void library_writes_string(machine *state, call *made, const effect *applied)
     made->has_filled = true;
 }
 
-static taint passed_taint(machine *state, const object *from)
+static taint passed_taint(machine *state, value from)
 {
-    taint_note_copy(state, from->taint);
-    return from->is_transformed ? from->taint & TAINT_INPUT : from->taint;
+    taint_note_copy(state, text_passed_taint(from));
+    return text_passed_taint(from);
 }
 
 /* strncpy writes exactly `room` bytes, with no terminator if the source is as long. */
@@ -149,7 +149,7 @@ static void copy_bounded(machine *state, call *made, const effect *applied)
     bool terminated = stays_terminated(state, to, room);
     bool is_cut = value_exceeds(state, value_plus(length, 1), room) != EXCESS_NONE;
     text_write(state, to, value_least(state, length, room), text_known(from),
-               passed_taint(state, from.base));
+               passed_taint(state, from));
     to.base->has_prefix = from.base->has_prefix;
     to.base->is_padded = terminated;
     if (is_cut && !terminated && at_start(to))
@@ -161,7 +161,7 @@ static void put_text(machine *state, value to, value from, value length)
     access_check_bounds(state, to, value_plus(length, 1), true);
     if (to.base->has_size && to.base->is_reported)
         assume(state, OP_LESS, value_add(state, value_offset(to), length), to.base->size);
-    text_write(state, to, length, text_known(from), passed_taint(state, from.base));
+    text_write(state, to, length, text_known(from), passed_taint(state, from));
 }
 
 void library_copies(machine *state, call *made, const effect *applied)
@@ -197,6 +197,6 @@ void library_duplicates(machine *state, call *made, const effect *applied)
         length = value_least(state, length, library_length(state, made, applied, 1));
     made->result = value_typed(heap_allocate(state, NULL, FAMILY_MALLOC), &code_text_type);
     object_resize(made->result.base, value_plus(length, 1));
-    text_write(state, made->result, length, text_known(from), passed_taint(state, from.base));
+    text_write(state, made->result, length, text_known(from), passed_taint(state, from));
     made->result.base->has_prefix = from.base->has_prefix;
 }

@@ -77,7 +77,7 @@ static value print_text(operands *rest, const conversion *spec, value text, outp
     if (!text.base && !text.symbol && !text.offset && rest->expression->kind == NODE_INTEGER)
         return value_size(0);
     text = is_bounded ? memory_materialise(state, text) : text_follow(state, text, rest->expression);
-    taint marks = text.base->is_transformed ? text.base->taint & TAINT_INPUT : text.base->taint;
+    taint marks = text_passed_taint(text);
     if (spec->letter != 's')
         marks = taint_cleaned_copy(state, marks, SINK_SQL);
     if ((marks & TAINT_INPUT) && !(out->marks & TAINT_INPUT))

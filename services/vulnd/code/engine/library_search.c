@@ -68,15 +68,17 @@ void library_compares(machine *state, call *made, const effect *applied)
     }
 }
 
-/* Somewhere in the string, up to `slack` short of its end. */
+/* A pointer into the string: from `text` on, and at least `slack` short of the end. */
 static value position_in(machine *state, value text, int64_t slack)
 {
-    value length = text_length(state, text);
+    value length = text_length(state, value_pointer(text.base, &code_text_type));
     value position = text_any_length(state, value_plus(length, -slack), text.base->taint);
+    assume(state, OP_GREATER_EQUAL, position, value_offset(text));
     position.symbol->is_position = true;
     position.symbol->is_expected = text_known(text) != NULL;
     position.symbol->is_driven = value_is_driven(length);
-    return position;
+    position.base = text.base;
+    return value_typed(position, &code_text_type);
 }
 
 static bool search_known(call *made, value text, value sought)
@@ -105,9 +107,13 @@ void library_searches(machine *state, call *made, const effect *applied)
     else if (set)
         taint_note_search(state, value_taint(sought), set);
     note_examined(state, text.base->taint, value_is_constant(sought) ? single : text_known(sought));
-    value position = made->count == 2 ? position_in(state, text, 1)
-                                      : text_any_length(state, value_size(INT64_MAX), 0);
-    made->result = memory_nullable(state, value_add(state, text, position));
+    const char *needle = g_str_has_suffix(made->name, "str") ? text_known(sought) : NULL;
+    value found = made->count == 2
+                      ? position_in(state, text, needle ? (int64_t)strlen(needle) : 1)
+                      : value_add(state, text, text_any_length(state, value_size(INT64_MAX), 0));
+    if (found.symbol && sought.base && !text_known(sought))
+        found.symbol->is_hedged = true;
+    made->result = memory_nullable(state, found);
     made->result.base->is_seldom_null = !(text.base->taint & TAINT_INPUT);
     made->result.base->is_guess = !((text.base->taint | taint_of(sought)) & TAINT_INPUT);
     made->result.base->history = event_new(state, NULL, "gives null if it finds nothing");
@@ -126,7 +132,8 @@ void library_spans(machine *state, call *made, const effect *applied)
         taint_clear(state, text.base->taint, SINK_ANY);
     else if (set)
         taint_note_search(state, text.base->taint, set);
-    made->result = position_in(state, text, 0);
+    value end = value_offset(position_in(state, text, 0));
+    made->result = value_typed(value_subtract(state, end, value_offset(text)), &code_size_type);
 }
 
 void library_splits(machine *state, call *made, const effect *applied)
@@ -135,12 +142,11 @@ void library_splits(machine *state, call *made, const effect *applied)
     bool is_first = !value_is(text, 0);
     if (is_first) {
         text = state->token_source = value_typed(library_text(state, made, applied, 0), &code_text_type);
-        value length = position_in(state, text, 0);
+        value length = text_any_length(state, text_length(state, text), text.base->taint);
+        length.symbol->is_expected = text_known(text) != NULL;
         text_write(state, text, length, NULL, text.base->taint);
     } else if (state->token_source.base) {
-        value position = position_in(state, state->token_source, 0);
-        assume(state, OP_GREATER, position, value_size(0));
-        text = value_add(state, state->token_source, position);
+        text = position_in(state, value_plus(state->token_source, 1), 0);
     } else {
         text = text_new(state, 0);
     }

@@ -1,13 +1,14 @@
 /* A loop runs round by round while that is cheap and certain. Then it jumps ahead by an unknown
  * number of rounds: each local that has kept a constant stride moves by that many strides, and any
- * other that has changed becomes unknown. One more round runs, whose tests bound the number, and
- * the loop must end after it. So `for (i = 0; i <= 1000; i++) a[i] = 0` is seen to reach a[1000] in
- * four rounds, and two counters that move together stay together. */
+ * other that has changed becomes unknown. This is induction: one round settles which numbers the
+ * loop's tests allow, the next is checked for all of them, and the loop must end after that. So
+ * `for (i = 0; i <= 1000; i++) a[i] = 0` is seen to reach a[1000] in a few rounds, and two counters
+ * that move together stay together. */
 #include "services/vulnd/code/engine/execute.h"
 #include "services/vulnd/code/engine/report.h"
 #include "services/vulnd/code/engine/taint.h"
 
-enum { FEWEST_ROUNDS = 2, FORKING_ROUNDS = 6, CERTAIN_ROUNDS = 10, PROGRAM_ROUNDS = 300 };
+enum { FEWEST_ROUNDS = 2, FORKING_ROUNDS = 6, CERTAIN_ROUNDS = 16, PROGRAM_ROUNDS = 300 };
 enum { CHEAP_STEPS = 12000, MANY_ROUNDS = 100000 };
 static const int64_t too_much_memory = INT64_C(1) << 32;
 
@@ -20,13 +21,19 @@ typedef struct {
 struct loop_state {
     uint32_t rounds;
     tally at_start, at_round;
-    uint32_t clock_at_round, live_at_round, outer_loops;
+    uint32_t clock_at_start, clock_at_round, live_at_round, outer_loops;
     bool condition_forked, condition_reads_input;
     bool may_wrap; /* an unsigned counter was moved ahead */
     bool is_leaving;
     symbol *skipped;
     track locals[];
 };
+
+static bool is_endless(const code_node *loop)
+{
+    const code_node *condition = code_loop_condition(loop);
+    return condition->kind == NODE_EMPTY || condition->kind == NODE_INTEGER;
+}
 
 value rounds_new(machine *state)
 {
@@ -48,6 +55,7 @@ void loop_enter(machine *state, uint32_t head)
     loop_state **loop = &state->frame->loops[head];
     *loop = *loop ? memset(*loop, 0, size) : arena_take(state->pool, size);
     (*loop)->at_start = state->done;
+    (*loop)->clock_at_start = state->clock;
     (*loop)->outer_loops = state->open_loops++;
     state->steps += state->frame->function->slots / 4;
 }
@@ -91,7 +99,20 @@ static bool track_locals(machine *state, loop_state *loop)
     return any;
 }
 
-static value blur(machine *state, const track *local, value rounds)
+/* `x *= y`, or `x = x * y` */
+static bool multiplies(const code_node *node, void *context)
+{
+    const uint32_t *slot = context;
+    const code_node *target = node->kind == NODE_ASSIGN ? node->first : NULL;
+    if (!target || target->kind != NODE_NAME || !target->variable || target->variable->slot != *slot)
+        return false;
+    const code_node *product = target->next;
+    return node->op == OP_MULTIPLY ||
+           (!node->op && product->kind == NODE_BINARY && product->op == OP_MULTIPLY &&
+            (code_node_equal(product->first, target) || code_node_equal(product->first->next, target)));
+}
+
+static value blur(machine *state, const track *local, value rounds, bool is_multiplied)
 {
     value now = local->last;
     if (now.base)
@@ -106,30 +127,39 @@ static value blur(machine *state, const track *local, value rounds)
     blurred.symbol->taint = value_taint(now);
     if (local->has_stride && local->stride > 0 && !now.symbol) {
         assume(state, OP_GREATER_EQUAL, blurred, now);
-        blurred.symbol->is_growing = true;
+        blurred.symbol->is_growing = is_multiplied;
         blurred.symbol->left = rounds;
     }
     return blurred;
 }
 
+/* A buffer that the loop has been growing would have grown further. */
+static void forget_grown_sizes(const machine *state, const loop_state *loop)
+{
+    for (object *thing = state->objects; thing && thing->id > loop->clock_at_start; thing = thing->older)
+        thing->has_size &= !thing->replaced;
+}
+
 static void jump_ahead(machine *state, loop_state *loop, const code_node *node)
 {
     value rounds = rounds_new(state);
-    bool is_endless = code_loop_condition(node)->kind == NODE_EMPTY ||
-                      code_loop_condition(node)->kind == NODE_INTEGER;
     rounds.symbol->is_driven =
         state->done.guesses == loop->at_start.guesses &&
         (loop->condition_reads_input ||
-         (is_endless && state->done.input_forks != loop->at_start.input_forks));
+         (is_endless(node) && state->done.input_forks != loop->at_start.input_forks));
     loop->skipped = rounds.symbol;
+    rounds.symbol->is_settling = true;
+    forget_grown_sizes(state, loop);
     for (uint32_t slot = 0; slot < state->frame->function->slots; slot++) {
-        const track *local = &loop->locals[slot];
+        track *local = &loop->locals[slot];
         cell *held = local_cell(state, slot);
         if (!held || !local->has_changed || !value_same(held->content, local->last))
             continue;
         value distance = value_operate(state, OP_MULTIPLY, rounds, value_size(local->stride));
-        held->content =
-            local->is_steady ? value_add(state, local->last, distance) : blur(state, local, rounds);
+        held->content = local->is_steady
+                            ? value_add(state, local->last, distance)
+                            : blur(state, local, rounds, code_node_find(node, multiplies, &slot));
+        local->last = held->content;
         loop->may_wrap |= local->last.type->is_unsigned || local->last.type->size == 1;
     }
 }
@@ -153,7 +183,7 @@ static bool reads_memory(const code_node *node, void *context)
 static void report_unending(machine *state, const code_node *node, const char *why)
 {
     const code_node *condition = code_loop_condition(node), *body = code_loop_body(node);
-    bool is_constant = condition->kind == NODE_EMPTY || condition->kind == NODE_INTEGER;
+    bool is_constant = is_endless(node);
     bool is_idle = body->kind == NODE_EMPTY || (body->kind == NODE_BLOCK && !body->first);
     bool is_shared = (!state->starts_program || state->threads.started || is_idle) &&
                      code_node_find(is_constant ? body : condition, reads_memory, NULL);
@@ -187,27 +217,41 @@ static object *newest_live(const machine *state, uint32_t since)
 static void check_growth(machine *state, const loop_state *loop, const code_node *node)
 {
     const symbol *rounds = loop->skipped;
-    bool is_endless = code_loop_condition(node)->kind == NODE_INTEGER ||
-                      code_loop_condition(node)->kind == NODE_EMPTY;
-    if ((!rounds->is_driven && !is_endless) || rounds->is_hedged || rounds->bounds.high < 1024 ||
+    if ((!rounds->is_driven && !is_endless(node)) || rounds->is_hedged || rounds->bounds.high < 1024 ||
         state->done.guesses != loop->at_round.guesses)
         return;
     object *held = newest_live(state, loop->clock_at_round);
     bool grows = held && (count_live(state) > loop->live_at_round ||
-                          (held->replaced && held->size.symbol));
+                          (held->replaced && (held->size.symbol || !held->replaced->has_size)));
     int64_t each = grows && held->has_size ? value_range(held->size).low : 0;
     bool is_unlimited = rounds->bounds.high > MANY_ROUNDS && (!rounds->is_capped || each == 0);
     if (!is_unlimited && bound_multiply(each, rounds->bounds.high) < too_much_memory)
         return;
-    code_confidence confidence = state->done.guesses ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM;
+    bool reads_file = state->input_count && state->inputs[state->input_count - 1].is_stored;
+    code_confidence confidence = state->done.guesses || reads_file ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM;
     state->node = node;
     if (grows) {
         report_at(state, held->history, CHECK_UNBOUNDED_ALLOCATION, confidence, NULL,
                   "each round of a loop with no limit keeps %s", quote_object(state, held));
-        state->stopped |= is_endless;
+        state->stopped |= is_endless(node);
     } else if (state->done.consumed > loop->at_round.consumed) {
         report(state, CHECK_UNBOUNDED_ALLOCATION, confidence, NULL,
                "each round of this loop, which has no limit, starts a thread or process");
+    }
+}
+
+/* The jump was sound if every counter has kept its stride for one more round. */
+static void settle_jump(machine *state, loop_state *loop)
+{
+    symbol *rounds = loop->skipped;
+    rounds->is_settling = false;
+    rounds->is_unsure = state->done.guesses != loop->at_round.guesses;
+    for (uint32_t slot = 0; slot < state->frame->function->slots; slot++) {
+        const track *local = &loop->locals[slot];
+        const cell *held = local_cell(state, slot);
+        int64_t stride;
+        if (held && local->is_steady && local->stride)
+            rounds->is_vague |= !rounds_stride(local->last, held->content, &stride) || stride != local->stride;
     }
 }
 
@@ -215,7 +259,7 @@ static void finish_jump(machine *state, loop_state *loop, const code_node *node)
 {
     check_growth(state, loop, node);
     const code_node *condition = code_loop_condition(node);
-    bool is_constant = condition->kind == NODE_EMPTY || condition->kind == NODE_INTEGER;
+    bool is_constant = is_endless(node);
     bool is_self_contained = state->done.changes == loop->at_round.changes ||
                              (!is_constant && !code_node_find(condition, reads_memory, NULL) &&
                               !code_node_find(node, is_exit, state));
@@ -256,13 +300,18 @@ static void check_missed_mark(machine *state, const loop_state *loop, const code
                "input can make the counter miss the mark in %s", quote(state, condition));
 }
 
-static bool should_jump(const machine *state, const loop_state *loop)
+static bool should_jump(machine *state, const loop_state *loop, const code_node *node)
 {
+    bool is_certain = state->starts_program && state->done.forks == loop->at_start.forks &&
+                      !is_endless(node);
+    if (is_certain && state->is_patient && state->steps < PATIENT_STEPS)
+        return false;
     uint32_t limit = state->starts_program ? PROGRAM_ROUNDS : CERTAIN_ROUNDS;
     if (state->done.forks != loop->at_start.forks)
         limit = state->starts_program ? FORKING_ROUNDS : FEWEST_ROUNDS;
     if (loop->condition_forked || state->steps > CHEAP_STEPS)
         limit = FEWEST_ROUNDS;
+    state->wants_patience |= is_certain && loop->rounds >= limit;
     return loop->rounds >= limit;
 }
 
@@ -270,6 +319,10 @@ void loop_start_round(machine *state, uint32_t head)
 {
     const code_node *node = state->frame->function->flow->steps[head].node;
     loop_state *loop = loop_at(state, head);
+    if (loop->skipped && loop->skipped->is_settling) {
+        settle_jump(state, loop);
+        return;
+    }
     if (loop->skipped) {
         finish_jump(state, loop, node);
         return;
@@ -277,7 +330,7 @@ void loop_start_round(machine *state, uint32_t head)
     bool moved = track_locals(state, loop);
     if (loop->rounds > 1 && !moved && state->done.changes == loop->at_round.changes) {
         report_unending(state, node, "a round changes nothing");
-    } else if (should_jump(state, loop)) {
+    } else if (should_jump(state, loop, node)) {
         check_missed_mark(state, loop, node);
         jump_ahead(state, loop, node);
         loop->live_at_round = count_live(state);
@@ -291,10 +344,11 @@ bool loop_test(machine *state, uint32_t head, const code_node *condition)
 {
     loop_state *loop = loop_at(state, head);
     bool tests_last = state->frame->function->flow->steps[head].node->kind == NODE_DO;
-    bool must_end = loop->is_leaving || (loop->skipped && tests_last);
+    bool must_end = loop->is_leaving || (loop->skipped && !loop->skipped->is_settling && tests_last);
     tally before = state->done;
     bool holds = evaluate_truth(state, condition,
                                 must_end ? WISH_FALSE : loop->skipped ? WISH_TRUE : WISH_NONE);
+    state->done.loop_guesses += state->done.guesses != before.guesses;
     loop->condition_forked |= state->done.forks != before.forks;
     loop->condition_reads_input |= state->done.input_forks != before.input_forks;
     if (holds && loop->is_leaving && condition->kind != NODE_EMPTY && condition->kind != NODE_INTEGER) {

@@ -52,7 +52,6 @@ typedef struct {
     uint64_t tested[2]; /* the ASCII characters that the program has looked for in it */
     uint8_t safe_for;   /* a bit for each sink_kind */
     bool is_resolved;   /* a canonical path, so that a check of its prefix suffices */
-    bool is_argument;   /* from the command line or the environment: the operator's own */
     bool is_stored;     /* from a file */
 } input;
 
@@ -75,6 +74,8 @@ struct symbol {
     bool has_excluded;
     bool is_driven;   /* input, or a loop, takes it to the ends of its range */
     bool is_hedged;   /* it passed a test that its range does not capture */
+    bool is_settling; /* rounds whose bounds are still being learnt: see loop.c */
+    bool is_unsure;   /* rounds that something unknown may cut short */
     bool is_vague;    /* nor can its relations be trusted to be tight */
     bool is_capped;   /* a comparison with a constant set its upper bound */
     bool is_number;   /* it was read as one, so it is no address */
@@ -129,6 +130,8 @@ struct object {
     bool may_be_null, is_seldom_null, is_null, is_released, has_escaped;
     bool is_volatile, is_atomic, is_constant;
     bool is_reported, is_raced, is_marked, is_first_member;
+    bool is_option; /* getopt's optarg */
+    bool is_held; /* a local of the first frame points to it at the end */
     bool is_padded; /* zeros follow its string */
     bool was_measured; /* it had a length once, so tests on that may have been forgotten */
     bool is_transformed; /* it has been encrypted or hashed in place */
@@ -144,6 +147,7 @@ struct object {
     object *parent;        /* of a member */
     object *alias;         /* a nullable pointer into this one: see memory_settle */
     value alias_at;
+    object *file; /* that a handle has open, if other threads can open it too */
     object *replaced; /* by realloc; it lives on if this turns out null */
     const code_function *function;
     const code_variable *live_member; /* of a union */
@@ -164,6 +168,7 @@ typedef struct {
     uint32_t forks;
     uint32_t guesses;     /* forks on values of which nothing is known */
     uint32_t input_forks; /* forks on whether more input comes, or on a number in it */
+    uint32_t loop_guesses; /* guesses at how often a loop runs */
     uint32_t consumed;    /* threads and processes started */
 } tally;
 
@@ -223,6 +228,8 @@ typedef struct {
     wish wish; /* for the next fork */
     struct file_check *file_checks;
     bool starts_program;    /* the first frame is main */
+    bool is_patient;        /* it runs certain loops to their end, however long */
+    bool wants_patience;    /* a certain loop was cut short */
     bool is_doubtful;       /* the path may well be impossible */
     bool is_cut_short; /* it ran out of steps */
     bool stopped;

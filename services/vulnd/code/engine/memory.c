@@ -3,7 +3,7 @@
 #include "services/vulnd/code/engine/taint.h"
 #include "services/vulnd/code/engine/text.h"
 
-enum { MOST_CELLS = 48, FURTHEST_CHANGE = 3, FURTHEST_MARK = 400, DEEPEST_COPY = 6 };
+enum { MOST_CELLS = 48, FURTHEST_CHANGE = 3, FURTHEST_MARK = 400, DEEPEST_COPY = 6, STAND_IN_LENGTH = 4 };
 
 object *object_new(machine *state, object_kind kind)
 {
@@ -215,7 +215,7 @@ void memory_lose_track(const object *thing)
 static value load_blank(machine *state, place from)
 {
     object *thing = from.base;
-    if (thing->kind == OBJECT_ARGUMENTS)
+    if (thing->kind == OBJECT_ARGUMENTS || thing->is_option)
         return taint_argument(state, from);
     if (from.type->size == 1 && from.type->kind == TYPE_INTEGER)
         return text_character(state, from);
@@ -345,10 +345,10 @@ void memory_store(machine *state, place to, value content)
 }
 
 /* The last member may be a stand-in for an array of any length. */
-static bool has_own_bounds(const code_variable *member, const object *made)
+static bool has_own_bounds(const machine *state, const code_variable *member, const object *made)
 {
     return made->type->kind == TYPE_ARRAY && made->has_size &&
-           (member->next || made->size.offset > (int64_t)sizeof(int64_t));
+           (member->next || code_program_length(state->program, made->type) > STAND_IN_LENGTH);
 }
 
 place memory_member(machine *state, place record, const char *name)
@@ -362,7 +362,7 @@ place memory_member(machine *state, place record, const char *name)
         return value_pointer(held->content.base, type);
 
     object *made = object_typed(state, parent->kind, name, type);
-    made->has_size = member && has_own_bounds(member, made);
+    made->has_size = member && has_own_bounds(state, member, made);
     made->parent = parent;
     made->is_first_member = !member || member == record.type->members || record.type->is_union;
     made->taint = parent->taint;

@@ -25,7 +25,7 @@ static bool is_about_credential(const char *name)
     return name_has_word(name, "len length size max min count file filename path dir prompt msg "
                                "message label env var name id type fmt format pattern url header "
                                "field hash hashed digest encrypted enc cipher ciphertext salt salted "
-                               "masked mask public pub chars charset error err prefix query sql");
+                               "map table codes masked mask public pub chars charset ciphers error err prefix query sql");
 }
 
 bool name_is_credential(const char *name)

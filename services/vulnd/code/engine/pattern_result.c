@@ -104,13 +104,15 @@ static void judge(watched *one, const code_node *test, code_operator op, int64_t
     bool separates = literal_fold(op, one->failures[0], against) != on_success &&
                      literal_fold(op, one->failures[1], against) != on_success;
     /* A count or a character has many good values, and a test for one of them is not for failure. */
-    bool picks_success = one->success > 1 && against > 1;
+    bool picks_success = one->success > 1 && against > (op != OP_EQUAL && op != OP_UNEQUAL);
+    const code_node *then = owner ? owner->first->next : NULL;
+    bool is_dismissed = then && then->kind == NODE_BLOCK && !then->first;
     if (separates && owner && on_success && reports_error(owner->first->next) &&
         !reports_error(owner->first->next->next)) {
         one->bad_test = test;
         one->fault = "takes success for failure of";
     }
-    one->is_settled |= separates || picks_success;
+    one->is_settled |= separates || picks_success || is_dismissed;
     if (!separates && !one->bad_test)
         one->bad_test = test;
 }

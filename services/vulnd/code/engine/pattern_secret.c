@@ -2,7 +2,7 @@
 #include "services/vulnd/code/engine/names.h"
 #include "services/vulnd/code/engine/pattern.h"
 
-enum { SHORTEST_SECRET = 3, SHORTEST_KEY = 8, FURTHEST_ALIAS = 3 };
+enum { SHORTEST_SECRET = 3, SHORTEST_KEY = 8, LONGEST_KEY = 64, SHORTEST_TOKEN = 16, FURTHEST_ALIAS = 3 };
 
 /* Not a prompt, a format, a path, a mask, or the name of a setting. */
 static bool could_be_secret(const char *text)
@@ -25,17 +25,44 @@ static bool follows_with_value(const char *text, const char *label)
     return strcspn(found, "%?$<;&'\" \n\r:") >= SHORTEST_SECRET;
 }
 
-/* A key in PEM, a connection string, or a URL with a password in it. */
+/* Long, and changing between capitals, small letters and digits far more often than words do. */
+static bool is_token(const char *word, size_t length)
+{
+    size_t changes = 0;
+    for (size_t i = 1; i < length; i++)
+        changes += g_ascii_isdigit(word[i]) != g_ascii_isdigit(word[i - 1]) ||
+                   g_ascii_isupper(word[i]) != g_ascii_isupper(word[i - 1]);
+    return length >= SHORTEST_TOKEN && changes * 3 >= length;
+}
+
+/* A token after a word that says what it is, or one that starts as its issuer's all do. */
+static bool holds_token(const char *text)
+{
+    static const char *const marks[] = {"token", "secret", "password", "key", "bearer",
+                                        "AKIA",  "ghp_",   "sk_live_", "xoxb-"};
+    for (size_t i = 0; strlen(text) > SHORTEST_TOKEN && i < G_N_ELEMENTS(marks); i++) {
+        const char *word = strcasestr(text, marks[i]);
+        if (!word)
+            continue;
+        word += strlen(marks[i]);
+        word += strspn(word, ":= \"'");
+        if (is_token(word, strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+/")))
+            return true;
+    }
+    return false;
+}
+
+/* A key in PEM, a token, a connection string, or a URL with a password in it. */
 static bool holds_secret(const char *text)
 {
     const char *scheme = strstr(text, "://");
     if (scheme) {
-        size_t user = strcspn(scheme + 3, ":/@ "), both = strcspn(scheme + 3, "/@ %");
+        size_t user = strcspn(scheme + 3, ":/@ "), both = strcspn(scheme + 3, "/@ %[<");
         if (scheme[3 + user] == ':' && scheme[3 + both] == '@' && both > user + 1)
             return true;
     }
     const char *pem = strstr(text, "PRIVATE KEY-----");
-    return (pem && strlen(pem) > 64) ||
+    return (pem && strlen(pem) > 64) || holds_token(text) ||
            (strchr(text, '=') && (follows_with_value(text, "password=") || follows_with_value(text, "pwd=")));
 }
 
@@ -79,6 +106,19 @@ static void check_named(const pattern_scope *scope, const char *name, const code
         report_literal(scope, literal->line, literal->string->text, name);
 }
 
+/* A list of bytes as long as a key, and not zeros or a filler. */
+static bool is_key_material(const code_node *list)
+{
+    size_t count = 0, repeats = 0;
+    CODE_EACH_CHILD (item, list) {
+        if (item->kind != NODE_INTEGER || item->number > UINT8_MAX)
+            return false;
+        repeats += item->next && item->next->kind == NODE_INTEGER && item->next->number == item->number;
+        count++;
+    }
+    return count >= SHORTEST_KEY && count <= LONGEST_KEY && count % SHORTEST_KEY == 0 && repeats * 2 < count;
+}
+
 static void check_initialiser(const pattern_scope *scope, const char *name, const code_type *type,
                               const code_node *initialiser, unsigned depth)
 {
@@ -87,6 +127,9 @@ static void check_initialiser(const pattern_scope *scope, const char *name, cons
         check_named(scope, name, code_node_uncast(initialiser));
         return;
     }
+    if (name && (name_is_credential(name) || name_is_key(name)) && is_key_material(initialiser))
+        pattern_report(scope, initialiser->line, CHECK_HARD_CODED_CREDENTIAL, CONFIDENCE_MEDIUM,
+                       "the key `%s` is written in the source", name);
     const code_variable *member = type->kind == TYPE_RECORD ? type->members : NULL;
     CODE_EACH_CHILD (item, initialiser) {
         if (item->kind == NODE_DESIGNATED)
@@ -161,6 +204,27 @@ static void check_reported_name(const pattern_scope *scope, const code_node *nod
     g_autofree char *subject = g_strdup_printf("\n%s %.3s", scope->function->name, node->name);
     if (banned->word != CHECK_WEAK_CRYPTOGRAPHY || pattern_is_first(scope, subject))
         pattern_report(scope, node->line, banned->word, CONFIDENCE_HIGH, "`%s` is used", node->name);
+}
+
+static bool names_old_padding(const code_node *node, void *context)
+{
+    (void)context;
+    return node->kind == NODE_NAME && g_str_equal(node->name, "RSA_PKCS1_PADDING");
+}
+
+static bool calls_encryption(const code_node *node, void *context)
+{
+    (void)context;
+    const char *callee = code_node_callee(node);
+    return callee && (g_str_equal(callee, "RSA_public_encrypt") || g_str_equal(callee, "EVP_PKEY_encrypt"));
+}
+
+/* PKCS #1 v1.5 is fine for signatures, and open to padding oracles for encryption. */
+static void check_padding(const pattern_scope *scope, const code_node *node)
+{
+    if (names_old_padding(node, NULL) && code_node_find(scope->function->body, calls_encryption, NULL))
+        pattern_report(scope, node->line, CHECK_WEAK_CRYPTOGRAPHY, CONFIDENCE_MEDIUM,
+                       "RSA encrypts with PKCS #1 v1.5 padding, not OAEP");
 }
 
 static void check_parameters(const pattern_scope *scope, const code_node *node, const char *callee)
@@ -241,6 +305,7 @@ void pattern_cryptography(const pattern_scope *scope, const code_node *node)
         check_reported_name(scope, node);
     else if (code_node_callee(node))
         check_parameters(scope, node, code_node_callee(node));
+    check_padding(scope, node);
     check_home_made(scope, node);
     check_random_secret(scope, node);
 }

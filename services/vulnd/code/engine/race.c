@@ -21,13 +21,22 @@ static bool is_concurrent(const threading *threads, const touch *earlier)
     return earlier->in_handler || earlier->thread > threads->joined;
 }
 
+static bool is_read_in_handler(const object *thing)
+{
+    const touch *one = thing->accesses;
+    while (one && (!one->in_handler || one->writes))
+        one = one->older;
+    return one;
+}
+
 static void report_race(machine *state, object *thing, const touch *earlier, bool writes)
 {
     bool by_signal = earlier->in_handler || state->threads.in_handler;
     const event *here = event_new(state, NULL, writes ? "writes it" : "reads it");
     const event *write = writes ? here : earlier->where, *other = writes ? earlier->where : here;
     /* A flag that one side sets and the other polls is a race in name only. */
-    bool is_flag = writes != earlier->writes && (thing->is_volatile || by_signal);
+    bool is_flag = by_signal ? !is_read_in_handler(thing) && thing->type && thing->type->kind != TYPE_ARRAY
+                             : writes != earlier->writes && thing->is_volatile;
     report_at(state, write, by_signal ? CHECK_SIGNAL_RACE : CHECK_DATA_RACE,
               is_flag || state->threads.is_opaque ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM, other,
               "%s is written here while %s may use it, with no lock in common",
@@ -66,6 +75,19 @@ void race_note_access(machine *state, place at, bool writes)
                      event_new(state, NULL, writes ? "writes it too" : "reads it"),
                      thing->accesses};
     thing->accesses = made;
+}
+
+object *race_shared_file(machine *state, const char *path)
+{
+    if (!path || !state->threads.current)
+        return NULL;
+    for (object *thing = state->objects; thing; thing = thing->older) {
+        if (thing->kind == OBJECT_GLOBAL && thing->is_file && g_str_equal(thing->name, path))
+            return thing;
+    }
+    object *file = object_typed(state, OBJECT_GLOBAL, path, &code_unknown_type);
+    file->is_file = true;
+    return file;
 }
 
 void race_run_thread(machine *state, value routine, const value *argument, bool is_handler)

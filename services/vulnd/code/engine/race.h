@@ -8,6 +8,9 @@
 
 void race_note_access(machine *state, place at, bool writes);
 
+/* What stands for the file at a constant path, inside a thread. `path` may be NULL; so may this. */
+object *race_shared_file(machine *state, const char *path);
+
 /* `argument` may be NULL. A signal handler is a thread that is never joined. */
 void race_run_thread(machine *state, value routine, const value *argument, bool is_handler);
 

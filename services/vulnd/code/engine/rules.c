@@ -75,6 +75,7 @@ static const struct {
     [EFFECT_UNLOCKS] = {"unlocks", "?p"},
     [EFFECT_WAITS] = {"waits", ""},
     [EFFECT_CONSUMES] = {"consumes", ""},
+    [EFFECT_SETS_GLOBALS] = {"sets_globals", ""},
 };
 
 typedef struct {

@@ -72,6 +72,7 @@ typedef enum {
     EFFECT_UNLOCKS,
     EFFECT_WAITS,
     EFFECT_CONSUMES,
+    EFFECT_SETS_GLOBALS,
     EFFECT_KINDS
 } effect_kind;
 

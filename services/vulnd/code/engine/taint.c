@@ -23,16 +23,13 @@ input *taint_input(machine *state, taint marks)
 taint taint_of(value given)
 {
     const object *thing = memory_pointee(given);
-    return thing ? thing->taint : value_taint(given);
+    return !thing ? value_taint(given) : thing->text ? thing->taint & TAINT_SECRET : thing->taint;
 }
 
 value taint_argument(machine *state, place slot)
 {
-    bool is_own_name = !slot.symbol && !slot.offset;
-    value text = text_new(state, is_own_name ? 0 : taint_new(state));
-    if (!is_own_name)
-        taint_input(state, text.base->taint)->is_argument = true;
-    return text;
+    bool is_own_name = !slot.symbol && !slot.offset && slot.base->kind == OBJECT_ARGUMENTS;
+    return text_new(state, is_own_name ? 0 : taint_new(state));
 }
 
 void taint_note_copy(machine *state, taint marks)
@@ -125,7 +122,7 @@ void taint_learn(machine *state, value own, code_operator op, value other)
     if (unknown->role == ROLE_CHARACTER)
         learn_character(state, unknown, op, other);
     else if (unknown->role == ROLE_LENGTH && is_zero)
-        taint_clear(state, unknown->taint, SINK_ANY);
+        taint_clear(state, unknown->about, SINK_ANY);
     else if (unknown->role == ROLE_VERDICT || (unknown->role == ROLE_MATCH && is_zero))
         taint_clear(state, unknown->about, SINK_ANY);
 }
@@ -151,8 +148,8 @@ static char first_untested(const input *one, sink_kind kind)
     return *character;
 }
 
-/* A program that opens the very file it was asked for does its job. Traversal is when input is
- * joined to a folder that it should stay in. */
+/* Traversal is surest when input is joined to a folder that it should stay in. A path that stands
+ * whole in a file is most likely configuration. */
 static code_confidence sink_confidence(sink_kind kind, const input *one, value given)
 {
     const object *text = memory_pointee(given);
@@ -160,7 +157,7 @@ static code_confidence sink_confidence(sink_kind kind, const input *one, value g
         return kind == SINK_PROGRAM ? CONFIDENCE_MEDIUM : CONFIDENCE_HIGH;
     if (text && text->has_prefix)
         return CONFIDENCE_HIGH;
-    return one->is_argument || one->is_stored ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM;
+    return one->is_stored ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM;
 }
 
 void taint_check_sink(machine *state, sink_kind kind, value given, const code_node *expression)
@@ -173,7 +170,7 @@ void taint_check_sink(machine *state, sink_kind kind, value given, const code_no
                  [SINK_PATH] = {CHECK_PATH_TRAVERSAL, "used as a path"},
                  [SINK_FORMAT] = {CHECK_FORMAT_STRING, "used as a format"},
                  [SINK_PROGRAM] = {CHECK_COMMAND_INJECTION, "run as a program"}};
-    taint marks = text_known(given) ? 0 : taint_of(given);
+    taint marks = taint_of(given);
     EACH_INPUT (one, state, marks) {
         char missed = first_untested(one, kind);
         if (missed && !(one->safe_for & sink_bits(kind)))

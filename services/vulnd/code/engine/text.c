@@ -2,6 +2,7 @@
 
 #include "services/vulnd/code/engine/access.h"
 #include "services/vulnd/code/engine/report.h"
+#include "services/vulnd/code/engine/taint.h"
 
 enum { LONGEST_EDITED = 512 };
 static const int64_t longest_string = INT32_MAX - 1024;
@@ -36,6 +37,11 @@ const char *text_known(value pointer)
     return thing->text + pointer.offset;
 }
 
+taint text_passed_taint(value pointer)
+{
+    return taint_of(pointer) & (pointer.base->is_transformed ? TAINT_INPUT : UINT64_MAX);
+}
+
 value text_any_length(machine *state, value most, taint marks)
 {
     value length = value_tainted(value_within(state, (range){0, longest_string}, &code_size_type),
@@ -59,16 +65,18 @@ value text_length(machine *state, value pointer)
         thing->length.symbol->is_vague = thing->has_size || thing->cells || thing->was_measured;
     }
     value offset = value_offset(pointer);
+    if (thing->length.symbol)
+        thing->length.symbol->about = thing->taint;
     if (value_is(offset, 0))
         return memory_settle(thing->length);
-    if (!offset.symbol && offset.offset > 0 && proves(state, OP_LESS_EQUAL, offset, thing->length))
-        return value_subtract(state, thing->length, offset);
+    if (value_range(offset).low >= 0 && proves(state, OP_LESS_EQUAL, offset, thing->length)) {
+        value exact = value_subtract(state, thing->length, offset);
+        assume(state, OP_GREATER_EQUAL, exact, value_size(0));
+        return exact;
+    }
     value rest = value_derive(state, OP_NONE, thing->length, offset);
     rest.symbol->role = ROLE_LENGTH;
-    rest.symbol->is_driven = value_is_driven(thing->length);
     assume(state, OP_GREATER_EQUAL, rest, value_size(0));
-    if (rest.symbol->is_driven)
-        assume(state, OP_LESS_EQUAL, rest, value_plus(thing->length, -value_range(offset).low));
     return rest;
 }
 
@@ -148,19 +156,25 @@ value text_character(machine *state, place from)
 void text_learn(machine *state, const symbol *character)
 {
     value position = value_offset(character->left), own = {.symbol = (symbol *)character, .scale = 1};
+    symbol *rounds = position.symbol && position.symbol->role == ROLE_ROUNDS ? position.symbol : NULL;
     object *thing = character->left.base;
-    if (!thing->has_length && (thing->has_size || !(thing->taint & TAINT_INPUT)))
+    if (!thing->has_length && (thing->has_size || !(thing->taint & TAINT_INPUT))) {
+        if (rounds)
+            rounds->is_hedged = true;
         return;
+    }
     value length = text_length(state, value_pointer(thing, &code_text_type));
     if (proves(state, OP_EQUAL, own, value_size(0))) {
         assume(state, OP_LESS_EQUAL, length, position);
         assume(state, OP_LESS_EQUAL, position, length);
-    } else if (proves(state, OP_UNEQUAL, own, value_size(0)) &&
-               assume(state, OP_LESS, position, length) && position.symbol &&
-               position.symbol->role == ROLE_ROUNDS) {
-        position.symbol->is_driven = !length.symbol || value_is_driven(length);
-        position.symbol->is_hedged |= !position.symbol->is_driven;
-        position.symbol->taint |= value_taint(length);
+    } else if (proves(state, OP_UNEQUAL, own, value_size(0))) {
+        /* A walk along a string does not pass its end. */
+        state->stopped |= !assume(state, OP_LESS, position, length) && rounds;
+        if (rounds) {
+            rounds->is_driven = !length.symbol || value_is_driven(length);
+            rounds->is_hedged |= !rounds->is_driven;
+            rounds->taint |= value_taint(length);
+        }
     }
 }
 

@@ -12,6 +12,9 @@ value text_new(machine *state, taint marks);
 /* The string that a pointer points to; NULL unless every character is known. */
 const char *text_known(value pointer);
 
+/* What a copy of the string would carry. */
+taint text_passed_taint(value pointer);
+
 /* strlen, of a pointer with an object. */
 value text_length(machine *state, value pointer);
 

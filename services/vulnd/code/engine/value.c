@@ -178,6 +178,23 @@ static value scaled(value a, int64_t factor)
     return a;
 }
 
+/* (x + y) - y is x. */
+static bool cancel(machine *state, value sum, value other, value *result)
+{
+    const symbol *made = sum.symbol;
+    if (!made->depth || made->op != OP_ADD)
+        return false;
+    for (size_t side = 0; side < 2; side++) {
+        value term = scaled(side ? made->right : made->left, sum.scale);
+        if (term.symbol == other.symbol && bound_add(term.scale, other.scale) == 0) {
+            *result = value_add(state, scaled(side ? made->left : made->right, sum.scale),
+                                value_size(bound_add(sum.offset, other.offset)));
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Constants are taken out and the terms ordered, so that equal sums are one symbol. */
 value value_add(machine *state, value a, value b)
 {
@@ -186,6 +203,9 @@ value value_add(machine *state, value a, value b)
         a.symbol = !a.scale ? NULL : a.symbol ? a.symbol : b.symbol;
         return value_plus(a, b.offset);
     }
+    value rest;
+    if (cancel(state, a, b, &rest) || cancel(state, b, a, &rest))
+        return (value){a.base, rest.symbol, rest.scale, rest.offset, a.type};
     value terms[] = {{NULL, a.symbol, a.scale, 0, a.type}, {NULL, b.symbol, b.scale, 0, a.type}};
     bool swap = a.symbol->id > b.symbol->id;
     value sum = value_derive(state, OP_ADD, terms[swap], terms[!swap]);
@@ -226,8 +246,7 @@ value value_least(machine *state, value a, value b)
         state, (range){MIN(first.low, second.low), MIN(first.high, second.high)}, a.type);
     assume(state, OP_LESS_EQUAL, least, a);
     assume(state, OP_LESS_EQUAL, least, b);
-    least.symbol->role = a.symbol ? a.symbol->role : ROLE_NONE;
-    least.symbol->role = least.symbol->role == ROLE_LENGTH ? ROLE_LENGTH : ROLE_NONE;
+    least.symbol->role = a.symbol && a.symbol->role == ROLE_LENGTH ? ROLE_LENGTH : ROLE_NONE;
     least.symbol->taint = value_taint(a) | value_taint(b);
     least.symbol->is_driven = (!a.symbol || value_is_driven(a)) && (!b.symbol || value_is_driven(b));
     least.symbol->is_vague = !least.symbol->is_driven;
@@ -237,7 +256,7 @@ value value_least(machine *state, value a, value b)
 bool value_is_driven(value number)
 {
     const symbol *unknown = number.symbol;
-    if (!unknown || unknown->is_hedged || unknown->is_vague)
+    if (!unknown || unknown->is_hedged || unknown->is_vague || unknown->is_settling || unknown->is_unsure)
         return false;
     if (!unknown->depth || unknown->op == OP_NONE)
         return unknown->is_driven;

@@ -15,7 +15,7 @@ static bool find_standard_constant(const char *name, value *found)
         {"EXIT_SUCCESS STDIN_FILENO FALSE SQLITE_OK NULL", 0, &code_int_type},
         {"EXIT_FAILURE STDOUT_FILENO TRUE", 1, &code_int_type},
         {"STDERR_FILENO", 2, &code_int_type},
-        {"EOF MAP_FAILED", -1, &code_int_type},
+        {"EOF MAP_FAILED INVALID_SOCKET SOCKET_ERROR", -1, &code_int_type},
         {"CHAR_BIT", 8, &code_int_type},
         {"CHAR_MAX SCHAR_MAX INT8_MAX", INT8_MAX, &code_int_type},
         {"CHAR_MIN SCHAR_MIN INT8_MIN", INT8_MIN, &code_int_type},
@@ -260,6 +260,7 @@ static object *find_other(machine *state, const code_node *name)
     g_hash_table_insert(state->globals, (void *)key, thing);
     thing->name = name->name;
     thing->function = function;
+    thing->is_option = g_str_equal(name->name, "optarg");
     value constant = value_constant(0, &code_int_type);
     uint32_t changes = state->done.changes;
     if (code_program_evaluate(state->program, machine_unit(state), name, &constant.offset) ||

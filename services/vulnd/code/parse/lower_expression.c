@@ -175,7 +175,12 @@ static code_node *lower_binary(lowering *state, TSNode source)
     if (g_str_equal(spelling, "and") || g_str_equal(spelling, "or"))
         spelling = *spelling == 'a' ? "&&" : "||";
     code_operator op = literal_operator(spelling, strlen(spelling));
-    return operation(state, op ? NODE_BINARY : NODE_OPAQUE, op, source, both_sides(state, source));
+    code_node *left = both_sides(state, source), *right = left->next;
+    /* With no typedef in sight, `(handle)&x` parses as a bitwise and. */
+    if (op == OP_BIT_AND && left->kind == NODE_NAME && !left->variable && right->kind != NODE_INTEGER &&
+        right->start == left->end + strlen(")&") && state->unit->text[left->end] == ')')
+        return operation(state, NODE_UNARY, OP_ADDRESS, source, right);
+    return operation(state, op ? NODE_BINARY : NODE_OPAQUE, op, source, left);
 }
 
 static code_node *lower_comma(lowering *state, TSNode source)

@@ -235,6 +235,8 @@ GArray *preprocess(code_unit *unit, const code_parse_options *options, arena *sc
     predefine(&state);
     read_file(&state, unit->path, token_span_of(tokens), 0);
     flush(&state);
+    code_token no_debugging = token_of(TOKEN_NAME, "NDEBUG", 0);
+    unit->omits_assertions = macros_state(table, &no_debugging) == MACRO_DEFINED;
     if (macros_exhausted(table))
         unit_add_gap(unit, 1, unit->line_starts->len, "macros that expand without bound");
     return state.out;

@@ -265,11 +265,16 @@ static void mend_outside_function(const mender *state, piece *at)
         (among(last + 1, "{ ;") || (annotation_score(last + 1) == 3 && last[1].word)) &&
         !(is(previous, ')') && !end && is(at + 1, ';') && annotation_score(at) < 3)) {
         drop(at, last);
+    } else if (!end && annotation_score(at) &&
+               (is(previous, '(') ? is(at + 1, '*') && at[2].word == WORD_PLAIN && is(at + 3, ')') && is(at + 4, '(')
+                                  : starts && at[1].token->line > at->token->line &&
+                                        (at[1].token->kind == TOKEN_END || (call_end(at + 1) && annotation_score(at + 1))))) {
+        drop(at, at); /* a calling convention, or the start of a table of macros */
     } else if (end && !state->record_end && (starts || among(previous, "static inline")) &&
                (is(end + 1, '{') || has_old_parameters(at + 1))) {
         at->before = "int ";
-    } else if (end && starts && annotation_score(at) && (end[1].word || is(end + 1, '}')) &&
-               end[1].token->line > end->token->line) {
+    } else if (end && starts && annotation_score(at) && (end[1].token->kind == TOKEN_END ||
+               ((end[1].word || is(end + 1, '}')) && end[1].token->line > end->token->line))) {
         replace(at, end, NULL);
     } else if (end && starts && !state->record_end && is(end + 1, ';') && annotation_score(at)) {
         mend_arguments(at + 1);
@@ -382,7 +387,7 @@ static char *render(const piece *first, size_t count)
 
 char *repair(code_unit *unit, const GArray *tokens)
 {
-    enum { MARGIN = 2 }; /* TOKEN_END on both sides, so that rules can look around freely */
+    enum { MARGIN = 4 }; /* TOKEN_END on both sides, so that rules can look around freely */
     static const code_token nothing = {.text = ""};
     g_autofree piece *all = g_new0(piece, tokens->len + 2 * MARGIN);
     piece *first = all + MARGIN;

@@ -39,16 +39,22 @@ static const char *line_at(const listing *file, uint32_t number)
     return number >= 1 && number <= file->line_count ? file->lines[number - 1] : "";
 }
 
+static bool may_be_secret(const code_token *token)
+{
+    return token->kind == TOKEN_STRING || token->kind == TOKEN_CHARACTER ||
+           (token->kind == TOKEN_NUMBER && !code_token_is(token + 1, "]"));
+}
+
 /* A report goes to logs and dashboards, so it does not repeat a credential. */
 static char *make_excerpt(const char *line, const GArray *tokens, bool masks_strings)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; masks_strings && i < tokens->len; i++) {
         const code_token *token = &g_array_index(tokens, code_token, i);
-        if (token->kind != TOKEN_STRING)
+        if (!may_be_secret(token))
             continue;
         g_string_append_len(text, line, token->text - line);
-        g_string_append(text, "\"***\"");
+        g_string_append(text, token->kind == TOKEN_STRING ? "\"***\"" : "**");
         line = token->text + token->length;
     }
     g_string_append(text, line);
@@ -63,7 +69,7 @@ static char *make_fingerprint(listing *file, const code_finding *finding, const 
     g_string_printf(key, "%s %s", finding->rule, finding->function ? finding->function : "");
     for (guint i = 0; i < tokens->len; i++) {
         const code_token *token = &g_array_index(tokens, code_token, i);
-        if (token->kind != TOKEN_STRING || finding->cwe != HARD_CODED_CREDENTIAL)
+        if (!may_be_secret(token) || finding->cwe != HARD_CODED_CREDENTIAL)
             g_string_append_len(g_string_append_c(key, ' '), token->text, token->length);
     }
     char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key->str, (gssize)key->len);
