@@ -11,7 +11,7 @@ ferrule_embed(code_default_rules ${CMAKE_CURRENT_SOURCE_DIR}/engine/default.rule
 set(engine_sources
     access.c arithmetic.c call.c checks.c constraint.c conversion.c engine.c evaluate.c execute.c
     explore.c heap.c library.c library_copy.c library_format.c library_search.c loop.c memory.c
-    names.c pattern.c pattern_call.c pattern_loop.c pattern_result.c pattern_secret.c race.c
+    names.c pattern.c pattern_call.c pattern_crypto.c pattern_loop.c pattern_result.c pattern_secret.c race.c
     recursion.c report.c rules.c taint.c text.c truth.c value.c variable.c)
 list(TRANSFORM engine_sources PREPEND engine/)
 ferrule_library(code_engine SOURCES program.c code_default_rules.c ${engine_sources} LINK code_parse)
@@ -23,3 +23,9 @@ ferrule_library(code_scan
 ferrule_library(code_commands SOURCES scan/command_graph.c scan/command_scan.c scan/commands.c
                 LINK code_scan)
 ferrule_program(ferrule-code SOURCES main.c LINK llm_commands code_commands)
+
+ferrule_test(code_engine LINK code_engine)
+ferrule_test(code_graph LINK code_parse)
+ferrule_test(code_unit LINK code_parse)
+ferrule_fuzzer(code LINK code_engine)
+ferrule_fuzzer(code_rules LINK code_engine)

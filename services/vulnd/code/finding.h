@@ -15,7 +15,7 @@ typedef struct {
 } code_step;
 
 typedef struct {
-    char *rule;  /* "use-after-free". One rule has one CWE, title and hint. */
+    char *rule;   /* "use-after-free". One rule has one CWE, title and hint. */
     unsigned cwe; /* 0 if there is none */
     char *title;
     char *hint; /* how to fix it */
@@ -75,7 +75,8 @@ GArray *code_omissions_new(void);
 /* Orders two code_omission by place. */
 int code_omission_compare(const void *left, const void *right);
 
-/* Appends to `undetermined` or `skipped`. `function` may be NULL; lines of 0 mean the whole file. */
+/* Appends to `undetermined` or `skipped`. `function` may be NULL; lines of 0 mean the whole file.
+ */
 void code_omit(GArray *omissions, const char *path, const char *function, uint32_t first_line,
                uint32_t last_line, const char *reason);
 

@@ -188,5 +188,6 @@ size_t code_flow_successors(const flow_step *step, uint32_t successors[static 2]
         successors[0] = step->node->number ? step->next : step->other;
         return 1;
     }
-    return step->kind == FLOW_BRANCH || step->kind == FLOW_CASE || step->kind == FLOW_CHOICE ? 2 : 1;
+    return step->kind == FLOW_BRANCH || step->kind == FLOW_CASE || step->kind == FLOW_CHOICE ? 2
+                                                                                             : 1;
 }

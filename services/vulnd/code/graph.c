@@ -34,9 +34,11 @@ void graph_connect(code_graph *graph, code_edge_kind kind, uint32_t from, uint32
 static code_vertex describe(const code_graph *graph, code_vertex_kind kind, const code_node *node)
 {
     const code_unit *unit = graph->function->unit;
-    code_vertex vertex = {kind,       code_node_kind_name(node->kind),
+    code_vertex vertex = {kind,
+                          code_node_kind_name(node->kind),
                           code_node_text(unit, node, LONGEST_TEXT),
-                          node->line, node->line,
+                          node->line,
+                          node->line,
                           node};
     for (uint32_t at = node->start; at < node->end; at++)
         vertex.last_line += unit->text[at] == '\n';
@@ -131,8 +133,8 @@ static bool add_call(const code_node *node, void *context)
         return false;
     uint32_t callee = GPOINTER_TO_UINT(g_hash_table_lookup(state->callees, name));
     if (!callee) {
-        callee =
-            append(state->graph, (code_vertex){VERTEX_CALLEE, "callee", g_strdup(name), 0, 0, NULL});
+        callee = append(state->graph,
+                        (code_vertex){VERTEX_CALLEE, "callee", g_strdup(name), 0, 0, NULL});
         g_hash_table_insert(state->callees, (void *)name, GUINT_TO_POINTER(callee));
     }
     graph_connect(state->graph, EDGE_CALL, state->caller, callee, NULL);

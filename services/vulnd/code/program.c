@@ -189,7 +189,8 @@ const code_type *code_program_type_of(const code_program *program, const code_un
     return member ? code_program_resolve(program, member->type) : &code_unknown_type;
 }
 
-static bool evaluate(question *asked, const code_unit *unit, const code_node *node, int64_t *result);
+static bool evaluate(question *asked, const code_unit *unit, const code_node *node,
+                     int64_t *result);
 static int64_t measure(question *asked, const code_type *type, int64_t *alignment);
 
 static int64_t length_of(question *asked, const code_type *array)
@@ -238,7 +239,8 @@ static bool evaluate_name(question *asked, const code_unit *unit, const code_nod
         node->variable ? NULL : code_program_constant(asked->program, unit, node->name);
     if (named) {
         *result = 0;
-        bool known = !named->initialiser || evaluate(asked, named->unit, named->initialiser, result);
+        bool known =
+            !named->initialiser || evaluate(asked, named->unit, named->initialiser, result);
         *result = literal_fold(OP_ADD, *result, named->slot);
         return known;
     }
@@ -261,9 +263,10 @@ static bool evaluate(question *asked, const code_unit *unit, const code_node *no
     case NODE_CAST:
         return evaluate(asked, unit, node->first, result);
     case NODE_SIZEOF:
-        *result = measure(
-            asked, node->first ? code_program_type_of(asked->program, unit, node->first) : node->type,
-            &left);
+        *result = measure(asked,
+                          node->first ? code_program_type_of(asked->program, unit, node->first)
+                                      : node->type,
+                          &left);
         return *result != 0;
     case NODE_UNARY:
         if (node->op != OP_NEGATE || !evaluate(asked, unit, node->first, &right))

@@ -5,11 +5,11 @@
 const char *code_node_kind_name(code_node_kind kind)
 {
     static const char *const names[NODE_KINDS] = {
-        "integer", "real",       "string",   "name",        "call",   "member", "index",
-        "unary",   "binary",     "assign",   "conditional", "cast",   "sizeof", "list",
-        "designated", "new",     "delete",   "opaque",      "block",  "declare", "if",
-        "while",   "do",         "for",      "switch",      "case",   "label",  "goto",
-        "break",   "continue",   "return",   "try",         "throw",  "empty"};
+        "integer",    "real",     "string", "name",        "call",  "member",  "index",
+        "unary",      "binary",   "assign", "conditional", "cast",  "sizeof",  "list",
+        "designated", "new",      "delete", "opaque",      "block", "declare", "if",
+        "while",      "do",       "for",    "switch",      "case",  "label",   "goto",
+        "break",      "continue", "return", "try",         "throw", "empty"};
     return names[kind];
 }
 

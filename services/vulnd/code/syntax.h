@@ -124,9 +124,9 @@ struct code_type {
 
 typedef struct {
     uint32_t length;
-    uint8_t width; /* of one character in the program: 1, or 4 for a wide string */
+    uint8_t width;         /* of one character in the program: 1, or 4 for a wide string */
     bool has_unknown_part; /* it was joined with a macro, such as PRIu64 */
-    char text[];   /* unescaped and terminated */
+    char text[];           /* unescaped and terminated */
 } code_string;
 
 struct code_node {

@@ -177,7 +177,8 @@ bool code_token_among(const code_token *token, const char *words)
 
 bool code_token_is_keyword(const code_token *token)
 {
-    return token->kind == TOKEN_NAME &&
+    return token->kind == TOKEN_NAME && token->length > 1 &&
+           g_ascii_islower(token->text[token->length - 1]) &&
            code_token_among(
                token, "if else for while do switch case default break continue return goto sizeof "
                       "void char short int long float double signed unsigned bool _Bool _Complex "

@@ -47,17 +47,17 @@ struct code_unit {
     const char *text;
     bool is_cpp;
     bool omits_assertions; /* NDEBUG is defined */
-    bool is_variant;      /* it was parsed with `assume_features` */
-    bool clean;           /* it parsed with no error */
-    GPtrArray *functions; /* of code_function, in the order of the source */
-    GPtrArray *globals;   /* of code_variable */
-    GPtrArray *constants; /* of code_variable: enumerators */
-    GPtrArray *types;     /* of code_variable: typedefs, and tags as "struct x" */
-    GArray *line_starts;  /* of uint32_t: offsets in `source` */
-    GArray *gaps;         /* of code_gap */
-    GArray *text_macros;  /* of code_text_macro */
-    GPtrArray *written;   /* the names, other than locals, that it assigns or takes the address of */
-    GPtrArray *includes;  /* the paths of the headers that were read */
+    bool is_variant;       /* it was parsed with `assume_features` */
+    bool clean;            /* it parsed with no error */
+    GPtrArray *functions;  /* of code_function, in the order of the source */
+    GPtrArray *globals;    /* of code_variable */
+    GPtrArray *constants;  /* of code_variable: enumerators */
+    GPtrArray *types;      /* of code_variable: typedefs, and tags as "struct x" */
+    GArray *line_starts;   /* of uint32_t: offsets in `source` */
+    GArray *gaps;          /* of code_gap */
+    GArray *text_macros;   /* of code_text_macro */
+    GPtrArray *written;  /* the names, other than locals, that it assigns or takes the address of */
+    GPtrArray *includes; /* the paths of the headers that were read */
     struct arena *arena;
 };
 
@@ -66,9 +66,9 @@ typedef struct {
     const char *const *undefines; /* likewise */
     const char *const *include_folders;
     const char *const *kept_macros; /* left unexpanded, since rules name them */
-    code_headers *headers; /* where #include finds files; NULL to read none */
-    bool assume_features;  /* count a macro that #if tests and nothing defines as 1 */
-    bool only_directives; /* stop before parsing, to learn the unit's `includes` */
+    code_headers *headers;          /* where #include finds files; NULL to read none */
+    bool assume_features;           /* count a macro that #if tests and nothing defines as 1 */
+    bool only_directives;           /* stop before parsing, to learn the unit's `includes` */
 } code_parse_options;
 
 /* Never fails: what cannot be parsed is in `gaps`. The suffix of `path` suggests the language, and

@@ -13,6 +13,8 @@ bool access_test_pointer(machine *state, value pointer)
         thing->may_be_null = false;
         thing->is_null = !machine_fork(state, thing->is_guess);
         thing->frame = state->frame->id;
+        /* How another file's function fails is a guess about its contract. */
+        state->frame->guesses += thing->is_null && machine_unit(state) != state->home;
         state->done.input_forks += thing->is_fresh_input;
         if (thing->is_null && thing->replaced)
             thing->replaced->is_released = false;
@@ -40,10 +42,29 @@ static void report_null(machine *state, const code_node *expression, uint32_t te
     state->stopped = true;
 }
 
+/* A device's register is reached through a volatile pointer, a struct or a cast literal. A plain
+ * number in a plain variable is a mistake. */
+static void check_fixed_address(machine *state, value pointer, const code_node *expression)
+{
+    const code_node *plain = code_node_uncast(expression);
+    const code_type *target = machine_target(state, pointer.type);
+    if (plain->kind != NODE_NAME || !plain->variable || plain->variable->is_volatile ||
+        !state->starts_program || state->done.guesses || target->kind == TYPE_RECORD ||
+        target->kind == TYPE_NAMED || (target->is_unsigned && pointer.offset >= FIRST_PAGE))
+        return;
+    report(state, pointer.offset < FIRST_PAGE ? CHECK_TYPE_CONFUSION : CHECK_UNTRUSTED_POINTER,
+           CONFIDENCE_MEDIUM, NULL,
+           "%s holds the number %" G_GINT64_FORMAT ", and is used as an address",
+           quote(state, expression), pointer.offset);
+    state->stopped = true;
+}
+
 static void check_address(machine *state, value pointer, const code_node *expression)
 {
     symbol *unknown = pointer.symbol;
     range bounds = value_range(pointer);
+    if (state->frame->function->partial && !unknown)
+        return;
     if (bounds.low == 0 && bounds.high == 0) {
         report_null(state, expression, unknown ? unknown->zeroed_in : 0, NULL);
     } else if (unknown && !unknown->pointee && unknown->is_number && value_is_driven(pointer) &&
@@ -51,7 +72,9 @@ static void check_address(machine *state, value pointer, const code_node *expres
         report(state, CHECK_UNTRUSTED_POINTER, CONFIDENCE_HIGH,
                taint_history(state, unknown->taint), "input decides the address in %s",
                quote(state, expression));
-    } else if (unknown) {
+    } else if (!unknown) {
+        check_fixed_address(state, pointer, expression);
+    } else {
         assume(state, OP_UNEQUAL, pointer, value_size(0));
     }
 }
@@ -63,9 +86,12 @@ static void check_nullable(machine *state, object *thing, const code_node *expre
         report_null(state, expression, failed_allocation ? 0 : thing->frame, thing->history);
     } else if (thing->may_be_null) {
         thing->may_be_null = false;
-        report(state, CHECK_NULL_DEREFERENCE, thing->is_seldom_null ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM,
-               thing->history, "%s may be null, and is used without a test",
-               quote(state, expression));
+        code_confidence confidence =
+            thing->is_seldom_null ? CONFIDENCE_LOW : MIN(path_confidence(state), CONFIDENCE_MEDIUM);
+        if (report_is_news(state, event_first(thing->history)->node, CHECK_NULL_DEREFERENCE,
+                           confidence))
+            report(state, CHECK_NULL_DEREFERENCE, confidence, thing->history,
+                   "%s may be null, and is used without a test", quote(state, expression));
     }
 }
 
@@ -78,7 +104,8 @@ static void check_lifetime(machine *state, object *root, const code_node *expres
         report(state, CHECK_DANGLING_STACK_POINTER, path_confidence(state), root->history,
                "%s points to %s, whose function has returned", quote(state, expression),
                quote_object(state, root));
-    else
+    else if (report_is_news(state, root->history->node, CHECK_USE_AFTER_FREE,
+                            MIN(path_confidence(state), CONFIDENCE_MEDIUM)))
         report(state, CHECK_USE_AFTER_FREE, path_confidence(state), root->history,
                "%s is used after it was %s", quote(state, expression),
                root->kind == OBJECT_HANDLE ? "closed" : "freed");
@@ -107,24 +134,35 @@ static const char *describe_extent(machine *state, value end, excess verdict)
 static void report_bounds(machine *state, object *thing, excess verdict, taint cause, bool writes,
                           const char *extent)
 {
-    const char *size =
-        thing->size.symbol
-            ? ""
-            : arena_printf(state->pool, ", which has %" G_GINT64_FORMAT " bytes", thing->size.offset);
+    const char *size = thing->size.symbol
+                           ? ""
+                           : arena_printf(state->pool, ", which has %" G_GINT64_FORMAT " bytes",
+                                          thing->size.offset);
     code_confidence confidence = path_confidence(state);
-    if (state->done.loop_guesses && !thing->type) /* its size may come from another such loop */
+    /* A guess about a loop, or inside a call, may break an invariant that is kept elsewhere. */
+    if ((state->done.loop_guesses && (!thing->type || thing->kind == OBJECT_FOREIGN) &&
+         verdict == EXCESS_CERTAIN) ||
+        (state->frame->caller && state->frame->guesses))
         confidence = CONFIDENCE_LOW;
     if (verdict == EXCESS_POSSIBLE && (cause & TAINT_INPUT))
         confidence = MAX(confidence, CONFIDENCE_MEDIUM);
-    report(state, writes ? CHECK_OUT_OF_BOUNDS_WRITE : CHECK_OUT_OF_BOUNDS_READ, confidence,
-           cause & TAINT_INPUT ? taint_history(state, cause) : thing->history, "%s %s of %s%s",
-           quote(state, state->node), extent, quote_object(state, thing), size);
+    check kind = writes ? CHECK_OUT_OF_BOUNDS_WRITE : CHECK_OUT_OF_BOUNDS_READ;
+    const void *subject =
+        thing->history ? (const void *)event_first(thing->history)->node : thing->type;
+    bool is_own = subject && !thing->parent && (thing->history || thing->kind == OBJECT_LOCAL) &&
+                  (thing->history || thing->type->kind == TYPE_ARRAY);
+    if (!is_own || report_is_news(state, subject, kind, MIN(confidence, CONFIDENCE_MEDIUM)))
+        report(state, kind, confidence,
+               cause & TAINT_INPUT ? taint_history(state, cause) : thing->history, "%s %s of %s%s",
+               quote(state, state->node), extent, quote_object(state, thing), size);
     thing->is_reported = true;
 }
 
 void access_check_bounds(machine *state, value address, value length, bool writes)
 {
     object *thing = address.base;
+    if (state->threads.started)
+        race_note_access(state, address, writes);
     if (writes && thing->kind == OBJECT_LITERAL && !value_is(length, 0))
         report(state, CHECK_OUT_OF_BOUNDS_WRITE, path_confidence(state), NULL,
                "%s writes to a string literal, which is read-only", quote(state, state->node));
@@ -140,7 +178,8 @@ void access_check_bounds(machine *state, value address, value length, bool write
                       describe_extent(state, end, verdict));
     } else if (!thing->parent && (verdict = value_exceeds(state, value_size(0), start))) {
         report_bounds(state, thing, verdict, value_taint(start), writes,
-                      verdict == EXCESS_CERTAIN ? "is before the start" : "can be before the start");
+                      verdict == EXCESS_CERTAIN ? "is before the start"
+                                                : "can be before the start");
     } else if ((verdict = value_exceeds(state, value_size(0), length))) {
         report_bounds(state, thing, verdict, value_taint(length), writes,
                       "takes a negative length as a huge one, past the end");
@@ -178,9 +217,10 @@ static bool are_incompatible(const code_type *held, const code_type *used)
 static void report_confusion(machine *state, object *thing, const code_type *held,
                              const code_type *used)
 {
-    report(state, CHECK_TYPE_CONFUSION, state->done.guesses ? CONFIDENCE_LOW : CONFIDENCE_HIGH, thing->history,
-           "%s holds %s, and is used as %s", quote_object(state, thing), type_name(held),
-           type_name(used));
+    report(state, CHECK_TYPE_CONFUSION, state->done.guesses ? CONFIDENCE_LOW : CONFIDENCE_HIGH,
+           thing->history, "%s holds %s, and is used as %s", quote_object(state, thing),
+           type_name(held), type_name(used));
+    memory_forget(thing);
     thing->is_reported = true;
 }
 
@@ -190,10 +230,12 @@ static void check_scalar_type(machine *state, place at, bool writes)
     object *thing = at.base;
     if (at.type == thing->type || at.type->size == 1 || thing->is_reported)
         return;
-    if (thing->kind == OBJECT_HEAP && !thing->parent && writes && !thing->type && is_scalar(at.type))
+    if (thing->kind == OBJECT_HEAP && !thing->parent && writes && !thing->type &&
+        is_scalar(at.type))
         thing->stored_as = at.type;
     const code_type *held = thing->type ? element_of(state, thing->type) : thing->stored_as;
-    bool is_text = !writes && thing->has_length && thing->kind != OBJECT_FOREIGN && is_scalar(at.type);
+    bool is_text =
+        !writes && thing->has_length && thing->kind != OBJECT_FOREIGN && is_scalar(at.type);
     if (is_text && held && held->size == 1 && !held->is_unsigned)
         report_confusion(state, thing, &(code_type){.name = "a string"}, at.type);
     if (!held || (held->size == 1 && held != thing->type))
@@ -224,6 +266,7 @@ value access_read(machine *state, place from)
     if (from.type->kind == TYPE_ARRAY || from.type->kind == TYPE_FUNCTION)
         return from;
     check_access(state, from, false);
+    state->done.counter_reads += thing->is_counter;
     if (thing->blank == BLANK_UNSET && !thing->cells && thing->type && is_scalar(thing->type))
         report(state, CHECK_UNINITIALISED_VARIABLE,
                state->done.guesses ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM, NULL,
@@ -296,8 +339,9 @@ static void check_record_type(machine *state, place record, const char *name)
     bool extends_held = first && same_record(machine_resolve(state, first->type), held);
     if (extends_held && (!thing->type || first->name == name))
         return;
-    if (held->kind == TYPE_RECORD ? !shares_prefix(state, held, record.type, name, !thing->type)
-                                  : is_scalar(held) && held->size != 1 && held->kind != TYPE_POINTER)
+    if (held->kind == TYPE_RECORD
+            ? !shares_prefix(state, held, record.type, name, !thing->type)
+            : is_scalar(held) && held->size != 1 && held->kind != TYPE_POINTER)
         report_confusion(state, thing, held, record.type);
 }
 
@@ -319,7 +363,7 @@ static void check_union(machine *state, place record, const char *name, bool wri
         bool is_pun = held->kind != TYPE_POINTER && held->size == type->size && type->is_unsigned;
         report(state, CHECK_TYPE_CONFUSION, is_pun ? CONFIDENCE_LOW : path_confidence(state), NULL,
                "%s is read, but the union holds `%s`", quote(state, state->node), live->name);
-        record.base->live_member = NULL;
+        memory_forget(record.base);
     }
 }
 

@@ -35,4 +35,7 @@ bool heap_is_live(const object *thing);
 /* At the end of a path: reports what nothing leads to any more. */
 void heap_report_leaks(machine *state, value result);
 
+/* When the program exits: the same, for what no running function holds either. */
+void heap_report_lost(machine *state);
+
 #endif

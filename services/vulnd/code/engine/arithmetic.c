@@ -4,8 +4,6 @@
 #include "services/vulnd/code/engine/report.h"
 #include "services/vulnd/code/engine/taint.h"
 
-enum { ROUNDS_TO_OVERFLOW = 64 };
-
 const code_type *arithmetic_common_type(const code_type *a, const code_type *b)
 {
     if (a->kind == TYPE_REAL || b->kind == TYPE_REAL)
@@ -43,9 +41,16 @@ value arithmetic_convert(machine *state, value number, const code_type *type)
         return value_constant(wrap(number.offset, number.type, type), type);
     /* Only input is expected to be out of range. A length or a character keeps its identity. */
     range limits = range_of_type(type), own = value_range(number);
-    if (!value_is_driven(number) || number.symbol->role || is_within(own, limits))
+    bool is_same = number.type->size == type->size && number.type->is_unsigned == type->is_unsigned;
+    if (is_same || !value_is_driven(number) || number.symbol->role || is_within(own, limits))
         return value_typed(number, type);
-    value converted = value_derive(state, OP_NONE, number, value_size(type->size * 2 + type->is_unsigned));
+    if (type->is_unsigned && own.high <= limits.high) {
+        if (decide(state, OP_GREATER_EQUAL, number, value_size(0)))
+            return value_typed(number, type);
+        limits.low = limits.high / 2 + 1;
+    }
+    value converted =
+        value_derive(state, OP_NONE, number, value_size(type->size * 2 + type->is_unsigned));
     converted.symbol->is_driven = true;
     assume(state, OP_GREATER_EQUAL, converted, value_size(limits.low));
     assume(state, OP_LESS_EQUAL, converted, value_size(limits.high));
@@ -80,7 +85,8 @@ void arithmetic_check_store(machine *state, value number, const code_type *type,
                type->name);
     else if (own.high > limits.high && value_is_driven(number) && number.symbol->is_number)
         report(state, CHECK_INTEGER_OVERFLOW,
-               number.symbol->depth || number.scale > 1 ? wrap_confidence(state, type) : CONFIDENCE_LOW,
+               number.symbol->depth || number.scale > 1 ? wrap_confidence(state, type)
+                                                        : CONFIDENCE_LOW,
                taint_history(state, value_taint(number)),
                "input can make %s too large for the %s that it is stored in",
                quote(state, expression), type->name);
@@ -97,29 +103,18 @@ static bool overflows_64_bits(code_operator op, value a, value b)
                         : __builtin_sub_overflow(a.offset, b.offset, &result);
 }
 
-static bool outgrows(value factor)
-{
-    const symbol *unknown = factor.symbol;
-    return unknown && unknown->is_growing && value_is_driven(unknown->left) &&
-           value_range(unknown->left).high > ROUNDS_TO_OVERFLOW;
-}
-
-static void check_possible_overflow(machine *state, code_operator op, value a, value b, value result)
+static void check_possible_overflow(machine *state, code_operator op, value a, value b,
+                                    value result)
 {
     range own = value_range(result), limits = range_of_type(result.type);
     bool exceeds = own.high > limits.high || (own.high == INT64_MAX && op == OP_MULTIPLY);
-    if (op == OP_MULTIPLY && (outgrows(a) || outgrows(b)) && !result.type->is_unsigned) {
-        report(state, CHECK_INTEGER_OVERFLOW, MIN(path_confidence(state), CONFIDENCE_MEDIUM), NULL,
-               "%s grows in every round, until it overflows %s", quote(state, state->node),
-               result.type->name);
-    } else if (exceeds && op != OP_SUBTRACT && value_is_driven(result) && result.symbol->is_number) {
+    if (exceeds && op != OP_SUBTRACT && value_is_driven(result) && result.symbol->is_number) {
         value constant = a.symbol ? b : a;
         bool is_nudge = op == OP_ADD && !constant.symbol && constant.offset < INT16_MAX;
         report(state, CHECK_INTEGER_OVERFLOW, is_nudge ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM,
                taint_history(state, value_taint(result)), "input can make %s overflow %s",
                quote(state, state->node), result.type->name);
-        if (!is_nudge)
-            result.symbol->is_number = false;
+        result.symbol->is_hedged |= !is_nudge;
     }
 }
 
@@ -154,8 +149,8 @@ static bool check_divisor(machine *state, value divisor)
         return false;
     }
     const symbol *unknown = divisor.symbol;
-    if (unknown && !proves(state, OP_UNEQUAL, divisor, value_size(0)) &&
-        (value_is_driven(divisor) || unknown->is_random) && unknown->role != ROLE_ROUNDS)
+    if (unknown && !proves(state, OP_UNEQUAL, divisor, value_size(0)) && value_is_driven(divisor) &&
+        (unknown->taint || own.high < INT16_MAX))
         report(state, CHECK_DIVISION_BY_ZERO, CONFIDENCE_MEDIUM,
                taint_history(state, unknown->taint), "%s can be zero", quote(state, expression));
     assume(state, OP_UNEQUAL, divisor, value_size(0));
@@ -222,8 +217,6 @@ value arithmetic(machine *state, code_operator op, value a, value b)
     if (op == OP_DIVIDE && type->kind == TYPE_REAL)
         return value_typed(value_derive(state, OP_NONE, a, b), type);
     value result = value_operate(state, op, value_typed(a, type), b);
-    if (result.symbol && op == OP_REMAINDER && a.symbol && !b.symbol)
-        result.symbol->is_random = a.symbol->is_random;
     if (type->kind != TYPE_INTEGER)
         return result;
     if (op == OP_ADD || op == OP_SUBTRACT || op == OP_MULTIPLY)
@@ -231,5 +224,6 @@ value arithmetic(machine *state, code_operator op, value a, value b)
     if (!result.symbol && type->size == 8 && (result.offset < 0 || a.offset > INT64_MAX / 2) &&
         op != OP_DIVIDE)
         return value_unknown(state, type);
-    return result.symbol ? result : value_constant(wrap(result.offset, &code_long_type, type), type);
+    return result.symbol ? result
+                         : value_constant(wrap(result.offset, &code_long_type, type), type);
 }

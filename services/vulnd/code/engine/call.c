@@ -28,7 +28,9 @@ static value check_assertion(machine *state, const code_node *node, const code_n
 static void mark_credential(machine *state, value argument, const code_node *expression)
 {
     expression = code_node_uncast(expression);
-    if (!argument.base || (expression->kind != NODE_NAME && expression->kind != NODE_MEMBER))
+    bool is_text = argument.base || (argument.symbol && argument.type->kind == TYPE_POINTER &&
+                                     machine_target(state, argument.type)->size == 1);
+    if (!is_text || (expression->kind != NODE_NAME && expression->kind != NODE_MEMBER))
         return;
     void *known;
     if (!g_hash_table_lookup_extended(state->secret_names, expression->name, NULL, &known)) {
@@ -36,7 +38,7 @@ static void mark_credential(machine *state, value argument, const code_node *exp
         g_hash_table_insert(state->secret_names, (void *)expression->name, known);
     }
     if (known)
-        memory_pointee(argument)->taint |= TAINT_SECRET;
+        memory_pointee(memory_materialise(state, argument))->taint |= TAINT_SECRET;
 }
 
 static void evaluate_arguments(machine *state, call *made)
@@ -84,6 +86,8 @@ static bool is_worth_entering(const machine *state, const code_function *functio
         return true;
     bool has_cause = (taint_of_arguments(made) & TAINT_INPUT) ||
                      (state->starts_program && function->unit == machine_unit(state));
+    if (state->is_patient)
+        return has_cause && state->steps < PATIENT_STEPS;
     return has_cause && state->frame->depth < DEEPEST_WITH_CAUSE && state->steps < COSTLY_STEPS;
 }
 
@@ -102,10 +106,13 @@ static void surrender_variables(machine *state, const call *made)
 static void call_unseen(machine *state, call *made, const code_function *function)
 {
     taint marks = taint_of_arguments(made);
-    bool may_assign = function ? takes_reference(function) : made->name && name_is_macro(made->name);
+    bool may_assign =
+        function ? takes_reference(function) : made->name && name_is_macro(made->name);
     bool protects = made->name && name_protects_secret(made->name);
     for (size_t i = 0; i < made->count; i++) {
         value argument = made->arguments[i];
+        if (argument.base && argument.base->is_sql) /* it goes to some database's own function */
+            taint_check_sink(state, SINK_SQL, argument, code_node_child(made->node, i + 1));
         memory_surrender(argument);
         if (argument.symbol && !argument.base)
             argument.symbol->is_vague = true; /* it may have been checked */
@@ -115,9 +122,11 @@ static void call_unseen(machine *state, call *made, const code_function *functio
     if (may_assign)
         surrender_variables(state, made);
     if (made->name && g_str_equal(made->name, "assembly"))
-        evaluate(state, &(code_node){NODE_OPAQUE, .first = (code_node *)state->frame->function->body});
+        evaluate(state,
+                 &(code_node){NODE_OPAQUE, .first = (code_node *)state->frame->function->body});
     state->stopped |= made->name && name_never_returns(made->name);
-    state->threads.is_opaque |= state->threads.current != 0;
+    state->threads.is_opaque |=
+        state->threads.current && (function || !made->name || name_may_synchronise(made->name));
     state->done.changes++;
     state->epoch++;
     state->node = made->node;
@@ -125,6 +134,7 @@ static void call_unseen(machine *state, call *made, const code_function *functio
                                                  : &code_unknown_type);
     made->result.symbol->role = ROLE_VERDICT;
     made->result.symbol->about = marks;
+    made->result.symbol->is_external = !function && !may_assign;
 }
 
 /* A method of a string or stream passes its object's taint on, and takes in its arguments'. */
@@ -173,10 +183,32 @@ static const code_function *evaluate_callee(machine *state, const code_node *nod
     return pointer.base ? pointer.base->function : NULL;
 }
 
+static void check_indirect_call(machine *state, const call *made, const code_function *function)
+{
+    size_t index = 0;
+    bool is_wrong = false;
+    for (const code_variable *one = function->type->members; one && !is_wrong;
+         one = one->next, index++) {
+        const code_type *wanted = machine_resolve(state, one->type);
+        const value *given = index < made->count ? &made->arguments[index] : NULL;
+        is_wrong = !given ||
+                   (given->base && (wanted->kind == TYPE_INTEGER || wanted->kind == TYPE_REAL)) ||
+                   (wanted->kind == TYPE_POINTER && given->type->kind == TYPE_INTEGER &&
+                    !value_is(*given, 0));
+    }
+    if (is_wrong && !machine_unit(state)->is_cpp) {
+        report(state, CHECK_WRONG_ARGUMENTS, path_confidence(state), NULL,
+               "this calls `%s` with arguments that do not suit it", function->name);
+        state->stopped = true;
+    }
+}
+
 static void call_function(machine *state, call *made, const code_function *function)
 {
     made->is_understood = function && !takes_reference(function);
     evaluate_arguments(state, made);
+    if (function && !made->name)
+        check_indirect_call(state, made, function);
     if (function && !state->stopped && is_worth_entering(state, function, made))
         made->result = execute_function(state, function, made->arguments, made->count);
     if (!made->result.type)
@@ -193,11 +225,10 @@ value execute_call(machine *state, const code_node *node)
 {
     call made = {.node = node, .name = code_node_callee(node)};
     const code_unit *unit = machine_unit(state);
-    if (made.name && code_program_global(state->program, unit, made.name))
-        made.name = NULL;
-    const code_function *function =
-        made.name ? code_program_function(state->program, unit, made.name) : NULL;
-    const function_rule *rule = made.name ? rules_find(state->rules, made.name) : NULL;
+    meaning callee = made.name ? machine_look_up(state, node->first) : (meaning){0};
+    made.name = callee.global ? NULL : made.name;
+    const code_function *function = made.name ? callee.function : NULL;
+    const function_rule *rule = made.name ? callee.rule : NULL;
     const effect *assertion = rule_effect(rule, EFFECT_ASSERTS);
     if (assertion && unit->omits_assertions && g_str_equal(made.name, "assert"))
         return value_size(0);

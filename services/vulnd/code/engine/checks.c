@@ -2,7 +2,8 @@
 
 const code_rule checks[CHECK_COUNT] = {
     {"out-of-bounds-write", 787, "Write outside a buffer",
-     "Compare the index or length with the buffer's size first, leaving room for a string's terminator."},
+     "Compare the index or length with the buffer's size first, leaving room for a string's "
+     "terminator."},
     {"out-of-bounds-read", 125, "Read outside a buffer",
      "Check both ends of the index or length against the buffer's size, and terminate strings."},
     {"unbounded-input", 242, "Function that cannot be used safely",
@@ -36,9 +37,9 @@ const code_rule checks[CHECK_COUNT] = {
     {"type-confusion", 843, "Object used as an incompatible type",
      "Keep a tag with the object, and check it before the cast or the union's member."},
     {"integer-overflow", 190, "Integer overflow",
-     "Check the operands against the type's limits first, or use __builtin_add_overflow and its kin."},
-    {"division-by-zero", 369, "Division by zero",
-     "Test the divisor first."},
+     "Check the operands against the type's limits first, or use __builtin_add_overflow and its "
+     "kin."},
+    {"division-by-zero", 369, "Division by zero", "Test the divisor first."},
     {"command-injection", 78, "Input in a shell command",
      "Run a fixed program with execv and separate arguments, or allow only known characters."},
     {"sql-injection", 89, "Input in an SQL statement",
@@ -51,8 +52,7 @@ const code_rule checks[CHECK_COUNT] = {
      "Match the number, order and types of the arguments to what the function expects."},
     {"wrong-result-check", 253, "Result checked wrongly",
      "Compare the result with the value that the function documents for failure."},
-    {"unchecked-result", 252, "Result of a security call ignored",
-     "Stop if the call fails."},
+    {"unchecked-result", 252, "Result of a security call ignored", "Stop if the call fails."},
     {"reachable-assertion", 617, "Assertion that input can make fail",
      "Handle the case as an error; keep assertions for what cannot happen."},
     {"infinite-loop", 835, "Loop that cannot end",

@@ -8,8 +8,8 @@
 enum { REMEMBERED_RELATIONS = 48, FURTHEST_CONSEQUENCE = 3, OFF_BY_ONE = 8 };
 
 #define EACH_RELATION(known, state)                                                                \
-    for (relation *known = (state)->relations; known && known->rank + REMEMBERED_RELATIONS >       \
-                                                            (state)->relations->rank;              \
+    for (relation *known = (state)->relations;                                                     \
+         known && known->rank + REMEMBERED_RELATIONS > (state)->relations->rank;                   \
          (known) = (known)->older)
 
 static int64_t negate(int64_t bound)
@@ -28,12 +28,14 @@ static int64_t floor_divide(int64_t bound, int64_t positive)
 static int64_t related_bound(const machine *state, const symbol *a, const symbol *b)
 {
     int64_t least = INT64_MAX;
-    EACH_RELATION (first, state) {
+    EACH_RELATION(first, state)
+    {
         if (first->a != a)
             continue;
         if (first->b == b)
             least = MIN(least, first->bound);
-        EACH_RELATION (second, state) {
+        EACH_RELATION(second, state)
+        {
             if (second->a == first->b && second->b == b)
                 least = MIN(least, bound_add(first->bound, second->bound));
         }
@@ -143,7 +145,8 @@ static void narrow(machine *state, symbol *unknown, range to, unsigned distance)
     unknown->is_vague |= unknown->role == ROLE_ROUNDS && now.low > was.low && !distance;
     if (distance == FURTHEST_CONSEQUENCE)
         return;
-    EACH_RELATION (known, state) {
+    EACH_RELATION(known, state)
+    {
         if (known->b == unknown)
             narrow(state, known->a, (range){INT64_MIN, bound_add(now.high, known->bound)},
                    distance + 1);
@@ -160,7 +163,8 @@ static void cap(machine *state, value number, int64_t limit, unsigned distance)
         return;
     int64_t room = bound_add(limit, negate(number.offset));
     if (number.scale > 0)
-        narrow(state, number.symbol, (range){INT64_MIN, floor_divide(room, number.scale)}, distance);
+        narrow(state, number.symbol, (range){INT64_MIN, floor_divide(room, number.scale)},
+               distance);
     else
         narrow(state, number.symbol,
                (range){negate(floor_divide(room, negate(number.scale))), INT64_MAX}, distance);
@@ -169,7 +173,8 @@ static void cap(machine *state, value number, int64_t limit, unsigned distance)
 static void relate(machine *state, symbol *a, symbol *b, int64_t bound)
 {
     relation *made = ARENA_NEW(state->pool, relation);
-    *made = (relation){a, b, bound, state->relations, state->relations ? state->relations->rank + 1 : 0};
+    *made = (relation){a, b, bound, state->relations,
+                       state->relations ? state->relations->rank + 1 : 0};
     state->relations = made;
 }
 
@@ -300,7 +305,10 @@ bool decide(machine *state, code_operator op, value a, value b)
     bool a_is_driven = value_is_driven(a), b_is_driven = value_is_driven(b);
     int64_t a_high = a.symbol ? a.symbol->bounds.high : 0;
     int64_t b_high = b.symbol ? b.symbol->bounds.high : 0;
+    uint32_t guesses = state->done.guesses;
     bool holds = machine_fork(state, !is_accounted_for(a) || !is_accounted_for(b));
+    /* Nothing in the program can be at odds with what another's function returns. */
+    state->frame->guesses -= state->done.guesses != guesses && a.symbol && a.symbol->is_external;
     state->done.input_forks += is_fresh_input(a) || is_fresh_input(b);
     impose(state, holds ? op : opposite(op), a, b);
     weigh_test(a, b, b_is_driven, a_high);
@@ -325,7 +333,8 @@ static bool is_related_excess(machine *state, value a, value b)
     value gap = value_subtract(state, a, b);
     if (gap.symbol)
         return gap.scale > 0 && own->role == ROLE_ROUNDS;
-    return gap.offset <= OFF_BY_ONE * ABS(a.scale) && (!own->is_unsure || gap.offset <= ABS(a.scale)) &&
+    return gap.offset <= OFF_BY_ONE * ABS(a.scale) &&
+           (!own->is_unsure || gap.offset <= ABS(a.scale)) &&
            (own->role == ROLE_ROUNDS || (own->taint & TAINT_INPUT));
 }
 

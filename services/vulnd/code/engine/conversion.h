@@ -7,9 +7,9 @@
 #include <stdint.h>
 
 typedef struct {
-    size_t literal_length; /* of the output between the last conversion and this one */
-    char letter;           /* 0 at the end of the format */
-    uint8_t size;          /* of an integer, in bytes, by the length modifier; 0 without one */
+    size_t literal_length;    /* of the output between the last conversion and this one */
+    char letter;              /* 0 at the end of the format */
+    uint8_t size;             /* of an integer, in bytes, by the length modifier; 0 without one */
     int64_t width, precision; /* -1 if absent */
     unsigned stars;
     bool is_unusual; /* positional, or otherwise not understood */

@@ -6,8 +6,10 @@
 
 /* The search of one function is bounded in steps, so that time grows with the code and results do
  * not depend on the machine. main is searched harder, since its paths are the real ones. */
-enum { LEAST_STEPS = 20000, STEPS_PER_STATEMENT = 1500, MOST_STEPS = 3000000, PATIENCE = 12 };
-enum { PROGRAM_STEPS = 400000, PROGRAM_PATIENCE = 300, STEPS_PER_PATH = 50 };
+enum { LEAST_STEPS = 10000, STEPS_PER_STATEMENT = 600, MOST_STEPS = 3000000, PATIENCE = 12 };
+enum { PROGRAM_STEPS = 200000, PROGRAM_PATIENCE = 300, STEPS_PER_PATH = 50 };
+/* Other files' functions have their own search. */
+enum { ABROAD_SURCHARGE = 3 };
 
 static machine run_path(machine state, const code_function *function)
 {
@@ -26,15 +28,17 @@ static void explore_function(machine blank, const code_function *function)
     explorer_focus(blank.explorer, function);
     bool more = true, is_cut_short = false;
     bool wants_patience = false;
-    for (uint64_t spent = 0; more && spent < budget && explorer_staleness(blank.explorer) < patience;) {
+    for (uint64_t spent = 0;
+         more && spent < budget && explorer_staleness(blank.explorer) < patience;) {
         machine ended = run_path(blank, function);
-        spent += ended.steps + STEPS_PER_PATH;
+        spent += ended.steps + ended.steps_abroad * ABROAD_SURCHARGE + STEPS_PER_PATH;
         is_cut_short |= ended.is_cut_short;
         wants_patience |= ended.wants_patience;
         more = explorer_finish_path(blank.explorer);
     }
     if (is_cut_short || (more && explorer_staleness(blank.explorer) == 0))
-        code_results_undetermined(blank.results, function, "it has too many paths to try every branch");
+        code_results_undetermined(blank.results, function,
+                                  "it has too many paths to try every branch");
     if (wants_patience) {
         blank.is_patient = true;
         explorer_focus(blank.explorer, function);
@@ -63,18 +67,24 @@ void code_analyse_in(const code_program *program, const code_rules *rules, const
     g_autoptr(GHashTable) globals = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) secret_names = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const machine blank = {program, rules, paths, reported, results, globals, secret_names, .pool = pool};
+    g_autofree meaning *meanings = g_new0(meaning, MEANINGS);
+    const machine blank = {program, rules, paths,        reported, results,
+                           globals, said,  secret_names, meanings, .pool = pool};
     pattern_scope scope = {program, rules, unit, NULL, results, said};
     pattern_global_credentials(&scope);
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
     for (guint i = 0; i < unit->functions->len; i++) {
         scope.function = unit->functions->pdata[i];
         if (first_pass && !is_newly_seen(scope.function, first_pass))
             continue;
+        g_ptr_array_add(chosen, (void *)scope.function);
         if (scope.function->partial)
             code_results_undetermined(results, scope.function, "it was only partly parsed");
         pattern_check_function(&scope);
-        explore_function(blank, scope.function);
     }
+    pattern_own_algorithms(&scope);
+    for (guint i = 0; i < chosen->len; i++)
+        explore_function(blank, chosen->pdata[i]);
 }
 
 void code_analyse(const code_rules *rules, const code_unit *unit, code_results *results)

@@ -32,9 +32,11 @@ static place place_of_element(machine *state, const code_node *node)
 {
     value array = evaluate(state, node->first), index = evaluate(state, node->first->next);
     if (!array.base && !code_type_points(array.type) && machine_unit(state)->is_cpp)
-        return temporary(state, value_tainted(value_unknown(state, &code_unknown_type), taint_of(array)));
+        return temporary(state,
+                         value_tainted(value_unknown(state, &code_unknown_type), taint_of(array)));
     place first = follow(state, node, array);
-    return value_typed(arithmetic_advance(state, value_typed(first, array.type), index), first.type);
+    return value_typed(arithmetic_advance(state, value_typed(first, array.type), index),
+                       first.type);
 }
 
 static place place_of_member(machine *state, const code_node *node, bool writes)
@@ -89,6 +91,8 @@ static value update(machine *state, const code_node *node, code_operator op, val
     arithmetic_check_store(state, result, target.type, op ? node : node->first->next);
     result = arithmetic_convert(state, result, target.type);
     access_write(state, target, result);
+    target.base->is_counter |= (op == OP_ADD || op == OP_SUBTRACT) && !result.base &&
+                               (target.base->parent || target.base->frame != state->frame->id);
     return returns_old ? old : result;
 }
 
@@ -170,7 +174,8 @@ static value evaluate_binary(machine *state, const code_node *node)
         if (node->op == OP_SHIFT_RIGHT && node->first->next->kind == NODE_NAME)
             memory_forget(variable_place(state, node->first->next).base);
         if (node->op == OP_ADD || node->op == OP_SHIFT_LEFT)
-            return value_tainted(value_unknown(state, &code_unknown_type), taint_of(a) | taint_of(b));
+            return value_tainted(value_unknown(state, &code_unknown_type),
+                                 taint_of(a) | taint_of(b));
     }
     return arithmetic(state, node->op, a, b);
 }
@@ -209,7 +214,8 @@ static value evaluate_real(machine *state, double real)
     int64_t whole = (int64_t)real;
     if ((double)whole == real)
         return value_constant(whole, &code_double_type);
-    value between = value_within(state, (range){whole - (real < 0), whole + (real > 0)}, &code_double_type);
+    value between =
+        value_within(state, (range){whole - (real < 0), whole + (real > 0)}, &code_double_type);
     between.symbol->has_excluded = true;
     return between;
 }
@@ -259,7 +265,8 @@ static value evaluate_new(machine *state, const code_node *node)
     value block = heap_allocate(state, type->size ? &size : NULL,
                                 node->op == OP_ARRAY ? FAMILY_NEW_ARRAY : FAMILY_NEW);
     /* A constructor that is given something, such as a parent, may hand the object over. */
-    block.base->has_escaped = !is_array && !type->size && node->first && code_node_child(node->first, 1);
+    block.base->has_escaped =
+        !is_array && !type->size && node->first && code_node_child(node->first, 1);
     return value_typed(block, pointer_to(state, type));
 }
 

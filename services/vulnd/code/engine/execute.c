@@ -77,7 +77,8 @@ static uint32_t take_step(machine *state, uint32_t index, value *subject)
         loop_start_round(state, index);
         break;
     default:
-        state->stopped |= !step->node || (!state->open_loops && state->frame->visits[index] >= MOST_VISITS) ||
+        state->stopped |= !step->node ||
+                          (!state->open_loops && state->frame->visits[index] >= MOST_VISITS) ||
                           state->frame->visits[index] == UINT8_MAX;
         state->frame->visits[index]++;
     }
@@ -91,7 +92,8 @@ static void run(machine *state)
     value subject = value_size(0);
     for (uint32_t index = flow->entry; index && !state->stopped;) {
         index = take_step(state, index, &subject);
-        if (state->steps > LONGEST_PATH + flow->count * STEPS_PER_STATEMENT + (state->is_patient ? PATIENT_STEPS : 0))
+        if (state->steps > LONGEST_PATH + flow->count * STEPS_PER_STATEMENT +
+                               (state->is_patient ? PATIENT_STEPS : 0))
             state->stopped = state->is_cut_short = true;
     }
     state->open_loops = open_loops;
@@ -132,7 +134,8 @@ static void close_frame(machine *state)
     state->frame = own->caller;
 }
 
-value execute_function(machine *state, const code_function *function, value *arguments, size_t count)
+value execute_function(machine *state, const code_function *function, value *arguments,
+                       size_t count)
 {
     symbol *skipped = NULL;
     if (!recursion_admits(state, function, arguments, count, &skipped))
@@ -151,7 +154,10 @@ value execute_function(machine *state, const code_function *function, value *arg
     state->done.changes = changes;
     for (; index < count; index++)
         memory_surrender(arguments[index]);
+    uint32_t steps = state->steps;
     run(state);
+    if (function->unit != state->home && own.caller->function->unit == state->home)
+        state->steps_abroad += state->steps - steps;
     close_frame(state);
     state->node = node;
     return own.result;
@@ -174,6 +180,7 @@ void execute_entry(machine *state, const code_function *function)
 {
     frame own;
     state->node = function->body;
+    state->home = function->unit;
     state->stack_start = (uintptr_t)__builtin_frame_address(0);
     open_frame(state, function, &own);
     for (const code_variable *one = function->type->members; one; one = one->next)

@@ -14,7 +14,7 @@ struct explorer {
     arena *pool;
     const code_function *function;
     choice *root, *at;
-    choice *last_novelty; /* on this path */
+    choice *last_novelty;   /* on this path */
     uint8_t (*promises)[2]; /* by a hash of the fork's position; a collision costs only effort */
     uint32_t sites;
     uint32_t random;

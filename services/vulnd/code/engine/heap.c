@@ -3,6 +3,7 @@
 #include "services/vulnd/code/engine/report.h"
 #include "services/vulnd/code/engine/taint.h"
 
+enum { MOST_FORKS = 16 };
 static const int64_t reasonable_heap = INT64_C(1) << 30;
 
 static bool is_length(value size)
@@ -45,12 +46,20 @@ static bool is_at_start(const object *thing)
     return true;
 }
 
+static bool has_moved(machine *state, value pointer)
+{
+    value offset = value_offset(pointer);
+    if (pointer.base->parent)
+        return value_is(offset, 0) && !is_at_start(pointer.base);
+    return proves(state, OP_UNEQUAL, offset, value_size(0)) ||
+           (offset.symbol && offset.symbol->is_position && value_range(offset).high > 0);
+}
+
 static bool check_release(machine *state, value pointer, heap_family family,
                           const code_node *expression)
 {
     static const char *const releases[] = {"free", "delete", "delete[]"};
     object *root = object_root(pointer.base);
-    value offset = value_offset(pointer);
     code_confidence confidence = path_confidence(state);
     if (root->kind == OBJECT_LOCAL || root->kind == OBJECT_LITERAL ||
         (root->kind == OBJECT_GLOBAL && root->type)) {
@@ -59,9 +68,7 @@ static bool check_release(machine *state, value pointer, heap_family family,
     } else if (root->is_released && !root->is_reported) {
         report(state, CHECK_DOUBLE_FREE, confidence, root->history, "%s has already been freed",
                quote(state, expression));
-    } else if (root->kind == OBJECT_HEAP && !pointer.base->parent &&
-               (proves(state, OP_UNEQUAL, offset, value_size(0)) ||
-                (offset.symbol && offset.symbol->is_position && value_range(offset).high > 0))) {
+    } else if (root->kind == OBJECT_HEAP && has_moved(state, pointer)) {
         report(state, CHECK_FREE_INSIDE_BUFFER, confidence, root->history,
                "%s has moved from the start of its allocation", quote(state, expression));
     } else if (root->kind == OBJECT_HEAP && root->family != family) {
@@ -122,15 +129,26 @@ bool heap_is_live(const object *thing)
 }
 
 /* The system reclaims everything when main returns, so that matters little for a handle, or when
- * main is giving up. */
+ * main is giving up, or on a path so particular that it will be taken once at most. */
 static code_confidence leak_confidence(const machine *state, const object *thing, value result)
 {
     bool is_main_giving_up = !value_is(result, 0) && result.type->kind != TYPE_VOID;
-    if (thing->descriptor && thing->descriptor->is_hedged)
+    if ((thing->descriptor && thing->descriptor->is_hedged) || state->done.loop_guesses > 1 ||
+        (state->starts_program && state->done.forks > MOST_FORKS))
         return CONFIDENCE_LOW;
-    if (state->starts_program && (thing->kind == OBJECT_HANDLE || (is_main_giving_up && thing->is_held)))
+    if (state->starts_program &&
+        (thing->kind == OBJECT_HANDLE || (is_main_giving_up && thing->is_held)))
         return CONFIDENCE_LOW;
     return MIN(path_confidence(state), CONFIDENCE_MEDIUM);
+}
+
+void heap_report_lost(machine *state)
+{
+    for (object *thing = state->objects; thing; thing = thing->older) {
+        if (thing->kind == OBJECT_LOCAL && !object_root(thing)->is_released)
+            thing->has_escaped = true;
+    }
+    heap_report_leaks(state, value_size(0));
 }
 
 void heap_report_leaks(machine *state, value result)
@@ -164,7 +182,7 @@ void heap_report_leaks(machine *state, value result)
     const event *end = event_new(state, NULL, "leaves without releasing it");
     for (const object *thing = state->objects; thing; thing = thing->older) {
         if (heap_is_live(thing) && !thing->is_marked && !thing->is_reported)
-            report_at(state, thing->history,
+            report_at(state, event_first(thing->history),
                       thing->kind == OBJECT_HEAP ? CHECK_MEMORY_LEAK : CHECK_HANDLE_LEAK,
                       leak_confidence(state, thing, result), end, "%s is never %s",
                       quote_object(state, thing), thing->kind == OBJECT_HEAP ? "freed" : "closed");

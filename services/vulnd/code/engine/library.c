@@ -1,6 +1,7 @@
 #include "services/vulnd/code/engine/library.h"
 
 #include "services/vulnd/code/engine/evaluate.h"
+#include "services/vulnd/code/engine/names.h"
 #include "services/vulnd/code/engine/race.h"
 #include "services/vulnd/code/engine/report.h"
 #include "services/vulnd/code/engine/taint.h"
@@ -33,15 +34,29 @@ const code_node *library_expression(const call *made, const effect *applied, siz
     return is_given(made, position) ? code_node_child(made->node, (size_t)position) : made->node;
 }
 
+static value pointer_argument(machine *state, const call *made, const effect *applied,
+                              size_t operand)
+{
+    value given = library_argument(state, made, applied, operand);
+    const code_node *expression = library_expression(made, applied, operand);
+    const code_type *type = code_program_type_of(state->program, machine_unit(state), expression);
+    bool is_number = (type->kind == TYPE_INTEGER || type->kind == TYPE_REAL) && !value_is(given, 0);
+    if (!is_number && !(given.base && given.base->kind == OBJECT_HANDLE))
+        return given;
+    report(state, CHECK_WRONG_ARGUMENTS, CONFIDENCE_HIGH, NULL,
+           "`%s` needs a buffer, and is given %s", made->name, quote(state, expression));
+    return value_unknown(state, &code_pointer_type);
+}
+
 value library_buffer(machine *state, const call *made, const effect *applied, size_t operand)
 {
-    return access_follow(state, library_argument(state, made, applied, operand),
+    return access_follow(state, pointer_argument(state, made, applied, operand),
                          library_expression(made, applied, operand));
 }
 
 value library_text(machine *state, const call *made, const effect *applied, size_t operand)
 {
-    return text_follow(state, library_argument(state, made, applied, operand),
+    return text_follow(state, pointer_argument(state, made, applied, operand),
                        library_expression(made, applied, operand));
 }
 
@@ -56,12 +71,26 @@ value library_product(machine *state, const call *made, const effect *applied, s
     value size = value_typed(library_length(state, made, applied, operand), &code_size_type);
     if (operand + 1 >= applied->count)
         return size;
-    return value_operate(state, OP_MULTIPLY, size, library_length(state, made, applied, operand + 1));
+    return value_operate(state, OP_MULTIPLY, size,
+                         library_length(state, made, applied, operand + 1));
+}
+
+/* As getline does: in the buffer that is there, or else in a new one. */
+static void store_line(machine *state, place holder, taint marks)
+{
+    value line = memory_load(state, holder);
+    if (!line.base)
+        line = value_is(line, 0) ? heap_allocate(state, NULL, FAMILY_MALLOC) : text_new(state, 0);
+    memory_forget(line.base);
+    line.base->has_size = line.base->was_measured = false;
+    line.base->taint = marks;
+    memory_store(state, holder, value_typed(line, &code_text_type));
 }
 
 /* Adds taint to a result, or to what an argument points to. A pointer that is pointed to, as by
  * getline's first argument, gets a fresh string. */
-static void add_taint(machine *state, call *made, const effect *applied, size_t operand, taint marks)
+static void add_taint(machine *state, call *made, const effect *applied, size_t operand,
+                      taint marks)
 {
     value target = library_argument(state, made, applied, operand);
     if (!marks || value_is_constant(target))
@@ -72,10 +101,11 @@ static void add_taint(machine *state, call *made, const effect *applied, size_t 
     }
     object *thing = memory_pointee(memory_materialise(state, target));
     const code_type *type = thing->type ? thing->type : &code_unknown_type;
-    if (type->kind == TYPE_POINTER && made->count > 1 && !thing->taint && !made->has_filled)
-        memory_store(state, value_pointer(thing, type), text_new(state, marks));
+    if (type->kind == TYPE_POINTER && !made->has_filled)
+        store_line(state, value_pointer(thing, type), marks);
     else if (type->kind == TYPE_NAMED)
-        memory_store(state, value_pointer(thing, type), value_tainted(value_unknown(state, type), marks));
+        memory_store(state, value_pointer(thing, type),
+                     value_tainted(value_unknown(state, type), marks));
     else if (!thing->is_constant)
         thing->taint |= marks;
     if (thing->has_length && thing->length.symbol && (marks & TAINT_INPUT))
@@ -88,15 +118,15 @@ static void add_taint(machine *state, call *made, const effect *applied, size_t 
 
 static void source(machine *state, call *made, const effect *applied)
 {
-    taint marks = made->input = taint_new(state);
-    input *entered = taint_input(state, marks);
-    for (size_t i = 0; i < made->count; i++) {
-        const object *stream = memory_pointee(made->arguments[i]);
-        entered->is_stored |= stream && stream->is_file;
-    }
+    taint marks = made->input = taint_new_answer(state);
+    taint_input(state, marks)->is_argument =
+        made->result.base && applied->operand[0] == RULE_RETURN;
+    for (size_t i = 0; i < made->count; i++)
+        taint_note_stream(state, marks, memory_pointee(made->arguments[i]));
     value target = library_argument(state, made, applied, 0);
     bool fills_argument = applied->operand[0] != RULE_RETURN;
-    if (fills_argument && !made->has_filled && target.base)
+    if (fills_argument && !made->has_filled && target.base &&
+        machine_target(state, target.type)->kind != TYPE_POINTER)
         memory_forget(target.base);
     add_taint(state, made, applied, 0, marks);
     /* C++'s getline(stream, line) */
@@ -107,10 +137,30 @@ static void source(machine *state, call *made, const effect *applied)
                      value_tainted(value_unknown(state, &code_unknown_type), marks));
 }
 
+/* What follows `sh -c` is a command, whether in a list of arguments or in an array. */
+static void check_shell(machine *state, const call *made, value program)
+{
+    const char *name = text_known(program), *slash = name ? strrchr(name, '/') : NULL;
+    if (!name || !name_has_word(slash ? slash : name, "sh bash dash ash zsh ksh"))
+        return;
+    const code_node *expression = made->node->first->next;
+    for (size_t i = 0; i < made->count; i++, expression = expression->next) {
+        const object *list = memory_pointee(made->arguments[i]);
+        taint_check_sink(state, SINK_COMMAND, made->arguments[i], expression);
+        for (const cell *held = list ? list->cells : NULL; held; held = held->older) {
+            if (held->content.base)
+                taint_check_sink(state, SINK_COMMAND, held->content, expression);
+        }
+    }
+}
+
 static void sink(machine *state, call *made, const effect *applied)
 {
-    taint_check_sink(state, applied->word, library_argument(state, made, applied, 0),
-                     library_expression(made, applied, 0));
+    if (applied->word == SINK_PROGRAM)
+        check_shell(state, made, library_argument(state, made, applied, 0));
+    made->has_doubtful_path =
+        taint_check_sink(state, applied->word, library_argument(state, made, applied, 0),
+                         library_expression(made, applied, 0));
 }
 
 /* A result, or a buffer that the call has just written, is a clean copy. Anything else has been
@@ -139,17 +189,34 @@ static void propagates(machine *state, call *made, const effect *applied)
 
 static void exposes(machine *state, call *made, const effect *applied)
 {
-    const object *text = memory_pointee(library_argument(state, made, applied, 0));
+    value shown = library_argument(state, made, applied, 0);
+    const object *text = memory_pointee(shown);
+    taint_check_disclosure(state, shown.symbol && shown.symbol->is_number ? 0 : taint_of(shown));
     if (text && (text->taint & TAINT_SECRET) && !text->is_transformed)
         report(state, CHECK_EXPOSED_CREDENTIAL, CONFIDENCE_MEDIUM, NULL,
                "%s holds a credential, and `%s` puts it out in the clear",
                quote(state, library_expression(made, applied, 0)), made->name);
 }
 
+void library_check_hard_coded(machine *state, value credential)
+{
+    const char *text = text_known(credential);
+    if (text && strlen(text) > 2 && !state->stopped &&
+        g_hash_table_add(state->said, g_strdup(text)))
+        report(state, CHECK_HARD_CODED_CREDENTIAL, CONFIDENCE_MEDIUM, NULL,
+               "a credential that is written in the source is used here");
+}
+
+static void secret(machine *state, call *made, const effect *applied)
+{
+    library_check_hard_coded(state, library_argument(state, made, applied, 0));
+}
+
 static void returns(machine *state, call *made, const effect *applied)
 {
     range bounds = {MIN(applied->operand[0], applied->operand[1]), applied->operand[1]};
-    made->result = value_within(state, bounds, bounds.high > INT32_MAX ? &code_long_type : &code_int_type);
+    made->result =
+        value_within(state, bounds, bounds.high > INT32_MAX ? &code_long_type : &code_int_type);
     made->result.symbol->is_expected = true;
     made->result.symbol->taint = made->input;
 }
@@ -198,13 +265,14 @@ static void random_result(machine *state, call *made, const effect *applied)
     (void)state;
     (void)applied;
     if (made->result.symbol)
-        made->result.symbol->is_random = true;
+        made->result.symbol->is_driven = true;
 }
 
 static void derives(machine *state, call *made, const effect *applied)
 {
     value operand = library_length(state, made, applied, 0);
-    if (!operand.symbol && g_str_has_prefix(made->name, "to") && operand.offset == (char)operand.offset) {
+    if (!operand.symbol && g_str_has_prefix(made->name, "to") &&
+        operand.offset == (char)operand.offset) {
         char (*change)(char) = made->name[2] == 'l' ? g_ascii_tolower : g_ascii_toupper;
         made->result = value_constant(change((char)operand.offset), &code_int_type);
         return;
@@ -227,14 +295,15 @@ static void classifies(machine *state, call *made, const effect *applied)
     static const struct {
         const char *name;
         GAsciiType members;
-    } classes[] = {{"isalnum", G_ASCII_ALNUM}, {"isalpha", G_ASCII_ALPHA}, {"isdigit", G_ASCII_DIGIT},
-                   {"isxdigit", G_ASCII_XDIGIT}, {"islower", G_ASCII_LOWER}, {"isupper", G_ASCII_UPPER},
-                   {"ispunct", G_ASCII_PUNCT}, {"isspace", G_ASCII_SPACE}, {"isprint", G_ASCII_PRINT},
-                   {"isgraph", G_ASCII_GRAPH}};
+    } classes[] = {{"isalnum", G_ASCII_ALNUM}, {"isalpha", G_ASCII_ALPHA},
+                   {"isdigit", G_ASCII_DIGIT}, {"isxdigit", G_ASCII_XDIGIT},
+                   {"islower", G_ASCII_LOWER}, {"isupper", G_ASCII_UPPER},
+                   {"ispunct", G_ASCII_PUNCT}, {"isspace", G_ASCII_SPACE},
+                   {"isprint", G_ASCII_PRINT}, {"isgraph", G_ASCII_GRAPH}};
     GAsciiType members = G_ASCII_ALNUM;
     for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
         members = g_str_equal(made->name, classes[i].name) ? classes[i].members : members;
-    if (!(members & (G_ASCII_SPACE | G_ASCII_PRINT | G_ASCII_GRAPH)))
+    if (state->open_loops && !(members & (G_ASCII_SPACE | G_ASCII_PRINT | G_ASCII_GRAPH)))
         taint_clear(state, value_taint(character), SINK_ANY);
     bool is_member = g_ascii_table[(guchar)character.offset] & members;
     if (character.symbol) {
@@ -250,8 +319,10 @@ static void classifies(machine *state, call *made, const effect *applied)
 
 static void exits(machine *state, call *made, const effect *applied)
 {
-    (void)made;
     (void)applied;
+    bool succeeds = made->count == 1 && value_is(made->arguments[0], 0);
+    if (succeeds && state->starts_program && !state->threads.current && !state->stopped)
+        heap_report_lost(state);
     state->stopped = true;
 }
 
@@ -288,7 +359,8 @@ static void zeroed(machine *state, call *made, const effect *applied)
 
 static void reallocates(machine *state, call *made, const effect *applied)
 {
-    value old = library_argument(state, made, applied, 0), size = library_product(state, made, applied, 1);
+    value old = library_argument(state, made, applied, 0),
+          size = library_product(state, made, applied, 1);
     heap_release(state, old, FAMILY_MALLOC, library_expression(made, applied, 0));
     made->result = heap_allocate(state, &size, FAMILY_MALLOC);
     object *replaced = memory_pointee(old), *block = made->result.base;
@@ -310,7 +382,8 @@ static void opens(machine *state, call *made, const effect *applied)
 {
     object *handle = object_new(state, OBJECT_HANDLE);
     handle->history = event_new(state, NULL, "opens it");
-    handle->is_file = made->count && made->arguments[0].base && !made->arguments[0].base->is_volatile;
+    handle->is_file = made->count && rules_call_effect(state->rules, made->node, EFFECT_USES_FILE);
+    handle->is_named_by_user = made->has_doubtful_path;
     handle->file = handle->is_file ? race_shared_file(state, text_known(made->arguments[0])) : NULL;
     made->result = value_pointer(handle, &code_pointer_type);
     if (applied->kind == EFFECT_OPENS)
@@ -330,7 +403,11 @@ static void closes(machine *state, call *made, const effect *applied)
 static void uses(machine *state, call *made, const effect *applied)
 {
     value used = library_argument(state, made, applied, 0);
-    if (memory_pointee(used) || used.type->kind == TYPE_POINTER) {
+    if (used.base && used.base->kind == OBJECT_LITERAL &&
+        !rules_call_effect(state->rules, made->node, EFFECT_COMPARES)) {
+        report(state, CHECK_WRONG_ARGUMENTS, CONFIDENCE_HIGH, NULL,
+               "`%s` needs a stream, and is given a string", made->name);
+    } else if (memory_pointee(used) || used.type->kind == TYPE_POINTER) {
         if (!used.base && memory_pointee(used) && memory_pointee(used)->descriptor)
             used = value_pointer(memory_pointee(used), &code_pointer_type);
         object *file = access_follow(state, used, library_expression(made, applied, 0)).base->file;
@@ -368,8 +445,10 @@ static void uses_file(machine *state, call *made, const effect *applied)
         if (earlier->path != memory_pointee(path) &&
             (!earlier->text || g_strcmp0(earlier->text, text_known(path)) != 0))
             continue;
-        report(state, CHECK_FILE_RACE, CONFIDENCE_MEDIUM, earlier->where,
-               "the file at %s can be replaced between its check and `%s`",
+        bool is_incidental = earlier->text && !state->starts_program &&
+                             rules_call_effect(state->rules, earlier->where->node, EFFECT_SETS);
+        report(state, CHECK_FILE_RACE, is_incidental ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM,
+               earlier->where, "the file at %s can be replaced between its check and `%s`",
                quote(state, library_expression(made, applied, 0)), made->name);
         *link = earlier->older;
         return;
@@ -403,6 +482,7 @@ static void consumes(machine *state, call *made, const effect *applied)
     (void)made;
     (void)applied;
     state->done.consumed++;
+    state->last_start = event_new(state, NULL, "starts it");
 }
 
 /* The effects that are missing here are read by the patterns, or by library_apply. */
@@ -412,6 +492,7 @@ static effect_handler *const handlers[EFFECT_KINDS] = {
     [EFFECT_SANITISES] = sanitises,
     [EFFECT_PROPAGATES] = propagates,
     [EFFECT_EXPOSES] = exposes,
+    [EFFECT_SECRET] = secret,
     [EFFECT_RETURNS] = returns,
     [EFFECT_RETURNS_TEXT] = returns_text,
     [EFFECT_RETURNS_ARGUMENT] = returns_argument,
@@ -466,7 +547,8 @@ void library_apply(machine *state, call *made, const function_rule *rule)
 {
     made->started = state->clock;
     made->result = value_unknown(state, &code_unknown_type);
-    made->result.symbol->is_expected = !rule_effect(rule, EFFECT_PURE) || rule_effect(rule, EFFECT_STATUS);
+    made->result.symbol->is_expected =
+        !rule_effect(rule, EFFECT_PURE) || rule_effect(rule, EFFECT_STATUS);
     for (guint i = 0; i < rule->effects->len; i++) {
         effect applied = g_array_index(rule->effects, effect, i);
         if (!handlers[applied.kind] || (applied.onwards && !is_given(made, applied.operand[0])))

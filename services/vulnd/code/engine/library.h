@@ -25,6 +25,9 @@ value library_buffer(machine *state, const call *made, const effect *applied, si
 value library_text(machine *state, const call *made, const effect *applied, size_t operand);
 value library_length(machine *state, const call *made, const effect *applied, size_t operand);
 
+/* Reports a string that serves as a credential, if its text is known. */
+void library_check_hard_coded(machine *state, value credential);
+
 /* An operand's length, times the next one's if there is one. */
 value library_product(machine *state, const call *made, const effect *applied, size_t operand);
 

@@ -29,7 +29,8 @@ static bool stays_terminated(machine *state, value to, value length)
     bool is_zeroed = thing->blank == BLANK_ZERO || thing->is_padded ||
                      (thing->cells && value_is(thing->cells->content, 0));
     return is_zeroed && thing->has_size &&
-           !value_exceeds(state, value_plus(value_add(state, value_offset(to), length), 1), thing->size);
+           !value_exceeds(state, value_plus(value_add(state, value_offset(to), length), 1),
+                          thing->size);
 }
 
 static void mark_unterminated(machine *state, object *thing)
@@ -100,9 +101,9 @@ void library_fills(machine *state, call *made, const effect *applied)
     value to = follow_span(state, made, applied, 0, length, true);
     value byte = applied->count > 2 ? library_length(state, made, applied, 2) : value_size(0);
     object *thing = to.base;
-    bool is_whole = at_start(to) && (thing->has_size
-                                         ? proves(state, OP_GREATER_EQUAL, length, thing->size)
-                                         : library_expression(made, applied, 1)->kind == NODE_SIZEOF);
+    bool is_whole = at_start(to) &&
+                    (thing->has_size ? proves(state, OP_GREATER_EQUAL, length, thing->size)
+                                     : library_expression(made, applied, 1)->kind == NODE_SIZEOF);
     if (value_is(byte, 0) && is_whole && !thing->is_constant) {
         memory_zero(thing);
         state->done.changes++;
@@ -123,7 +124,8 @@ void library_string(machine *state, call *made, const effect *applied)
 
 void library_writes_string(machine *state, call *made, const effect *applied)
 {
-    value room = applied->count > 1 ? library_length(state, made, applied, 1) : value_size(INT64_MAX);
+    value room =
+        applied->count > 1 ? library_length(state, made, applied, 1) : value_size(INT64_MAX);
     value to = applied->count > 1 ? follow_span(state, made, applied, 0, room, true)
                                   : library_buffer(state, made, applied, 0);
     value length = text_any_length(state, value_plus(room, -1), 0);
@@ -170,7 +172,8 @@ void library_copies(machine *state, call *made, const effect *applied)
         copy_bounded(state, made, applied);
         return;
     }
-    value to = library_buffer(state, made, applied, 0), from = library_text(state, made, applied, 1);
+    value to = library_buffer(state, made, applied, 0),
+          from = library_text(state, made, applied, 1);
     put_text(state, to, from, text_length(state, from));
     to.base->has_prefix = from.base->has_prefix;
 }
@@ -183,7 +186,9 @@ void library_appends(machine *state, call *made, const effect *applied)
     value before = text_length(state, to), length = text_length(state, from);
     if (applied->count > 2)
         length = value_least(state, length, library_length(state, made, applied, 2));
-    bool has_prefix = to.base->has_prefix || (!(to.base->taint & TAINT_INPUT) && !value_is(before, 0));
+    bool has_prefix =
+        to.base->has_prefix || (!(to.base->taint & TAINT_INPUT) && !value_is(before, 0));
+    to.base->is_sql |= text_is_sql(text_known(to));
     put_text(state, value_add(state, to, before), from, length);
     to.base->has_prefix = has_prefix;
 }

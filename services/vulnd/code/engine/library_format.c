@@ -21,7 +21,8 @@ typedef struct {
     taint marks;
 } output;
 
-static operands operands_after(machine *state, const call *made, const effect *applied, size_t format)
+static operands operands_after(machine *state, const call *made, const effect *applied,
+                               size_t format)
 {
     const code_node *expression = library_expression(made, applied, format);
     return (operands){state, made, (size_t)applied->operand[format], expression,
@@ -37,15 +38,15 @@ static bool take(operands *rest, char letter, value *taken)
         return true;
     }
     report(rest->state, rest->is_literal ? CHECK_WRONG_ARGUMENTS : CHECK_FORMAT_STRING,
-           CONFIDENCE_HIGH, NULL, "the format of `%s` has a %%%c with no argument", rest->made->name,
-           letter);
+           CONFIDENCE_HIGH, NULL, "the format of `%s` has a %%%c with no argument",
+           rest->made->name, letter);
     return false;
 }
 
 static bool report_mismatch(const operands *rest, char letter)
 {
-    report(rest->state, CHECK_WRONG_ARGUMENTS, CONFIDENCE_HIGH, NULL, "%s has the wrong type for %%%c",
-           quote(rest->state, rest->expression), letter);
+    report(rest->state, CHECK_WRONG_ARGUMENTS, CONFIDENCE_HIGH, NULL,
+           "%s has the wrong type for %%%c", quote(rest->state, rest->expression), letter);
     return false;
 }
 
@@ -64,7 +65,8 @@ static bool suits_printing(const operands *rest, char letter, const code_type *t
 
 static int64_t count_digits(int64_t number, char letter)
 {
-    int64_t base = letter == 'x' || letter == 'X' ? 16 : 10, digits = 1 + (number < 0 && base == 10);
+    int64_t base = letter == 'x' || letter == 'X' ? 16 : 10,
+            digits = 1 + (number < 0 && base == 10);
     for (; number / base; number /= base)
         digits++;
     return digits;
@@ -76,7 +78,8 @@ static value print_text(operands *rest, const conversion *spec, value text, outp
     bool is_bounded = spec->precision >= 0 || spec->stars;
     if (!text.base && !text.symbol && !text.offset && rest->expression->kind == NODE_INTEGER)
         return value_size(0);
-    text = is_bounded ? memory_materialise(state, text) : text_follow(state, text, rest->expression);
+    text =
+        is_bounded ? memory_materialise(state, text) : text_follow(state, text, rest->expression);
     taint marks = text_passed_taint(text);
     if (spec->letter != 's')
         marks = taint_cleaned_copy(state, marks, SINK_SQL);
@@ -136,8 +139,8 @@ static void check_format(operands *rest, value format, output *out)
     for (size_t i = rest->index; i < made->count; i++)
         out->marks |= made->arguments[i].base ? made->arguments[i].base->taint : 0;
     const code_node *plain = code_node_uncast(rest->expression);
-    if (rest->index == made->count && !(format.base->taint & TAINT_INPUT) && plain->kind == NODE_NAME &&
-        plain->variable && !format.base->is_constant)
+    if (rest->index == made->count && !(format.base->taint & TAINT_INPUT) &&
+        plain->kind == NODE_NAME && plain->variable && !format.base->is_constant)
         report(state, CHECK_FORMAT_STRING, CONFIDENCE_MEDIUM, NULL,
                "%s is used as a format, though it is not a literal and has no arguments",
                quote(state, plain));
@@ -161,6 +164,7 @@ static output print(machine *state, const call *made, const effect *applied, siz
 void library_prints(machine *state, call *made, const effect *applied)
 {
     print(state, made, applied, 0);
+    taint_note_prompt(state, text_known(library_argument(state, made, applied, 0)));
 }
 
 void library_formats(machine *state, call *made, const effect *applied)
@@ -178,6 +182,7 @@ void library_formats(machine *state, call *made, const effect *applied)
         value length = is_bounded ? value_least(state, total, value_plus(room, -1)) : total;
         text_write(state, to, length, NULL, out.marks);
         to.base->has_prefix = out.has_prefix;
+        to.base->is_sql = text_is_sql(text_known(library_argument(state, made, applied, 1)));
     }
     if (applied->operand[0] != RULE_RETURN)
         made->result = value_typed(total, &code_int_type);
@@ -249,10 +254,12 @@ void library_scans(machine *state, call *made, const effect *applied)
         most = text_length(state, from);
         marks = from.base->taint;
     } else {
-        marks = made->input = taint_new(state);
+        marks = made->input = taint_new_answer(state);
         const object *stream = made->count ? memory_pointee(made->arguments[0]) : NULL;
-        taint_input(state, marks)->is_stored = stream && stream->is_file;
+        taint_note_stream(state, marks, stream);
     }
+    taint_check_sink(state, SINK_FORMAT, library_argument(state, made, applied, 0),
+                     rest.expression);
     if (format)
         scan_all(&rest, format, most, marks);
     for (size_t i = rest.index; i < made->count; i++)

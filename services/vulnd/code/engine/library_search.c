@@ -39,7 +39,8 @@ static void check_stored_password(machine *state, const object *a, const object 
     const input *first = taint_input(state, a->taint), *second = taint_input(state, b->taint);
     const object *stored = first && first->is_stored ? a : second && second->is_stored ? b : NULL;
     if (stored && (a->taint & b->taint & TAINT_SECRET) && !a->is_transformed && !b->is_transformed)
-        report(state, CHECK_EXPOSED_CREDENTIAL, CONFIDENCE_MEDIUM, taint_history(state, stored->taint),
+        report(state, CHECK_EXPOSED_CREDENTIAL, CONFIDENCE_MEDIUM,
+               taint_history(state, stored->taint),
                "a password is compared with one that a file keeps in the clear");
 }
 
@@ -47,7 +48,8 @@ void library_compares(machine *state, call *made, const effect *applied)
 {
     value a = memory_materialise(state, library_argument(state, made, applied, 0));
     value b = memory_materialise(state, library_argument(state, made, applied, 1));
-    value limit = applied->count > 2 ? library_length(state, made, applied, 2) : value_size(INT64_MAX);
+    value limit =
+        applied->count > 2 ? library_length(state, made, applied, 2) : value_size(INT64_MAX);
     const char *first = text_known(a), *second = text_known(b);
     if (first && second && !limit.symbol && limit.offset >= 0) {
         int order = strncmp(first, second, (size_t)limit.offset);
@@ -57,9 +59,12 @@ void library_compares(machine *state, call *made, const effect *applied)
         }
     }
     taint marks = taint_of(a) | taint_of(b);
-    note_examined(state, taint_of(a), applied->count > 2 ? second : NULL);
-    note_examined(state, taint_of(b), applied->count > 2 ? first : NULL);
+    note_examined(state, taint_of(a), state->open_loops ? second : NULL);
+    note_examined(state, taint_of(b), state->open_loops ? first : NULL);
     check_stored_password(state, a.base, b.base);
+    a.base->has_prefix |= applied->count > 2 && second && strchr(second, '/');
+    if ((taint_of(first ? b : a) & TAINT_SECRET) && (marks & TAINT_INPUT))
+        library_check_hard_coded(state, first ? a : b);
     made->result = value_unknown(state, &code_int_type);
     made->result.symbol->is_expected = (marks & TAINT_INPUT) != 0;
     if (applied->count == 2 && !(taint_of(a) & TAINT_INPUT) != !(taint_of(b) & TAINT_INPUT)) {
@@ -68,11 +73,14 @@ void library_compares(machine *state, call *made, const effect *applied)
     }
 }
 
-/* A pointer into the string: from `text` on, and at least `slack` short of the end. */
+/* A pointer into the string: from `text` on, and at least `slack` short of the end. Null if
+ * there is no room for that. */
 static value position_in(machine *state, value text, int64_t slack)
 {
     value length = text_length(state, value_pointer(text.base, &code_text_type));
     value position = text_any_length(state, value_plus(length, -slack), text.base->taint);
+    if (!assume(state, OP_LESS_EQUAL, value_plus(value_offset(text), slack), length))
+        return value_constant(0, &code_text_type);
     assume(state, OP_GREATER_EQUAL, position, value_offset(text));
     position.symbol->is_position = true;
     position.symbol->is_expected = text_known(text) != NULL;
@@ -113,6 +121,9 @@ void library_searches(machine *state, call *made, const effect *applied)
                       : value_add(state, text, text_any_length(state, value_size(INT64_MAX), 0));
     if (found.symbol && sought.base && !text_known(sought))
         found.symbol->is_hedged = true;
+    made->result = found;
+    if (!found.base)
+        return;
     made->result = memory_nullable(state, found);
     made->result.base->is_seldom_null = !(text.base->taint & TAINT_INPUT);
     made->result.base->is_guess = !((text.base->taint | taint_of(sought)) & TAINT_INPUT);
@@ -132,8 +143,10 @@ void library_spans(machine *state, call *made, const effect *applied)
         taint_clear(state, text.base->taint, SINK_ANY);
     else if (set)
         taint_note_search(state, text.base->taint, set);
-    value end = value_offset(position_in(state, text, 0));
-    made->result = value_typed(value_subtract(state, end, value_offset(text)), &code_size_type);
+    value end = position_in(state, text, 0);
+    made->result =
+        value_typed(value_subtract(state, value_offset(end.base ? end : text), value_offset(text)),
+                    &code_size_type);
 }
 
 void library_splits(machine *state, call *made, const effect *applied)
@@ -141,7 +154,8 @@ void library_splits(machine *state, call *made, const effect *applied)
     value text = library_argument(state, made, applied, 0);
     bool is_first = !value_is(text, 0);
     if (is_first) {
-        text = state->token_source = value_typed(library_text(state, made, applied, 0), &code_text_type);
+        text = state->token_source =
+            value_typed(library_text(state, made, applied, 0), &code_text_type);
         value length = text_any_length(state, text_length(state, text), text.base->taint);
         length.symbol->is_expected = text_known(text) != NULL;
         text_write(state, text, length, NULL, text.base->taint);
@@ -150,6 +164,9 @@ void library_splits(machine *state, call *made, const effect *applied)
     } else {
         text = text_new(state, 0);
     }
+    made->result = text;
+    if (!text.base)
+        return;
     made->result = memory_nullable(state, text);
     made->result.base->is_seldom_null = is_first || !(text.base->taint & TAINT_INPUT);
     made->result.base->history = event_new(state, NULL, "gives null if there is no token");
@@ -165,7 +182,8 @@ void library_parses(machine *state, call *made, const effect *applied)
     const char *known = text_known(text);
     int64_t number;
     if (known && (made->count < 3 || value_is(made->arguments[2], 10)) &&
-        g_ascii_string_to_signed(known, 10, range_of_type(type).low, range_of_type(type).high, &number, NULL)) {
+        g_ascii_string_to_signed(known, 10, range_of_type(type).low, range_of_type(type).high,
+                                 &number, NULL)) {
         made->result = value_constant(number, type);
         return;
     }

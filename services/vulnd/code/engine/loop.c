@@ -9,13 +9,14 @@
 #include "services/vulnd/code/engine/taint.h"
 
 enum { FEWEST_ROUNDS = 2, FORKING_ROUNDS = 6, CERTAIN_ROUNDS = 16, PROGRAM_ROUNDS = 300 };
-enum { CHEAP_STEPS = 12000, MANY_ROUNDS = 100000 };
+enum { CHEAP_STEPS = 12000, MANY_ROUNDS = 100000, ROUNDS_TO_OVERFLOW = 64 };
 static const int64_t too_much_memory = INT64_C(1) << 32;
 
 typedef struct {
     value last; /* `type` is NULL if it had none */
     int64_t stride;
     bool has_stride, is_steady, has_changed;
+    bool may_stall; /* input sets its stride, which can be 0 */
 } track;
 
 struct loop_state {
@@ -25,6 +26,8 @@ struct loop_state {
     bool condition_forked, condition_reads_input;
     bool may_wrap; /* an unsigned counter was moved ahead */
     bool is_leaving;
+    uint64_t digest, landmark; /* of the locals: now, and when `rounds` was last a power of two */
+    tally at_landmark;
     symbol *skipped;
     track locals[];
 };
@@ -77,10 +80,20 @@ static cell *local_cell(const machine *state, uint32_t slot)
     return local->cells;
 }
 
+static bool may_stall(machine *state, value before, value now)
+{
+    if (before.base || now.base || !now.symbol || before.symbol != now.symbol)
+        return false;
+    value stride = value_subtract(state, now, before);
+    return value_is_driven(stride) && stride.symbol->is_number &&
+           !proves(state, OP_UNEQUAL, stride, value_size(0));
+}
+
 /* Returns whether any local that outlives a round has changed in the last one. */
 static bool track_locals(machine *state, loop_state *loop)
 {
     bool any = false;
+    loop->digest = 1;
     for (uint32_t slot = 0; slot < state->frame->function->slots; slot++) {
         const cell *held = local_cell(state, slot);
         track *local = &loop->locals[slot];
@@ -90,7 +103,15 @@ static bool track_locals(machine *state, loop_state *loop)
         bool has_stride = local->last.type && rounds_stride(local->last, held->content, &stride);
         local->has_changed = local->last.type && (!has_stride || stride);
         local->is_steady = has_stride && local->has_stride && stride == local->stride;
+        local->may_stall =
+            local->last.type && !has_stride && may_stall(state, local->last, held->content);
         any |= local->has_changed;
+        loop->digest =
+            (loop->digest ^ (uint64_t)held->content.offset ^ (uint64_t)held->content.scale << 12 ^
+             (uint64_t)(held->content.base ? held->content.base->id : 0) << 24 ^
+             (uint64_t)(held->content.symbol ? held->content.symbol->id : 0) << 44) *
+            0x9E3779B97F4A7C15;
+        loop->digest ^= loop->digest >> 29;
         local->has_stride = has_stride;
         local->stride = stride;
         local->last = held->content;
@@ -104,19 +125,22 @@ static bool multiplies(const code_node *node, void *context)
 {
     const uint32_t *slot = context;
     const code_node *target = node->kind == NODE_ASSIGN ? node->first : NULL;
-    if (!target || target->kind != NODE_NAME || !target->variable || target->variable->slot != *slot)
+    if (!target || target->kind != NODE_NAME || !target->variable ||
+        target->variable->slot != *slot)
         return false;
     const code_node *product = target->next;
     return node->op == OP_MULTIPLY ||
            (!node->op && product->kind == NODE_BINARY && product->op == OP_MULTIPLY &&
-            (code_node_equal(product->first, target) || code_node_equal(product->first->next, target)));
+            (code_node_equal(product->first, target) ||
+             code_node_equal(product->first->next, target)));
 }
 
-static value blur(machine *state, const track *local, value rounds, bool is_multiplied)
+static value blur(machine *state, const track *local)
 {
     value now = local->last;
     if (now.base)
-        return local->has_stride ? value_add(state, now, value_unknown(state, &code_int_type)) : now;
+        return local->has_stride ? value_add(state, now, value_unknown(state, &code_int_type))
+                                 : now;
     if (now.type->kind != TYPE_INTEGER && now.type->kind != TYPE_REAL)
         return now;
     if (now.symbol && now.symbol->role == ROLE_CHARACTER)
@@ -125,18 +149,16 @@ static value blur(machine *state, const track *local, value rounds, bool is_mult
         return now; /* each round gives it a fresh value, so this one will do */
     value blurred = value_unknown(state, now.type);
     blurred.symbol->taint = value_taint(now);
-    if (local->has_stride && local->stride > 0 && !now.symbol) {
-        assume(state, OP_GREATER_EQUAL, blurred, now);
-        blurred.symbol->is_growing = is_multiplied;
-        blurred.symbol->left = rounds;
-    }
+    if (local->has_stride && local->stride > 0 && !now.symbol)
+        assume(state, OP_GREATER, blurred, value_size(MIN(now.offset, 1) - 1));
     return blurred;
 }
 
 /* A buffer that the loop has been growing would have grown further. */
 static void forget_grown_sizes(const machine *state, const loop_state *loop)
 {
-    for (object *thing = state->objects; thing && thing->id > loop->clock_at_start; thing = thing->older)
+    for (object *thing = state->objects; thing && thing->id > loop->clock_at_start;
+         thing = thing->older)
         thing->has_size &= !thing->replaced;
 }
 
@@ -156,9 +178,8 @@ static void jump_ahead(machine *state, loop_state *loop, const code_node *node)
         if (!held || !local->has_changed || !value_same(held->content, local->last))
             continue;
         value distance = value_operate(state, OP_MULTIPLY, rounds, value_size(local->stride));
-        held->content = local->is_steady
-                            ? value_add(state, local->last, distance)
-                            : blur(state, local, rounds, code_node_find(node, multiplies, &slot));
+        held->content =
+            local->is_steady ? value_add(state, local->last, distance) : blur(state, local);
         local->last = held->content;
         loop->may_wrap |= local->last.type->is_unsigned || local->last.type->size == 1;
     }
@@ -199,60 +220,95 @@ static void report_unending(machine *state, const code_node *node, const char *w
 static uint32_t count_live(machine *state)
 {
     uint32_t count = 0;
-    for (const object *thing = state->objects; thing; thing = thing->older, state->steps += !(count % 8))
-        count += heap_is_live(thing);
+    for (const object *thing = state->objects; thing;
+         thing = thing->older, state->steps += !(count % 8))
+        count += heap_is_live(thing) && !thing->is_surrendered;
     return count;
 }
 
 static object *newest_live(const machine *state, uint32_t since)
 {
     for (object *thing = state->objects; thing && thing->id > since; thing = thing->older) {
-        if (heap_is_live(thing))
+        if (heap_is_live(thing) && !thing->is_surrendered)
             return thing;
     }
     return NULL;
+}
+
+static bool tests_limit(const code_node *node, void *context)
+{
+    const machine *state = context;
+    int64_t limit;
+    return node->kind == NODE_BINARY && node->op >= OP_LESS && node->op <= OP_GREATER_EQUAL &&
+           code_program_evaluate(state->program, machine_unit(state), node->first->next, &limit) &&
+           limit > UINT8_MAX;
 }
 
 /* A round that ends holding more than it began with, in a loop with no limit. */
 static void check_growth(machine *state, const loop_state *loop, const code_node *node)
 {
     const symbol *rounds = loop->skipped;
-    if ((!rounds->is_driven && !is_endless(node)) || rounds->is_hedged || rounds->bounds.high < 1024 ||
+    if ((!rounds->is_driven && !is_endless(node)) || rounds->is_hedged ||
+        rounds->bounds.high < 1024 || state->done.limit_tests != loop->at_round.limit_tests ||
         state->done.guesses != loop->at_round.guesses)
         return;
     object *held = newest_live(state, loop->clock_at_round);
     bool grows = held && (count_live(state) > loop->live_at_round ||
-                          (held->replaced && (held->size.symbol || !held->replaced->has_size)));
+                          (held->replaced && !code_node_find(node, tests_limit, state)));
     int64_t each = grows && held->has_size ? value_range(held->size).low : 0;
     bool is_unlimited = rounds->bounds.high > MANY_ROUNDS && (!rounds->is_capped || each == 0);
     if (!is_unlimited && bound_multiply(each, rounds->bounds.high) < too_much_memory)
         return;
     bool reads_file = state->input_count && state->inputs[state->input_count - 1].is_stored;
-    code_confidence confidence = state->done.guesses || reads_file ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM;
+    code_confidence confidence =
+        state->done.guesses || reads_file ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM;
     state->node = node;
-    if (grows) {
+    if (grows && state->done.consumed <= loop->at_round.consumed) {
         report_at(state, held->history, CHECK_UNBOUNDED_ALLOCATION, confidence, NULL,
                   "each round of a loop with no limit keeps %s", quote_object(state, held));
         state->stopped |= is_endless(node);
     } else if (state->done.consumed > loop->at_round.consumed) {
-        report(state, CHECK_UNBOUNDED_ALLOCATION, confidence, NULL,
-               "each round of this loop, which has no limit, starts a thread or process");
+        report_at(state, state->last_start, CHECK_UNBOUNDED_ALLOCATION, confidence, NULL,
+                  "each round of a loop with no limit starts another thread or process");
     }
 }
 
+static void check_growing(machine *state, const loop_state *loop, const code_node *node,
+                          uint32_t slot)
+{
+    const track *local = &loop->locals[slot];
+    value rounds = {.symbol = loop->skipped, .scale = 1};
+    if (!local->has_stride || local->is_steady || !local->stride ||
+        local->last.type->kind != TYPE_INTEGER || !value_is_driven(rounds) ||
+        value_range(rounds).high < ROUNDS_TO_OVERFLOW ||
+        code_node_find(code_loop_body(node), tests_limit, state))
+        return;
+    state->node = code_node_find(node, multiplies, &slot);
+    if (state->node)
+        report(state, CHECK_INTEGER_OVERFLOW, MIN(path_confidence(state), CONFIDENCE_MEDIUM),
+               taint_history(state, rounds.symbol->taint),
+               "%s grows in every round, until it overflows %s", quote(state, state->node),
+               local->last.type->name);
+    state->node = node;
+}
+
 /* The jump was sound if every counter has kept its stride for one more round. */
-static void settle_jump(machine *state, loop_state *loop)
+static void settle_jump(machine *state, loop_state *loop, const code_node *node)
 {
     symbol *rounds = loop->skipped;
     rounds->is_settling = false;
+    rounds->is_vague |= state->done.limit_tests != loop->at_round.limit_tests;
     rounds->is_unsure = state->done.guesses != loop->at_round.guesses;
     for (uint32_t slot = 0; slot < state->frame->function->slots; slot++) {
         const track *local = &loop->locals[slot];
         const cell *held = local_cell(state, slot);
         int64_t stride;
         if (held && local->is_steady && local->stride)
-            rounds->is_vague |= !rounds_stride(local->last, held->content, &stride) || stride != local->stride;
+            rounds->is_vague |=
+                !rounds_stride(local->last, held->content, &stride) || stride != local->stride;
     }
+    for (uint32_t slot = 0; slot < state->frame->function->slots; slot++)
+        check_growing(state, loop, node, slot);
 }
 
 static void finish_jump(machine *state, loop_state *loop, const code_node *node)
@@ -281,29 +337,34 @@ static const track *track_of(const loop_state *loop, const code_node *node)
 static void check_missed_mark(machine *state, const loop_state *loop, const code_node *node)
 {
     const code_node *condition = code_loop_condition(node);
-    if (condition->kind != NODE_BINARY || condition->op != OP_UNEQUAL ||
+    const track *counter = condition->kind == NODE_BINARY ? track_of(loop, condition->first) : NULL;
+    if (!counter || (!counter->may_stall && condition->op != OP_UNEQUAL) ||
         code_node_find(node, is_exit, state))
         return;
-    const track *counter = track_of(loop, condition->first);
+    state->node = condition;
+    if (counter->may_stall)
+        report(state, CHECK_INFINITE_LOOP, CONFIDENCE_MEDIUM,
+               taint_history(state, value_taint(counter->last)),
+               "input can make the step 0, so that %s stays true", quote(state, condition));
     const track *other = track_of(loop, condition->first->next);
     bool is_literal = condition->first->next->kind == NODE_INTEGER;
-    if (!counter || !counter->is_steady || !counter->stride || counter->last.base ||
+    if (!counter->is_steady || !counter->stride || counter->last.base ||
         (!is_literal && (!other || !other->last.type || other->has_changed || other->last.base)))
         return;
     value mark = is_literal ? value_size(condition->first->next->number) : other->last;
     value gap = value_subtract(state, mark, counter->last);
     range bounds = value_range(gap);
     bool can_be_past = counter->stride > 0 ? bounds.low < 0 : bounds.high > 0;
-    state->node = condition;
     if (value_is_driven(gap) && gap.symbol->is_number && (can_be_past || ABS(counter->stride) > 1))
-        report(state, CHECK_INFINITE_LOOP, CONFIDENCE_MEDIUM, taint_history(state, value_taint(gap)),
+        report(state, CHECK_INFINITE_LOOP, CONFIDENCE_MEDIUM,
+               taint_history(state, value_taint(gap)),
                "input can make the counter miss the mark in %s", quote(state, condition));
 }
 
 static bool should_jump(machine *state, const loop_state *loop, const code_node *node)
 {
-    bool is_certain = state->starts_program && state->done.forks == loop->at_start.forks &&
-                      !is_endless(node);
+    bool is_certain =
+        state->starts_program && state->done.forks == loop->at_start.forks && !is_endless(node);
     if (is_certain && state->is_patient && state->steps < PATIENT_STEPS)
         return false;
     uint32_t limit = state->starts_program ? PROGRAM_ROUNDS : CERTAIN_ROUNDS;
@@ -320,7 +381,7 @@ void loop_start_round(machine *state, uint32_t head)
     const code_node *node = state->frame->function->flow->steps[head].node;
     loop_state *loop = loop_at(state, head);
     if (loop->skipped && loop->skipped->is_settling) {
-        settle_jump(state, loop);
+        settle_jump(state, loop, node);
         return;
     }
     if (loop->skipped) {
@@ -330,10 +391,17 @@ void loop_start_round(machine *state, uint32_t head)
     bool moved = track_locals(state, loop);
     if (loop->rounds > 1 && !moved && state->done.changes == loop->at_round.changes) {
         report_unending(state, node, "a round changes nothing");
+    } else if (loop->digest == loop->landmark && state->done.changes == loop->at_landmark.changes &&
+               loop->rounds > 1) {
+        report_unending(state, node, "its variables come back to values that they had before");
     } else if (should_jump(state, loop, node)) {
         check_missed_mark(state, loop, node);
         jump_ahead(state, loop, node);
         loop->live_at_round = count_live(state);
+    }
+    if (loop->rounds && (loop->rounds & (loop->rounds - 1)) == 0) { /* Brent's search for a cycle */
+        loop->landmark = loop->digest;
+        loop->at_landmark = state->done;
     }
     loop->rounds++;
     loop->at_round = state->done;
@@ -344,14 +412,18 @@ bool loop_test(machine *state, uint32_t head, const code_node *condition)
 {
     loop_state *loop = loop_at(state, head);
     bool tests_last = state->frame->function->flow->steps[head].node->kind == NODE_DO;
-    bool must_end = loop->is_leaving || (loop->skipped && !loop->skipped->is_settling && tests_last);
+    bool must_end =
+        loop->is_leaving || (loop->skipped && !loop->skipped->is_settling && tests_last);
     tally before = state->done;
     bool holds = evaluate_truth(state, condition,
-                                must_end ? WISH_FALSE : loop->skipped ? WISH_TRUE : WISH_NONE);
+                                must_end        ? WISH_FALSE
+                                : loop->skipped ? WISH_TRUE
+                                                : WISH_NONE);
     state->done.loop_guesses += state->done.guesses != before.guesses;
     loop->condition_forked |= state->done.forks != before.forks;
     loop->condition_reads_input |= state->done.input_forks != before.input_forks;
-    if (holds && loop->is_leaving && condition->kind != NODE_EMPTY && condition->kind != NODE_INTEGER) {
+    if (holds && loop->is_leaving && condition->kind != NODE_EMPTY &&
+        condition->kind != NODE_INTEGER) {
         /* What it counts is not a local, and so did not jump. */
         state->stopped |= state->done.forks != before.forks;
         state->is_doubtful = true;

@@ -35,6 +35,7 @@ typedef value place;
 /* Something that happened on this path, which a finding may cite. */
 typedef struct event {
     const struct event *earlier;
+    const struct event *call; /* that led to its function; or NULL */
     const code_function *function;
     const code_node *node;
     const char *note; /* follows the node's text */
@@ -49,10 +50,12 @@ enum { MOST_INPUTS = 63 };
 
 typedef struct {
     const event *history;
-    uint64_t tested[2]; /* the ASCII characters that the program has looked for in it */
-    uint8_t safe_for;   /* a bit for each sink_kind */
-    bool is_resolved;   /* a canonical path, so that a check of its prefix suffices */
-    bool is_stored;     /* from a file */
+    uint64_t tested[2];  /* the ASCII characters that the program has looked for in it */
+    uint8_t safe_for;    /* a bit for each sink_kind */
+    bool is_resolved;    /* a canonical path, so that a check of its prefix suffices */
+    const event *opened; /* where a file that the user chose was opened for it; or NULL */
+    bool is_argument;    /* from the command line or the environment */
+    bool is_stored;      /* from a file */
 } input;
 
 typedef enum {
@@ -80,8 +83,7 @@ struct symbol {
     bool is_capped;   /* a comparison with a constant set its upper bound */
     bool is_number;   /* it was read as one, so it is no address */
     bool is_expected; /* a library's result, which can well go either way */
-    bool is_growing;  /* multiplied in each of the rounds that `left` counts */
-    bool is_random;   /* it takes every value in its range, sooner or later */
+    bool is_external; /* the result of a function from outside the program */
     bool is_position; /* where a search ended */
     uint32_t id;
     uint32_t zeroed_in; /* the frame whose test found it to be 0 */
@@ -131,28 +133,30 @@ struct object {
     bool is_volatile, is_atomic, is_constant;
     bool is_reported, is_raced, is_marked, is_first_member;
     bool is_option; /* getopt's optarg */
-    bool is_held; /* a local of the first frame points to it at the end */
-    bool is_padded; /* zeros follow its string */
-    bool was_measured; /* it had a length once, so tests on that may have been forgotten */
-    bool is_transformed; /* it has been encrypted or hashed in place */
-    bool is_file;        /* a handle that was opened by path */
-    bool is_guess; /* a nullable pointer of which nothing says that it can be null */
-    bool is_fresh_input; /* a nullable pointer that says whether more input came */
-    bool has_prefix;    /* its text starts with something other than input */
+    bool is_held;   /* a local of the first frame points to it at the end */
+    bool is_counter, is_surrendered, is_sql;
+    bool is_named_by_user; /* a handle on any file that the program's user chose */
+    bool is_padded;        /* zeros follow its string */
+    bool was_measured;     /* it had a length once, so tests on that may have been forgotten */
+    bool is_transformed;   /* it has been encrypted or hashed in place */
+    bool is_file;          /* a handle that was opened by path */
+    bool is_guess;         /* a nullable pointer of which nothing says that it can be null */
+    bool is_fresh_input;   /* a nullable pointer that says whether more input came */
+    bool has_prefix;       /* its text starts with something other than input */
     uint32_t id, epoch, thread;
-    uint32_t frame; /* that a local belongs to; or whose test found this to be null */
-    const char *name;      /* of its variable, member or function; or NULL */
-    const code_type *type; /* what it is known to hold; or NULL */
+    uint32_t frame;             /* that a local belongs to; or whose test found this to be null */
+    const char *name;           /* of its variable, member or function; or NULL */
+    const code_type *type;      /* what it is known to hold; or NULL */
     const code_type *stored_as; /* failing that, how it was first filled; or NULL */
-    object *parent;        /* of a member */
-    object *alias;         /* a nullable pointer into this one: see memory_settle */
+    object *parent;             /* of a member */
+    object *alias;              /* a nullable pointer into this one: see memory_settle */
     value alias_at;
-    object *file; /* that a handle has open, if other threads can open it too */
+    object *file;     /* that a handle has open, if other threads can open it too */
     object *replaced; /* by realloc; it lives on if this turns out null */
     const code_function *function;
     const code_variable *live_member; /* of a union */
     value size, length;               /* the latter of the string at its start */
-    int64_t solid; /* how many bytes at its start are known not to be NUL */
+    int64_t solid;                    /* how many bytes at its start are known not to be NUL */
     const char *text;                 /* that string, if it is known */
     taint taint;
     cell *cells;
@@ -166,10 +170,12 @@ struct object {
 typedef struct {
     uint32_t changes; /* to anything but the current function's own scalars */
     uint32_t forks;
-    uint32_t guesses;     /* forks on values of which nothing is known */
-    uint32_t input_forks; /* forks on whether more input comes, or on a number in it */
-    uint32_t loop_guesses; /* guesses at how often a loop runs */
-    uint32_t consumed;    /* threads and processes started */
+    uint32_t guesses;       /* forks on values of which nothing is known */
+    uint32_t input_forks;   /* forks on whether more input comes, or on a number in it */
+    uint32_t loop_guesses;  /* guesses at how often a loop runs */
+    uint32_t counter_reads; /* of numbers that are counted up or down, and are not locals */
+    uint32_t limit_tests;   /* comparisons of those */
+    uint32_t consumed;      /* threads and processes started */
 } tally;
 
 typedef struct loop_state loop_state;
@@ -180,7 +186,7 @@ typedef struct frame {
     const event *call; /* NULL in the first frame */
     object **locals;
     loop_state **loops; /* by step */
-    uint8_t *visits; /* of each label, by step */
+    uint8_t *visits;    /* of each label, by step */
     value *arguments;
     size_t argument_count;
     value result;
@@ -196,6 +202,17 @@ typedef struct {
     bool is_opaque; /* a thread has called unseen code, which may synchronise */
 } threading;
 
+/* What a name, or a named type, has been looked up as. */
+typedef struct {
+    const void *key;
+    const code_variable *global;
+    const code_function *function;
+    const function_rule *rule;
+    const code_type *type;
+} meaning;
+
+enum { MEANINGS = 4096 };
+
 typedef enum { WISH_NONE, WISH_TRUE, WISH_FALSE } wish;
 
 typedef struct {
@@ -204,34 +221,39 @@ typedef struct {
     explorer *explorer;
     GHashTable *reported; /* across paths: see report.c */
     code_results *results;
-    GHashTable *globals; /* declaration, or name, to object */
+    GHashTable *globals;      /* declaration, or name, to object */
+    GHashTable *said;         /* shared with the patterns */
     GHashTable *secret_names; /* a cache of name_is_credential */
-    arena *pool;         /* for this path */
+    meaning *meanings;        /* a cache of MEANINGS, by address */
+    arena *pool;              /* for this path */
 
     uintptr_t stack_start; /* the interpreter's own */
+    const code_unit *home; /* of the first frame */
     frame *frame;
     const code_node *node; /* being evaluated */
     object *objects;
     symbol *derived;
     relation *relations;
-    const event *decisions;
+    const event *decisions, *last_start; /* the latter of a thread or process */
     input inputs[MOST_INPUTS];
     size_t input_count;
     value token_source; /* strtok's */
     threading threads;
-    uint32_t clock;   /* numbers events, symbols, objects and frames */
-    uint32_t steps;   /* work done */
-    uint32_t epoch;   /* advances when unseen code may have changed the globals */
+    uint32_t clock;        /* numbers events, symbols, objects and frames */
+    uint32_t steps;        /* work done */
+    uint32_t steps_abroad; /* of those, in other files than `home` */
+    uint32_t epoch;        /* advances when unseen code may have changed the globals */
     tally done;
     uint32_t blind_guesses; /* those made in calls that have returned */
     uint32_t open_loops;
     wish wish; /* for the next fork */
     struct file_check *file_checks;
-    bool starts_program;    /* the first frame is main */
-    bool is_patient;        /* it runs certain loops to their end, however long */
-    bool wants_patience;    /* a certain loop was cut short */
-    bool is_doubtful;       /* the path may well be impossible */
-    bool is_cut_short; /* it ran out of steps */
+    bool starts_program;   /* the first frame is main */
+    bool asked_for_secret; /* the last thing printed was such a prompt */
+    bool is_patient;       /* it runs certain loops to their end, however long */
+    bool wants_patience;   /* a certain loop was cut short */
+    bool is_doubtful;      /* the path may well be impossible */
+    bool is_cut_short;     /* it ran out of steps */
     bool stopped;
 } machine;
 
@@ -247,7 +269,7 @@ typedef struct {
     /* What earlier effects of a rule have done. */
     uint32_t started; /* the clock before them */
     taint input;
-    bool has_filled, has_propagated;
+    bool has_filled, has_propagated, has_doubtful_path;
 } call;
 
 static inline const code_unit *machine_unit(const machine *state)
@@ -257,7 +279,24 @@ static inline const code_unit *machine_unit(const machine *state)
 
 static inline const code_type *machine_resolve(const machine *state, const code_type *type)
 {
-    return type->kind == TYPE_NAMED ? code_program_resolve(state->program, type) : type;
+    if (type->kind != TYPE_NAMED)
+        return type;
+    meaning *known = &state->meanings[(uintptr_t)type / sizeof *type % MEANINGS];
+    if (known->key != type)
+        *known = (meaning){type, .type = code_program_resolve(state->program, type)};
+    return known->type;
+}
+
+/* `name` is a NODE_NAME, in the current function, that is not a local. */
+static inline meaning machine_look_up(const machine *state, const code_node *name)
+{
+    meaning *known = &state->meanings[(uintptr_t)name / sizeof *name % MEANINGS];
+    if (known->key != name)
+        *known =
+            (meaning){name, code_program_global(state->program, machine_unit(state), name->name),
+                      code_program_function(state->program, machine_unit(state), name->name),
+                      .rule = rules_find(state->rules, name->name)};
+    return *known;
 }
 
 /* The resolved type that a pointer or array leads to. */

@@ -3,7 +3,13 @@
 #include "services/vulnd/code/engine/taint.h"
 #include "services/vulnd/code/engine/text.h"
 
-enum { MOST_CELLS = 48, FURTHEST_CHANGE = 3, FURTHEST_MARK = 400, DEEPEST_COPY = 6, STAND_IN_LENGTH = 4 };
+enum {
+    MOST_CELLS = 48,
+    FURTHEST_CHANGE = 3,
+    FURTHEST_MARK = 400,
+    DEEPEST_COPY = 6,
+    STAND_IN_LENGTH = 4
+};
 
 object *object_new(machine *state, object_kind kind)
 {
@@ -145,6 +151,7 @@ void memory_surrender(value given)
     memory_escape(given);
     if (!thing || thing->is_constant)
         return;
+    object_root(thing)->is_surrendered = true;
     thing->is_marked = true;
     forget(thing->is_first_member ? object_root(thing) : thing, FURTHEST_CHANGE);
     thing->is_marked = false;
@@ -332,7 +339,8 @@ void memory_store(machine *state, place to, value content)
             thing->taint |= value_taint(content);
     }
     if (to.symbol) {
-        thing->blank = value_is(content, 0) && thing->blank == BLANK_ZERO ? BLANK_ZERO : BLANK_UNKNOWN;
+        thing->blank =
+            value_is(content, 0) && thing->blank == BLANK_ZERO ? BLANK_ZERO : BLANK_UNKNOWN;
         memory_escape(content);
     }
     cell *held = thing->cell_count == 1 ? find_cell(thing, to, NULL) : NULL;

@@ -8,7 +8,8 @@ bool name_has_word(const char *name, const char *words)
     for (const char *at = name; *at;) {
         code_token word = {.text = lower};
         for (; g_ascii_isalpha(*at); at++) {
-            if (word.length && g_ascii_isupper(*at) && (g_ascii_islower(at[-1]) || g_ascii_islower(at[1])))
+            if (word.length && g_ascii_isupper(*at) &&
+                (g_ascii_islower(at[-1]) || g_ascii_islower(at[1])))
                 break;
             if (word.length < sizeof lower)
                 lower[word.length++] = g_ascii_tolower(*at);
@@ -22,10 +23,12 @@ bool name_has_word(const char *name, const char *words)
 
 static bool is_about_credential(const char *name)
 {
-    return name_has_word(name, "len length size max min count file filename path dir prompt msg "
-                               "message label env var name id type fmt format pattern url header "
-                               "field hash hashed digest encrypted enc cipher ciphertext salt salted "
-                               "map table codes masked mask public pub chars charset ciphers error err prefix query sql");
+    return name_has_word(
+        name,
+        "len length size max min count file filename path dir prompt msg "
+        "message label env var name id type fmt format pattern url header "
+        "field hash hashed digest encrypted enc cipher ciphertext salt salted "
+        "map table codes masked mask public pub chars charset ciphers error err prefix query sql");
 }
 
 bool name_is_credential(const char *name)
@@ -49,6 +52,13 @@ bool name_protects_secret(const char *name)
     return name_has_word(name, "encrypt crypt hash digest seal mask redact cipher sha bcrypt");
 }
 
+bool name_may_synchronise(const char *name)
+{
+    return name_has_word(
+        name, "lock flock lockf fcntl mutex atomic sync sem semaphore semop wait barrier critical "
+              "enter acquire take once queue irq");
+}
+
 bool name_never_returns(const char *name)
 {
     return name_has_word(name, "fatal die panic abort unreachable exit bail throw raise");
@@ -56,6 +66,6 @@ bool name_never_returns(const char *name)
 
 bool name_is_macro(const char *name)
 {
-    return (g_ascii_isupper(name[0]) &&
-           !strpbrk(name, "abcdefghijklmnopqrstuvwxyz")) || name_has_word(name, "foreach each");
+    return (g_ascii_isupper(name[0]) && !strpbrk(name, "abcdefghijklmnopqrstuvwxyz")) ||
+           name_has_word(name, "foreach each");
 }

@@ -14,6 +14,7 @@ bool name_is_credential(const char *name);
 bool name_is_key(const char *name);
 
 bool name_protects_secret(const char *name);
+bool name_may_synchronise(const char *name);
 bool name_never_returns(const char *name);
 bool name_is_macro(const char *name);
 

@@ -25,7 +25,8 @@ bool pattern_constant(const pattern_scope *scope, const code_node *node, int64_t
 {
     node = code_node_uncast(node);
     *number = -1;
-    if (node->kind == NODE_NAME && (g_str_equal(node->name, "EOF") || g_str_equal(node->name, "MAP_FAILED")))
+    if (node->kind == NODE_NAME &&
+        (g_str_equal(node->name, "EOF") || g_str_equal(node->name, "MAP_FAILED")))
         return true;
     return code_program_evaluate(scope->program, scope->unit, node, number);
 }
@@ -35,6 +36,21 @@ const char *pattern_name(const code_node *node)
     while (node->kind == NODE_CAST || node->kind == NODE_INDEX || node->kind == NODE_UNARY)
         node = node->first;
     return node->kind == NODE_NAME || node->kind == NODE_MEMBER ? node->name : NULL;
+}
+
+const code_node *pattern_literal(const pattern_scope *scope, const code_node *node)
+{
+    enum { FURTHEST_ALIAS = 3 };
+    for (unsigned hops = 0; node && hops < FURTHEST_ALIAS; hops++) {
+        node = code_node_uncast(node);
+        if (node->kind != NODE_NAME)
+            break;
+        const code_variable *variable =
+            node->variable ? node->variable
+                           : code_program_global(scope->program, scope->unit, node->name);
+        node = variable && variable->unit == scope->unit ? variable->initialiser : NULL;
+    }
+    return node && node->kind == NODE_STRING ? node : NULL;
 }
 
 static bool check_node(const code_node *node, void *context)

@@ -25,6 +25,9 @@ bool pattern_constant(const pattern_scope *scope, const code_node *node, int64_t
 /* The name of a variable or member, or of the array that an element is in; or NULL. */
 const char *pattern_name(const code_node *node);
 
+/* The string that an expression is, or that its variable starts as; or NULL. So may `node` be. */
+const code_node *pattern_literal(const pattern_scope *scope, const code_node *node);
+
 /* Each looks at one node. */
 void pattern_credentials(const pattern_scope *scope, const code_node *node);
 void pattern_cryptography(const pattern_scope *scope, const code_node *node);
@@ -35,6 +38,7 @@ void pattern_loops(const pattern_scope *scope, const code_node *node);
 void pattern_results(const pattern_scope *scope);
 void pattern_recursion(const pattern_scope *scope);
 void pattern_global_credentials(const pattern_scope *scope);
+void pattern_own_algorithms(pattern_scope *scope);
 
 /* Applies all those for a function. */
 void pattern_check_function(const pattern_scope *scope);

@@ -23,7 +23,8 @@ static bool is_mistyped(const pattern_scope *scope, const code_variable *paramet
         (argument->kind == NODE_UNARY && argument->op == OP_ADDRESS))
         return is_number(wanted) && !g_str_equal(wanted->name, "bool");
     bool is_null = argument->kind == NODE_INTEGER && argument->number == 0;
-    return wanted->kind == TYPE_POINTER && (is_number(given) || argument->kind == NODE_REAL) && !is_null;
+    return wanted->kind == TYPE_POINTER && (is_number(given) || argument->kind == NODE_REAL) &&
+           !is_null;
 }
 
 static bool is_named_for(const code_node *argument, const code_variable *parameter)
@@ -38,8 +39,10 @@ static void check_order(const pattern_scope *scope, const code_function *functio
                         const code_variable *parameter, const code_node *argument)
 {
     const code_node *other = argument->next;
-    for (const code_variable *later = parameter->next; later && other; later = later->next, other = other->next) {
-        if (is_named_for(argument, later) && is_named_for(other, parameter) && function != scope->function)
+    for (const code_variable *later = parameter->next; later && other;
+         later = later->next, other = other->next) {
+        if (is_named_for(argument, later) && is_named_for(other, parameter) &&
+            function != scope->function)
             pattern_report(scope, argument->line, CHECK_WRONG_ARGUMENTS, CONFIDENCE_MEDIUM,
                            "`%s` takes `%s` before `%s`, and is given them the other way round",
                            function->name, parameter->name, later->name);
@@ -65,7 +68,8 @@ static void check_against_definition(const pattern_scope *scope, const code_node
     }
     if (parameter || (argument && !function->type->is_variadic))
         pattern_report(scope, node->line, CHECK_WRONG_ARGUMENTS, CONFIDENCE_HIGH,
-                       "`%s` is given too %s arguments", function->name, parameter ? "few" : "many");
+                       "`%s` is given too %s arguments", function->name,
+                       parameter ? "few" : "many");
 }
 
 /* `memset(p, 0, sizeof p)` sets only as many bytes as a pointer has. */
@@ -83,7 +87,8 @@ static void check_length(const pattern_scope *scope, const code_node *node, cons
     if (length->kind == NODE_SIZEOF && length->first && code_node_equal(length->first, buffer) &&
         pattern_type(scope, buffer)->kind == TYPE_POINTER)
         pattern_report(scope, node->line, CHECK_WRONG_ARGUMENTS, CONFIDENCE_MEDIUM,
-                       "`%s` is given the size of a pointer, not of its buffer", code_node_callee(node));
+                       "`%s` is given the size of a pointer, not of its buffer",
+                       code_node_callee(node));
     else if (applied->kind == EFFECT_FILLS && length->kind == NODE_INTEGER && length->number == 0)
         pattern_report(scope, node->line, CHECK_WRONG_ARGUMENTS, CONFIDENCE_HIGH,
                        "`%s` is given a length of 0: its last two arguments may be swapped",
@@ -106,6 +111,11 @@ static void check_against_rule(const pattern_scope *scope, const code_node *node
                  {EFFECT_COPIES, 2}, {EFFECT_FORMATS, 2}, {EFFECT_WRITES_STRING, 1}};
     for (size_t i = 0; i < G_N_ELEMENTS(sized); i++)
         check_length(scope, node, rule_effect(rule, sized[i].kind), sized[i].length);
+    const code_node *mode = rule_effect(rule, EFFECT_OPENS) ? code_node_child(node, 2) : NULL;
+    if (mode && mode->kind == NODE_STRING && !rule->from_user &&
+        (strspn(mode->string->text, "rwa") != 1 || strpbrk(mode->string->text, "./")))
+        pattern_report(scope, node->line, CHECK_WRONG_ARGUMENTS, CONFIDENCE_HIGH,
+                       "the second argument of `%s` is not a mode", code_node_callee(node));
     if (rule_effect(rule, EFFECT_OPENS_DESCRIPTOR) && count_arguments(node) == 2 &&
         code_node_find(node, is_create_flag, NULL))
         pattern_report(scope, node->line, CHECK_WRONG_ARGUMENTS, CONFIDENCE_HIGH,

@@ -35,7 +35,8 @@ static bool takes_address(const code_node *node, void *context)
 static const code_node *find_in_rounds(const code_node *loop, code_visitor visit, search *in)
 {
     const code_node *found = NULL;
-    for (const code_node *part = code_node_child(loop, loop->kind == NODE_FOR); part && !found; part = part->next)
+    for (const code_node *part = code_node_child(loop, loop->kind == NODE_FOR); part && !found;
+         part = part->next)
         found = code_node_find(part, visit, in);
     return found;
 }
@@ -85,6 +86,21 @@ static bool steps_inexactly(search *in, const code_node *condition)
     return scaled != (double)(int64_t)scaled;
 }
 
+static bool takes_input(const code_node *node, void *context)
+{
+    const search *in = context;
+    return rules_call_effect(in->scope->rules, node, EFFECT_SOURCE) ||
+           rules_call_effect(in->scope->rules, node, EFFECT_SCANS);
+}
+
+static bool retries_scan(search *in, const code_node *condition)
+{
+    const code_node *count = condition->first->next;
+    return rules_call_effect(in->scope->rules, condition->first, EFFECT_SCANS) &&
+           condition->op == OP_UNEQUAL && count->kind == NODE_INTEGER && count->number > 0 &&
+           !code_node_find(code_loop_body(in->loop), takes_input, in);
+}
+
 void pattern_loops(const pattern_scope *scope, const code_node *node)
 {
     if (node->kind != NODE_WHILE && node->kind != NODE_FOR && node->kind != NODE_DO)
@@ -99,6 +115,8 @@ void pattern_loops(const pattern_scope *scope, const code_node *node)
         why = "every value of the counter's type meets the condition";
     else if (condition->kind == NODE_BINARY && steps_inexactly(&in, condition))
         why = "a floating-point counter steps over the exact value that would end it";
+    else if (condition->kind == NODE_BINARY && retries_scan(&in, condition))
+        why = "input that does not match stays unread, and is tried again";
     else if (!code_node_find(condition, may_vary, &in))
         why = "nothing in it changes the condition";
     if (why)
@@ -115,7 +133,8 @@ static const code_node *certain_recursion(const pattern_scope *scope, const code
                       node->kind == NODE_OPAQUE ||
                       (node->kind == NODE_BINARY && (node->op == OP_AND || node->op == OP_OR));
     const code_node *found = NULL;
-    for (const code_node *child = node->first; child && !found; child = only_first ? NULL : child->next)
+    for (const code_node *child = node->first; child && !found;
+         child = only_first ? NULL : child->next)
         found = certain_recursion(scope, child);
     return found;
 }
@@ -131,8 +150,8 @@ static bool exits(const code_node *node, void *context)
 void pattern_recursion(const pattern_scope *scope)
 {
     const code_flow *flow = scope->function->flow;
-    if (scope->function->partial ||
-        code_program_function(scope->program, scope->unit, scope->function->name) != scope->function)
+    if (scope->function->partial || code_program_function(scope->program, scope->unit,
+                                                          scope->function->name) != scope->function)
         return;
     g_autofree bool *seen = g_new0(bool, flow->count);
     g_autoptr(GArray) waiting = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -144,9 +163,11 @@ void pattern_recursion(const pattern_scope *scope)
         if (seen[index])
             continue;
         seen[index] = true;
-        bool evaluates = step->kind == FLOW_RUN || step->kind == FLOW_BRANCH || step->kind == FLOW_RETURN;
+        bool evaluates =
+            step->kind == FLOW_RUN || step->kind == FLOW_BRANCH || step->kind == FLOW_RETURN;
         const code_node *found = evaluates ? certain_recursion(scope, step->node) : NULL;
-        if (step->kind == FLOW_EXIT || (evaluates && code_node_find(step->node, exits, (void *)scope)))
+        if (step->kind == FLOW_EXIT ||
+            (evaluates && code_node_find(step->node, exits, (void *)scope)))
             return;
         if (found)
             recursion = recursion ? recursion : found;

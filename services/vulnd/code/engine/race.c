@@ -35,8 +35,9 @@ static void report_race(machine *state, object *thing, const touch *earlier, boo
     const event *here = event_new(state, NULL, writes ? "writes it" : "reads it");
     const event *write = writes ? here : earlier->where, *other = writes ? earlier->where : here;
     /* A flag that one side sets and the other polls is a race in name only. */
-    bool is_flag = by_signal ? !is_read_in_handler(thing) && thing->type && thing->type->kind != TYPE_ARRAY
-                             : writes != earlier->writes && thing->is_volatile;
+    bool is_flag =
+        by_signal ? !is_read_in_handler(thing) && thing->type && thing->type->kind != TYPE_ARRAY
+                  : writes != earlier->writes && thing->is_volatile;
     report_at(state, write, by_signal ? CHECK_SIGNAL_RACE : CHECK_DATA_RACE,
               is_flag || state->threads.is_opaque ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM, other,
               "%s is written here while %s may use it, with no lock in common",
@@ -49,7 +50,8 @@ void race_note_access(machine *state, place at, bool writes)
 {
     const threading *threads = &state->threads;
     object *thing = at.base, *root = object_root(thing);
-    bool is_private = root->kind != OBJECT_GLOBAL && root->thread == threads->current && !thing->accesses;
+    bool is_private =
+        root->kind != OBJECT_GLOBAL && root->thread == threads->current && !thing->accesses;
     if (is_private || thing->is_atomic || root->is_atomic || root->is_raced || at.symbol ||
         root->kind == OBJECT_FOREIGN || (root->kind == OBJECT_GLOBAL && !root->type))
         return;
@@ -67,13 +69,11 @@ void race_note_access(machine *state, place at, bool writes)
     if (!threads->current || count >= MOST_ACCESSES)
         return;
     touch *made = ARENA_NEW(state->pool, touch);
-    *made = (touch){at.offset,
-                     threads->locks,
-                     threads->current,
-                     writes,
-                     threads->in_handler,
-                     event_new(state, NULL, writes ? "writes it too" : "reads it"),
-                     thing->accesses};
+    *made =
+        (touch){at.offset,           threads->locks,
+                threads->current,    writes,
+                threads->in_handler, event_new(state, NULL, writes ? "writes it too" : "reads it"),
+                thing->accesses};
     thing->accesses = made;
 }
 

@@ -3,7 +3,7 @@
 #include "services/vulnd/code/engine/report.h"
 #include "services/vulnd/code/engine/taint.h"
 
-enum { FEWEST_LEVELS = 2, CERTAIN_LEVELS = 8, SAFE_DEPTH = 20000 };
+enum { FEWEST_LEVELS = 2, CERTAIN_LEVELS = 4, PATIENT_LEVELS = 100, SAFE_DEPTH = 20000 };
 
 static const frame *running(const frame *from, const code_function *function)
 {
@@ -24,8 +24,8 @@ static bool repeats(const frame *earlier, const value *arguments, size_t count)
 static bool report_endless(machine *state, const code_function *function, const event *history,
                            const char *why)
 {
-    report(state, CHECK_UNBOUNDED_RECURSION, MIN(path_confidence(state), CONFIDENCE_MEDIUM), history,
-           "`%s` calls itself %s", function->name, why);
+    report(state, CHECK_UNBOUNDED_RECURSION, MIN(path_confidence(state), CONFIDENCE_MEDIUM),
+           history, "`%s` calls itself %s", function->name, why);
     state->stopped = true;
     return false;
 }
@@ -86,6 +86,14 @@ static bool judge_jump(machine *state, const frame *last)
     return false;
 }
 
+/* Of functions that call each other, only one jumps ahead. */
+static bool has_jumped_since(const frame *from, const frame *last)
+{
+    while (from != last && !from->skipped)
+        from = from->caller;
+    return from != last;
+}
+
 bool recursion_admits(machine *state, const code_function *function, value *arguments, size_t count,
                       symbol **skipped)
 {
@@ -106,6 +114,10 @@ bool recursion_admits(machine *state, const code_function *function, value *argu
         return report_endless(state, function, taint_history(state, value_taint(*depth)),
                               "to a depth that input sets, with no limit");
     bool is_certain = state->done.forks == last->at_entry.forks;
+    state->wants_patience |= is_certain && state->starts_program && levels >= CERTAIN_LEVELS;
+    if (is_certain &&
+        (state->is_patient ? levels < PATIENT_LEVELS : has_jumped_since(state->frame, last)))
+        return true;
     if (levels < (is_certain ? CERTAIN_LEVELS : FEWEST_LEVELS))
         return is_certain || state->done.guesses == last->at_entry.guesses;
     const frame *before = running(last->caller, function);

@@ -5,8 +5,16 @@ enum { LONGEST_QUOTE = 60, MOST_DECISIONS = 6, MOST_HISTORY = 12, MOST_GUESSES =
 const event *event_new(machine *state, const event *earlier, const char *note)
 {
     event *made = ARENA_NEW(state->pool, event);
-    *made = (event){earlier, state->frame->function, state->node, note, ++state->clock};
+    *made = (event){earlier, state->frame->call, state->frame->function, state->node,
+                    note,    ++state->clock};
     return made;
+}
+
+const event *event_first(const event *history)
+{
+    while (history && history->earlier)
+        history = history->earlier;
+    return history;
 }
 
 code_confidence path_confidence(const machine *state)
@@ -26,9 +34,7 @@ const char *quote_object(machine *state, const object *thing)
 {
     if (thing->name)
         return arena_printf(state->pool, "`%s`", thing->name);
-    const event *origin = thing->history;
-    while (origin && origin->earlier)
-        origin = origin->earlier;
+    const event *origin = event_first(thing->history);
     if (!origin)
         return thing->kind == OBJECT_LITERAL ? "a string literal" : "the buffer";
     g_autofree char *text = code_node_text(origin->function->unit, origin->node, LONGEST_QUOTE);
@@ -70,13 +76,16 @@ static void add_steps(const machine *state, code_finding *finding, const event *
 }
 
 /* Many paths come by one flaw, and only one that is surer than the last is worth writing down. The
- * table holds, for each node and check, the best confidence so far plus one. */
-static bool is_news(machine *state, const code_node *node, check kind, code_confidence confidence)
+ * table holds, for each subject and check, the best confidence so far plus one. */
+bool report_is_news(machine *state, const void *subject, check kind, code_confidence confidence)
 {
-    uint8_t *best = g_hash_table_lookup(state->reported, node);
+    if (state->stopped)
+        return false;
+    confidence = state->is_doubtful ? CONFIDENCE_LOW : confidence;
+    uint8_t *best = g_hash_table_lookup(state->reported, subject);
     if (!best) {
         best = g_malloc0(CHECK_COUNT);
-        g_hash_table_insert(state->reported, (void *)node, best);
+        g_hash_table_insert(state->reported, (void *)subject, best);
     }
     if (best[kind] > confidence)
         return false;
@@ -84,15 +93,34 @@ static bool is_news(machine *state, const code_node *node, check kind, code_conf
     return true;
 }
 
+/* A leak or a null pointer is the caller's doing, not that of a helper in another file. */
+static const event *blame(const event *where, check kind)
+{
+    if (kind != CHECK_MEMORY_LEAK && kind != CHECK_HANDLE_LEAK &&
+        kind != CHECK_UNBOUNDED_ALLOCATION && kind != CHECK_NULL_DEREFERENCE)
+        return where;
+    const code_unit *helper = where->function->unit;
+    const event *outer = where;
+    while (outer && outer->function->unit == helper)
+        outer = outer->call;
+    return outer ? outer : where;
+}
+
 G_GNUC_PRINTF(6, 0)
 static void record(machine *state, const event *where, check kind, code_confidence confidence,
                    const event *history, const char *format, va_list arguments)
 {
+    const event *inner = where;
+    where = blame(where, kind);
     if (state->is_doubtful || where->function->partial)
         confidence = state->is_doubtful ? CONFIDENCE_LOW : MIN(confidence, CONFIDENCE_MEDIUM);
-    if (state->stopped || !is_news(state, where->node, kind, confidence))
+    if (!report_is_news(state, inner->node, kind, confidence))
         return;
     g_autofree char *message = g_strdup_vprintf(format, arguments);
+    if (inner != where) {
+        g_autofree char *own = message;
+        message = g_strdup_printf("in `%s`, %s", inner->function->name, own);
+    }
     code_finding *finding =
         code_results_add(state->results, &checks[kind], confidence, where->function->unit->path,
                          where->function->name, where->node->line, message);
@@ -102,7 +130,8 @@ static void record(machine *state, const event *where, check kind, code_confiden
 void report(machine *state, check kind, code_confidence confidence, const event *history,
             const char *format, ...)
 {
-    event here = {.function = state->frame->function, .node = state->node};
+    event here = {
+        .call = state->frame->call, .function = state->frame->function, .node = state->node};
     va_list arguments;
     va_start(arguments, format);
     record(state, &here, kind, confidence, history, format, arguments);

@@ -18,6 +18,12 @@ void report(machine *state, check kind, code_confidence confidence, const event 
 void report_at(machine *state, const event *where, check kind, code_confidence confidence,
                const event *history, const char *format, ...) G_GNUC_PRINTF(6, 7);
 
+/* False if a flaw of this kind has been put down to `subject` already, as surely. One cause, such
+ * as one free, then gives one finding, however many places it shows in. */
+bool report_is_news(machine *state, const void *subject, check kind, code_confidence confidence);
+
+const event *event_first(const event *history);
+
 /* A node of the current function in backquotes, and likewise an object. They last for the path. */
 const char *quote(machine *state, const code_node *node);
 const char *quote_object(machine *state, const object *thing);

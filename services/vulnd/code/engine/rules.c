@@ -73,7 +73,7 @@ static const struct {
     [EFFECT_JOINS] = {"joins", ""},
     [EFFECT_LOCKS] = {"locks", "?p"},
     [EFFECT_UNLOCKS] = {"unlocks", "?p"},
-    [EFFECT_WAITS] = {"waits", ""},
+    [EFFECT_ALGORITHM] = {"algorithm", "p"},
     [EFFECT_CONSUMES] = {"consumes", ""},
     [EFFECT_SETS_GLOBALS] = {"sets_globals", ""},
 };
@@ -148,8 +148,9 @@ static bool read_effect(const reader *in, const char *name, const char *operands
             return false;
     }
     g_array_append_val(effects, made);
-    return !*letter || *letter == '?' || memchr(grammar[made.kind].operands, '?',
-                                                (size_t)(letter - grammar[made.kind].operands)) ||
+    return !*letter || *letter == '?' ||
+           memchr(grammar[made.kind].operands, '?',
+                  (size_t)(letter - grammar[made.kind].operands)) ||
            refuse(in, name, "has too few operands");
 }
 

@@ -8,7 +8,15 @@
 
 extern const char code_default_rules[];
 
-typedef enum { SINK_COMMAND, SINK_SQL, SINK_PATH, SINK_FORMAT, SINK_PROGRAM, SINK_ANY, SINK_NONE } sink_kind;
+typedef enum {
+    SINK_COMMAND,
+    SINK_SQL,
+    SINK_PATH,
+    SINK_FORMAT,
+    SINK_PROGRAM,
+    SINK_ANY,
+    SINK_NONE
+} sink_kind;
 
 typedef enum {
     EFFECT_SOURCE,
@@ -70,11 +78,13 @@ typedef enum {
     EFFECT_JOINS,
     EFFECT_LOCKS,
     EFFECT_UNLOCKS,
-    EFFECT_WAITS,
+    EFFECT_ALGORITHM,
     EFFECT_CONSUMES,
     EFFECT_SETS_GLOBALS,
     EFFECT_KINDS
 } effect_kind;
+
+_Static_assert(EFFECT_KINDS <= 64, "function_rule.kinds has a bit for each");
 
 enum { RULE_RETURN = 0, RULE_ABSENT = -1, RULE_MOST_OPERANDS = 3 };
 

@@ -1,7 +1,10 @@
 #include "services/vulnd/code/engine/taint.h"
 
+#include "services/vulnd/code/engine/names.h"
 #include "services/vulnd/code/engine/report.h"
 #include "services/vulnd/code/engine/text.h"
+
+enum { LONGEST_PROMPT = 60 };
 
 #define EACH_INPUT(one, state, marks)                                                              \
     for (input *one = (state)->inputs; (one) < (state)->inputs + (state)->input_count; (one)++)    \
@@ -13,6 +16,20 @@ taint taint_new(machine *state)
     state->input_count = index + 1;
     state->inputs[index] = (input){.history = event_new(state, NULL, "brings in input")};
     return UINT64_C(1) << index;
+}
+
+taint taint_new_answer(machine *state)
+{
+    taint secret = state->asked_for_secret ? TAINT_SECRET : 0;
+    state->asked_for_secret = false;
+    return taint_new(state) | secret;
+}
+
+void taint_note_prompt(machine *state, const char *text)
+{
+    size_t length = text ? strlen(text) : 0;
+    state->asked_for_secret = length && length < LONGEST_PROMPT && text[length - 1] != '\n' &&
+                              strchr(text, ':') && !strchr(text, '%') && name_is_credential(text);
 }
 
 input *taint_input(machine *state, taint marks)
@@ -29,13 +46,16 @@ taint taint_of(value given)
 value taint_argument(machine *state, place slot)
 {
     bool is_own_name = !slot.symbol && !slot.offset && slot.base->kind == OBJECT_ARGUMENTS;
-    return text_new(state, is_own_name ? 0 : taint_new(state));
+    value text = text_new(state, is_own_name ? 0 : taint_new(state));
+    if (!is_own_name)
+        taint_input(state, text.base->taint)->is_argument = true;
+    return text;
 }
 
 void taint_note_copy(machine *state, taint marks)
 {
-    EACH_INPUT (one, state, marks)
-        one->history = event_new(state, one->history, "passes it on");
+    EACH_INPUT(one, state, marks)
+    one->history = event_new(state, one->history, "passes it on");
 }
 
 const event *taint_history(machine *state, taint marks)
@@ -51,8 +71,8 @@ static uint8_t sink_bits(sink_kind kind)
 
 void taint_clear(machine *state, taint marks, sink_kind kind)
 {
-    EACH_INPUT (one, state, marks)
-        one->safe_for |= sink_bits(kind);
+    EACH_INPUT(one, state, marks)
+    one->safe_for |= sink_bits(kind);
 }
 
 taint taint_cleaned_copy(machine *state, taint marks, sink_kind kind)
@@ -70,8 +90,8 @@ static void note_character(machine *state, taint marks, int64_t character)
 {
     if (character <= 0 || character > 127)
         return;
-    EACH_INPUT (one, state, marks)
-        one->tested[character / 64] |= UINT64_C(1) << character % 64;
+    EACH_INPUT(one, state, marks)
+    one->tested[character / 64] |= UINT64_C(1) << character % 64;
 }
 
 void taint_note_search(machine *state, taint marks, const char *characters)
@@ -104,11 +124,12 @@ static void learn_character(machine *state, const symbol *character, code_operat
     text_learn(state, character);
     const object *string = character->left.base;
     bool is_empty = string->has_length && value_range(string->length).high == 0;
-    bool is_range = op != OP_EQUAL && op != OP_UNEQUAL && !other.symbol && other.offset < 128 &&
-                    g_ascii_isalnum((char)other.offset);
+    bool is_scan = state->open_loops; /* a test of one character says little */
+    bool is_range = is_scan && op != OP_EQUAL && op != OP_UNEQUAL && !other.symbol &&
+                    other.offset < 128 && g_ascii_isalnum((char)other.offset);
     if (is_empty || is_range)
         taint_clear(state, character->taint, SINK_ANY);
-    else if (character->taint && !other.symbol && other.offset > ' ')
+    else if (is_scan && character->taint && !other.symbol && other.offset > ' ')
         code_node_find(state->frame->function->body, note_compared,
                        &(character_search){state, character->taint});
 }
@@ -149,7 +170,7 @@ static char first_untested(const input *one, sink_kind kind)
 }
 
 /* Traversal is surest when input is joined to a folder that it should stay in. A path that stands
- * whole in a file is most likely configuration. */
+ * whole in a file or an argument is most likely configuration: see taint_check_disclosure. */
 static code_confidence sink_confidence(sink_kind kind, const input *one, value given)
 {
     const object *text = memory_pointee(given);
@@ -157,10 +178,30 @@ static code_confidence sink_confidence(sink_kind kind, const input *one, value g
         return kind == SINK_PROGRAM ? CONFIDENCE_MEDIUM : CONFIDENCE_HIGH;
     if (text && text->has_prefix)
         return CONFIDENCE_HIGH;
-    return one->is_stored ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM;
+    return one->is_stored || one->is_argument ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM;
 }
 
-void taint_check_sink(machine *state, sink_kind kind, value given, const code_node *expression)
+void taint_note_stream(machine *state, taint marks, const object *stream)
+{
+    input *entered = taint_input(state, marks);
+    if (!entered || !stream || !stream->is_file)
+        return;
+    entered->is_stored = true;
+    entered->opened = stream->is_named_by_user ? event_first(stream->history) : NULL;
+}
+
+void taint_check_disclosure(machine *state, taint marks)
+{
+    EACH_INPUT(one, state, marks)
+    {
+        if (one->opened)
+            report_at(state, one->opened, CHECK_PATH_TRAVERSAL, CONFIDENCE_MEDIUM,
+                      event_new(state, one->history, "shows it"),
+                      "input names any file at all, and the program shows what is in it");
+    }
+}
+
+bool taint_check_sink(machine *state, sink_kind kind, value given, const code_node *expression)
 {
     static const struct {
         check reported;
@@ -171,12 +212,16 @@ void taint_check_sink(machine *state, sink_kind kind, value given, const code_no
                  [SINK_FORMAT] = {CHECK_FORMAT_STRING, "used as a format"},
                  [SINK_PROGRAM] = {CHECK_COMMAND_INJECTION, "run as a program"}};
     taint marks = taint_of(given);
-    EACH_INPUT (one, state, marks) {
+    bool is_doubtful = false;
+    EACH_INPUT(one, state, marks)
+    {
         char missed = first_untested(one, kind);
-        if (missed && !(one->safe_for & sink_bits(kind)))
-            report(state, sinks[kind].reported, sink_confidence(kind, one, given), one->history,
-                   "%s holds input that was not checked for `%s`, and is %s",
-                   quote(state, expression), kind == SINK_PATH ? "../" : (char[]){missed, 0},
-                   sinks[kind].use);
+        if (!missed || (one->safe_for & sink_bits(kind)))
+            continue;
+        is_doubtful |= one->is_argument && sink_confidence(kind, one, given) == CONFIDENCE_LOW;
+        report(state, sinks[kind].reported, sink_confidence(kind, one, given), one->history,
+               "%s holds input that was not checked for `%s`, and is %s", quote(state, expression),
+               kind == SINK_PATH ? "../" : (char[]){missed, 0}, sinks[kind].use);
     }
+    return is_doubtful;
 }

@@ -11,6 +11,12 @@
 /* A new input, which enters at the node being evaluated. */
 taint taint_new(machine *state);
 
+/* The same for what a user types, which is a credential if one was just asked for. */
+taint taint_new_answer(machine *state);
+
+/* Notes a text that is shown to the user. */
+void taint_note_prompt(machine *state, const char *text);
+
 /* The record of the first input in a set; NULL if it has none. */
 input *taint_input(machine *state, taint marks);
 
@@ -35,6 +41,13 @@ void taint_note_search(machine *state, taint marks, const char *characters);
 /* Learns from a fork on `own op other`. */
 void taint_learn(machine *state, value own, code_operator op, value other);
 
-void taint_check_sink(machine *state, sink_kind kind, value given, const code_node *expression);
+/* Notes where a new input was read from. `stream` may be NULL. */
+void taint_note_stream(machine *state, taint marks, const object *stream);
+
+/* Checks data that is put out. A file that the user names is a flaw once its content comes back. */
+void taint_check_disclosure(machine *state, taint marks);
+
+/* Returns whether it is a path that the program's own user chose freely. */
+bool taint_check_sink(machine *state, sink_kind kind, value given, const code_node *expression);
 
 #endif

@@ -4,7 +4,7 @@
 #include "services/vulnd/code/engine/report.h"
 #include "services/vulnd/code/engine/taint.h"
 
-enum { LONGEST_EDITED = 512 };
+enum { LONGEST_EDITED = 512, THOROUGH_MIXING = 3 };
 static const int64_t longest_string = INT32_MAX - 1024;
 
 value text_literal(machine *state, const code_string *string)
@@ -37,6 +37,13 @@ const char *text_known(value pointer)
     return thing->text + pointer.offset;
 }
 
+bool text_is_sql(const char *text)
+{
+    code_token first = {.text = text, .length = text ? (uint32_t)strcspn(text, " ") : 0};
+    return code_token_among(&first, "SELECT INSERT UPDATE DELETE") &&
+           (strstr(text, " FROM ") || strstr(text, " INTO ") || strstr(text, " SET "));
+}
+
 taint text_passed_taint(value pointer)
 {
     return taint_of(pointer) & (pointer.base->is_transformed ? TAINT_INPUT : UINT64_MAX);
@@ -62,7 +69,7 @@ value text_length(machine *state, value pointer)
         thing->length = text_any_length(state, most, thing->taint);
         thing->has_length = true;
         /* Input went into it, but how much is not known. */
-        thing->length.symbol->is_vague = thing->has_size || thing->cells || thing->was_measured;
+        thing->length.symbol->is_vague = thing->has_size || thing->was_measured;
     }
     value offset = value_offset(pointer);
     if (thing->length.symbol)
@@ -155,8 +162,10 @@ value text_character(machine *state, place from)
 
 void text_learn(machine *state, const symbol *character)
 {
-    value position = value_offset(character->left), own = {.symbol = (symbol *)character, .scale = 1};
-    symbol *rounds = position.symbol && position.symbol->role == ROLE_ROUNDS ? position.symbol : NULL;
+    value position = value_offset(character->left),
+          own = {.symbol = (symbol *)character, .scale = 1};
+    symbol *rounds =
+        position.symbol && position.symbol->role == ROLE_ROUNDS ? position.symbol : NULL;
     object *thing = character->left.base;
     if (!thing->has_length && (thing->has_size || !(thing->taint & TAINT_INPUT))) {
         if (rounds)
@@ -212,6 +221,7 @@ void text_store_character(machine *state, place to, value character)
         store_terminator(state, thing, at);
         return;
     }
+    thing->was_measured = true;
     bool inside = thing->has_length && proves(state, OP_LESS, at, thing->length);
     if (inside && text_known(to) && !character.symbol && (char)character.offset &&
         thing->length.offset < LONGEST_EDITED) {
@@ -223,5 +233,5 @@ void text_store_character(machine *state, place to, value character)
         thing->has_length = inside;
     }
     thing->is_unterminated &= !character.symbol;
-    thing->is_transformed |= character.symbol && character.symbol->depth;
+    thing->is_transformed |= character.symbol && character.symbol->depth >= THOROUGH_MIXING;
 }

@@ -12,6 +12,9 @@ value text_new(machine *state, taint marks);
 /* The string that a pointer points to; NULL unless every character is known. */
 const char *text_known(value pointer);
 
+/* Whether it starts as an SQL statement does. `text` may be NULL. */
+bool text_is_sql(const char *text);
+
 /* What a copy of the string would carry. */
 taint text_passed_taint(value pointer);
 

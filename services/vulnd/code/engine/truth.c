@@ -15,8 +15,8 @@ static wish opposite(wish wanted)
 static bool compare_with_null(machine *state, code_operator op, value pointer, bool null_first)
 {
     value present = value_size(1), absent = value_size(0);
-    bool holds_if_present = null_first ? proves(state, op, absent, present)
-                                       : proves(state, op, present, absent);
+    bool holds_if_present =
+        null_first ? proves(state, op, absent, present) : proves(state, op, present, absent);
     if (holds_if_present == proves(state, op, absent, absent))
         return holds_if_present;
     state->wish = holds_if_present ? state->wish : opposite(state->wish);
@@ -25,7 +25,8 @@ static bool compare_with_null(machine *state, code_operator op, value pointer, b
 
 static bool is_distinct(const object *thing)
 {
-    return thing && thing->kind != OBJECT_FOREIGN && !thing->parent && thing->kind != OBJECT_LITERAL;
+    return thing && thing->kind != OBJECT_FOREIGN && !thing->parent &&
+           thing->kind != OBJECT_LITERAL;
 }
 
 /* Asking twice about the same two pointers gives the same answer. */
@@ -34,7 +35,8 @@ static bool compare_pointers(machine *state, code_operator op, value a, value b)
     if (is_null(a) || is_null(b))
         return is_null(a) && is_null(b) ? proves(state, op, value_size(0), value_size(0))
                : !(is_null(a) ? b : a).base
-                   ? decide(state, op, is_null(a) ? value_size(0) : a, is_null(b) ? value_size(0) : b)
+                   ? decide(state, op, is_null(a) ? value_size(0) : a,
+                            is_null(b) ? value_size(0) : b)
                    : compare_with_null(state, op, is_null(a) ? b : a, is_null(a));
     object *first = memory_pointee(a), *second = memory_pointee(b);
     if (first == second) {
@@ -83,8 +85,8 @@ bool evaluate_comparison(machine *state, code_operator op, value a, value b)
 
 static bool is_hint(const machine *state, const code_node *node)
 {
-    const char *name = code_node_callee(node);
-    const function_rule *rule = name ? rules_find(state->rules, name) : NULL;
+    const function_rule *rule =
+        code_node_callee(node) ? machine_look_up(state, node->first).rule : NULL;
     return rule && rule->effects->len == 2 && rule_effect(rule, EFFECT_RETURNS_ARGUMENT) &&
            node->first->next;
 }
@@ -104,9 +106,11 @@ bool evaluate_truth(machine *state, const code_node *node, wish wanted)
         return evaluate_truth(state, left->next, wanted);
 
     bool compares = node->kind == NODE_BINARY && node->op >= OP_LESS && node->op <= OP_UNEQUAL;
+    uint32_t counter_reads = state->done.counter_reads;
     value a = evaluate(state, compares ? left : node);
     value b = compares ? evaluate(state, left->next) : value_constant(0, &code_int_type);
     state->node = node;
+    state->done.limit_tests += state->done.counter_reads != counter_reads;
     state->wish = wanted;
     bool holds = evaluate_comparison(state, compares ? node->op : OP_UNEQUAL, a, b);
     state->wish = WISH_NONE;

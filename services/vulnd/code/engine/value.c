@@ -248,7 +248,8 @@ value value_least(machine *state, value a, value b)
     assume(state, OP_LESS_EQUAL, least, b);
     least.symbol->role = a.symbol && a.symbol->role == ROLE_LENGTH ? ROLE_LENGTH : ROLE_NONE;
     least.symbol->taint = value_taint(a) | value_taint(b);
-    least.symbol->is_driven = (!a.symbol || value_is_driven(a)) && (!b.symbol || value_is_driven(b));
+    least.symbol->is_driven =
+        (!a.symbol || value_is_driven(a)) && (!b.symbol || value_is_driven(b));
     least.symbol->is_vague = !least.symbol->is_driven;
     return least;
 }
@@ -256,7 +257,8 @@ value value_least(machine *state, value a, value b)
 bool value_is_driven(value number)
 {
     const symbol *unknown = number.symbol;
-    if (!unknown || unknown->is_hedged || unknown->is_vague || unknown->is_settling || unknown->is_unsure)
+    if (!unknown || unknown->is_hedged || unknown->is_vague || unknown->is_settling ||
+        unknown->is_unsure)
         return false;
     if (!unknown->depth || unknown->op == OP_NONE)
         return unknown->is_driven;

@@ -68,8 +68,9 @@ static bool lines_up(const code_type *type, const code_node *item)
 static bool is_zero_list(const code_node *list)
 {
     const code_node *only = list->first;
-    return !only || (!only->next && (only->kind == NODE_LIST ? is_zero_list(only)
-                                                             : only->kind == NODE_INTEGER && !only->number));
+    return !only ||
+           (!only->next && (only->kind == NODE_LIST ? is_zero_list(only)
+                                                    : only->kind == NODE_INTEGER && !only->number));
 }
 
 static void give_up_list(machine *state, place to, const code_node *item)
@@ -153,9 +154,10 @@ void variable_initialise(machine *state, place to, const code_node *initialiser)
 
 static object *storage_for(machine *state, object_kind kind, const code_variable *variable)
 {
-    object *made = object_typed(state, kind, variable->name, machine_resolve(state, variable->type));
-    made->is_volatile = variable->is_volatile && made->type->kind != TYPE_POINTER &&
-                        kind == OBJECT_GLOBAL;
+    object *made =
+        object_typed(state, kind, variable->name, machine_resolve(state, variable->type));
+    made->is_volatile =
+        variable->is_volatile && made->type->kind != TYPE_POINTER && kind == OBJECT_GLOBAL;
     made->is_atomic = variable->is_atomic;
     return made;
 }
@@ -250,8 +252,7 @@ static bool is_upper_case(const char *name)
 /* An enumerator, a function, or something from a header that was not read. */
 static object *find_other(machine *state, const code_node *name)
 {
-    const code_function *function =
-        code_program_function(state->program, machine_unit(state), name->name);
+    const code_function *function = machine_look_up(state, name).function;
     const void *key = function ? (const void *)function : name->name;
     object *thing = g_hash_table_lookup(state->globals, key);
     if (thing)
@@ -280,7 +281,7 @@ place variable_place(machine *state, const code_node *name)
         thing = thing ? thing : variable_new_local(state, variable);
     } else {
         if (!variable)
-            variable = code_program_global(state->program, machine_unit(state), name->name);
+            variable = machine_look_up(state, name).global;
         thing = variable ? find_global(state, variable, name->variable) : find_other(state, name);
     }
     if (thing->function)

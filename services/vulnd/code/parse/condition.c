@@ -31,9 +31,8 @@ static int64_t read_unknown(reader *in, const code_token *name)
 {
     for (size_t depth = accept(in, '('); depth && in->at->kind != TOKEN_END; in->at++)
         depth += (size_t)token_is_mark(in->at, '(') - token_is_mark(in->at, ')');
-    return code_token_is(name, "true") ||
-           (!code_token_is(name, "false") &&
-            condition_defined(in->table, name, in->assume_features));
+    return code_token_is(name, "true") || (!code_token_is(name, "false") &&
+                                           condition_defined(in->table, name, in->assume_features));
 }
 
 static int64_t read_primary(reader *in)
@@ -74,10 +73,10 @@ static int64_t read_unary(reader *in)
 static int precedence_of(code_operator op)
 {
     static const int levels[OP_ARRAY + 1] = {
-        [OP_OR] = 1,          [OP_AND] = 2,        [OP_BIT_OR] = 3,        [OP_BIT_XOR] = 4,
-        [OP_BIT_AND] = 5,     [OP_EQUAL] = 6,      [OP_UNEQUAL] = 6,       [OP_LESS] = 7,
-        [OP_LESS_EQUAL] = 7,  [OP_GREATER] = 7,    [OP_GREATER_EQUAL] = 7, [OP_SHIFT_LEFT] = 8,
-        [OP_SHIFT_RIGHT] = 8, [OP_ADD] = 9,        [OP_SUBTRACT] = 9,      [OP_MULTIPLY] = 10,
+        [OP_OR] = 1,          [OP_AND] = 2,       [OP_BIT_OR] = 3,        [OP_BIT_XOR] = 4,
+        [OP_BIT_AND] = 5,     [OP_EQUAL] = 6,     [OP_UNEQUAL] = 6,       [OP_LESS] = 7,
+        [OP_LESS_EQUAL] = 7,  [OP_GREATER] = 7,   [OP_GREATER_EQUAL] = 7, [OP_SHIFT_LEFT] = 8,
+        [OP_SHIFT_RIGHT] = 8, [OP_ADD] = 9,       [OP_SUBTRACT] = 9,      [OP_MULTIPLY] = 10,
         [OP_DIVIDE] = 10,     [OP_REMAINDER] = 10};
     return levels[op];
 }

@@ -73,7 +73,7 @@ int64_t literal_character(const char *text, size_t length)
 
 code_operator literal_operator(const char *text, size_t length)
 {
-    static const char *const spellings[] = {"",  "+", "-",  "*", "/",  "%",  "<<", ">>", "&",  "|",
+    static const char *const spellings[] = {"",  "+", "-",  "*", "/",  "%",  "<<", ">>", "&", "|",
                                             "^", "<", "<=", ">", ">=", "==", "!=", "&&", "||"};
     for (size_t op = OP_ADD; op < G_N_ELEMENTS(spellings); op++) {
         if (strlen(spellings[op]) == length && memcmp(spellings[op], text, length) == 0)

@@ -202,16 +202,16 @@ static code_function *start_function(lowering *state, TSNode source)
     static const code_type unknown = {0}, any_function = {TYPE_FUNCTION, .target = &unknown};
     const code_variable *declared = lower_variable(state, source);
     code_function *function = ARENA_NEW(state->unit->arena, code_function);
-    *function = (code_function){
-        .name = name_function(state, declared),
-        .unit = state->unit,
-        .type = declared->type->kind == TYPE_FUNCTION ? declared->type : &any_function,
-        .first_line = ts_line(source),
-        .last_line = ts_node_end_point(source).row + 1,
-        .start = ts_node_start_byte(source),
-        .end = ts_node_end_byte(source),
-        .is_static = declared->is_static,
-        .partial = ts_node_has_error(source)};
+    *function = (code_function){.name = name_function(state, declared),
+                                .unit = state->unit,
+                                .type = declared->type->kind == TYPE_FUNCTION ? declared->type
+                                                                              : &any_function,
+                                .first_line = ts_line(source),
+                                .last_line = ts_node_end_point(source).row + 1,
+                                .start = ts_node_start_byte(source),
+                                .end = ts_node_end_byte(source),
+                                .is_static = declared->is_static,
+                                .partial = ts_node_has_error(source)};
     function->is_method = strstr(function->name, "::");
     g_ptr_array_add(state->unit->functions, function);
     return function;
@@ -241,10 +241,10 @@ void lower_function(lowering *state, TSNode source)
 
 static bool holds_definitions(TSNode source)
 {
-    static const char *const types[] = {
-        "translation_unit",     "declaration_list",     "linkage_specification",
-        "namespace_definition", "template_declaration", "ERROR",
-        "compound_statement",   NULL};
+    static const char *const types[] = {"translation_unit",      "declaration_list",
+                                        "linkage_specification", "namespace_definition",
+                                        "template_declaration",  "ERROR",
+                                        "compound_statement",    NULL};
     return g_strv_contains(types, ts_node_type(source));
 }
 

@@ -64,7 +64,6 @@ static code_node *lower_keyword_constant(lowering *state, TSNode source)
     return integer(state, source, ts_is(source, "true"), "int");
 }
 
-
 static code_node *lower_string(lowering *state, TSNode source)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -177,8 +176,9 @@ static code_node *lower_binary(lowering *state, TSNode source)
     code_operator op = literal_operator(spelling, strlen(spelling));
     code_node *left = both_sides(state, source), *right = left->next;
     /* With no typedef in sight, `(handle)&x` parses as a bitwise and. */
-    if (op == OP_BIT_AND && left->kind == NODE_NAME && !left->variable && right->kind != NODE_INTEGER &&
-        right->start == left->end + strlen(")&") && state->unit->text[left->end] == ')')
+    if (op == OP_BIT_AND && left->kind == NODE_NAME && !left->variable &&
+        right->kind != NODE_INTEGER && right->start == left->end + strlen(")&") &&
+        state->unit->text[left->end] == ')')
         return operation(state, NODE_UNARY, OP_ADDRESS, source, right);
     return operation(state, op ? NODE_BINARY : NODE_OPAQUE, op, source, left);
 }
@@ -288,7 +288,8 @@ static void add_captures(lowering *state, TSNode source, code_node *closure)
         const code_variable *variable =
             token->kind != TOKEN_NAME
                 ? NULL
-                : g_hash_table_lookup(state->scope, lower_intern(state, token->text, token->length));
+                : g_hash_table_lookup(state->scope,
+                                      lower_intern(state, token->text, token->length));
         if (!variable)
             continue;
         code_node *name = lower_node(state, NODE_NAME, source, NULL);

@@ -31,9 +31,9 @@ static code_node *lower_block(lowering *state, TSNode source)
 static code_node *lower_if(lowering *state, TSNode source)
 {
     bool has_else = !ts_node_is_null(ts_field(source, "alternative"));
-    return compose(state, NODE_IF, source,
-                   (const char *[]){"condition", "consequence", has_else ? "alternative" : NULL,
-                                    NULL});
+    return compose(
+        state, NODE_IF, source,
+        (const char *[]){"condition", "consequence", has_else ? "alternative" : NULL, NULL});
 }
 
 static code_node *lower_while(lowering *state, TSNode source)

@@ -99,8 +99,8 @@ static const code_type *function_type(lowering *state, TSNode declarator, const 
     TSNode parameters = ts_field(declarator, "parameters");
     if (ts_node_is_null(parameters))
         return type;
-    type->is_variadic = strstr(lower_name(state, ts_node_child(parameters,
-                                   ts_node_child_count(parameters) - 2)), "...");
+    type->is_variadic = strstr(
+        lower_name(state, ts_node_child(parameters, ts_node_child_count(parameters) - 2)), "...");
     const code_variable **tail = &type->members;
     g_auto(ts_children) each = ts_children_of(parameters);
     while (ts_next(&each)) {

@@ -112,7 +112,8 @@ static void spend(macros *table, ptrdiff_t tokens)
     table->budget -= MIN(table->budget, (size_t)tokens + 1);
 }
 
-/* Splits the arguments after the parenthesis at `input.at`, and returns the closing one; or NULL. */
+/* Splits the arguments after the parenthesis at `input.at`, and returns the closing one; or NULL.
+ */
 static const code_token *read_arguments(macros *table, token_span input, invocation *call)
 {
     const code_token *start = input.at + 1, *at = start;

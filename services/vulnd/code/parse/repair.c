@@ -197,9 +197,9 @@ static void mend_arguments(piece *open)
 
 static bool is_loop_macro(const piece *name, const piece *next)
 {
-    return is(next, '{') || (!among(next, "; , ) } else") &&
-                             (contains(name, "each") || contains(name, "for_")) &&
-                             (next->word != WORD_NONE || next->token->line > name->token->line));
+    return is(next, '{') ||
+           (!among(next, "; , ) } else") && (contains(name, "each") || contains(name, "for_")) &&
+            (next->word != WORD_NONE || next->token->line > name->token->line));
 }
 
 static void mend_statement_macro(piece *name)
@@ -266,15 +266,18 @@ static void mend_outside_function(const mender *state, piece *at)
         !(is(previous, ')') && !end && is(at + 1, ';') && annotation_score(at) < 3)) {
         drop(at, last);
     } else if (!end && annotation_score(at) &&
-               (is(previous, '(') ? is(at + 1, '*') && at[2].word == WORD_PLAIN && is(at + 3, ')') && is(at + 4, '(')
+               (is(previous, '(') ? is(at + 1, '*') && at[2].word == WORD_PLAIN &&
+                                        is(at + 3, ')') && is(at + 4, '(')
                                   : starts && at[1].token->line > at->token->line &&
-                                        (at[1].token->kind == TOKEN_END || (call_end(at + 1) && annotation_score(at + 1))))) {
+                                        (at[1].token->kind == TOKEN_END ||
+                                         (call_end(at + 1) && annotation_score(at + 1))))) {
         drop(at, at); /* a calling convention, or the start of a table of macros */
     } else if (end && !state->record_end && (starts || among(previous, "static inline")) &&
                (is(end + 1, '{') || has_old_parameters(at + 1))) {
         at->before = "int ";
-    } else if (end && starts && annotation_score(at) && (end[1].token->kind == TOKEN_END ||
-               ((end[1].word || is(end + 1, '}')) && end[1].token->line > end->token->line))) {
+    } else if (end && starts && annotation_score(at) &&
+               (end[1].token->kind == TOKEN_END ||
+                ((end[1].word || is(end + 1, '}')) && end[1].token->line > end->token->line))) {
         replace(at, end, NULL);
     } else if (end && starts && !state->record_end && is(end + 1, ';') && annotation_score(at)) {
         mend_arguments(at + 1);

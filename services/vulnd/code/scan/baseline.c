@@ -19,8 +19,9 @@ static bool read_entries(json_t *report, GHashTable *counts)
     json_t *entries;
     const char *format = "";
     bool is_sarif = json_unpack(report, "{s:[{s:o}]}", "runs", "results", &entries) == 0;
-    if (!is_sarif && (json_unpack(report, "{s:s, s:o}", "format", &format, "findings", &entries) != 0 ||
-                      !g_str_equal(format, CODE_REPORT_FORMAT)))
+    if (!is_sarif &&
+        (json_unpack(report, "{s:s, s:o}", "format", &format, "findings", &entries) != 0 ||
+         !g_str_equal(format, CODE_REPORT_FORMAT)))
         return false;
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const char *fingerprint, *path;
@@ -49,7 +50,8 @@ bool code_apply_baseline(code_results *results, const char *path, ferrule_error 
     g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!read_entries(report, counts))
         return error_set(error, FERRULE_INVALID,
-                         "%s is not a scan's JSON or SARIF report; make one with --write-baseline", path);
+                         "%s is not a scan's JSON or SARIF report; make one with --write-baseline",
+                         path);
     for (int anywhere = 0; anywhere < 2; anywhere++) {
         for (guint i = 0; i < results->findings->len; i++) {
             code_finding *finding = results->findings->pdata[i];

@@ -1,5 +1,5 @@
-#include "services/vulnd/code/scan/commands.h"
 #include "services/vulnd/code/pass.h"
+#include "services/vulnd/code/scan/commands.h"
 #include "services/vulnd/code/scan/job.h"
 #include "services/vulnd/code/scan/output.h"
 #include "services/vulnd/code/scan/project.h"
@@ -21,8 +21,8 @@ typedef struct {
     bool pass_failed;
 } scan_options;
 
-static bool read_level(const char *option, const char *name, code_confidence *level, bool may_be_never,
-                       ferrule_error *error)
+static bool read_level(const char *option, const char *name, code_confidence *level,
+                       bool may_be_never, ferrule_error *error)
 {
     const char *const names[] = {"low", "medium", "high", may_be_never ? "never" : NULL, NULL};
     uint32_t position = *level + 1;
@@ -88,10 +88,11 @@ static code_results *analyse(scan_options *options, code_plan *plan, const GPtrA
 {
     const code_pass *pass = options->pass;
     bool has_pass = pass && (!pass->is_wanted || pass->is_wanted(pass->context));
-    g_autoptr(code_project) project =
-        code_project_parse(plan, options->remote && !has_pass ? PROJECT_DIRECTIVES : PROJECT_THOROUGH);
-    g_autoptr(code_results) results = options->remote ? code_scan_remotely(plan, rules, directory, error)
-                                                      : code_project_analyse(project);
+    g_autoptr(code_project) project = code_project_parse(
+        plan, options->remote && !has_pass ? PROJECT_DIRECTIVES : PROJECT_THOROUGH);
+    g_autoptr(code_results) results = options->remote
+                                          ? code_scan_remotely(plan, rules, directory, error)
+                                          : code_project_analyse(project);
     if (!results || (has_pass && !run_pass(options, project, results, error)))
         return NULL;
     code_sift(results, plan, options->shown);
@@ -140,14 +141,14 @@ static bool scan(command_line *line, void *context, ferrule_error *error)
     g_autoptr(code_plan) plan = code_plan_new();
     g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func(g_free);
     plan->threads = options->threads ? (unsigned)options->threads : plan->threads;
-    if (!check_options(options, line, error) || !read_rules(plan, options->rule_files, rules, error) ||
+    if (!check_options(options, line, error) ||
+        !read_rules(plan, options->rule_files, rules, error) ||
         !code_plan_select(plan, &options->selection, line->operands, error) ||
         (options->revision && !code_plan_keep_changed(plan, options->revision, error)))
         return false;
     g_autoptr(code_results) results = analyse(options, plan, rules, line->directory, error);
-    if (!results ||
-        (options->new_baseline &&
-         !write_report(results, FORMAT_JSON, line->operands, options->new_baseline, error)))
+    if (!results || (options->new_baseline && !write_report(results, FORMAT_JSON, line->operands,
+                                                            options->new_baseline, error)))
         return false;
     const char *baseline = options->new_baseline ? options->new_baseline : options->baseline;
     if ((baseline && !code_apply_baseline(results, baseline, error)) ||
@@ -161,20 +162,24 @@ static bool scan(command_line *line, void *context, ferrule_error *error)
                      (options->strict && results->undetermined->len);
     return line->findings || !options->pass_failed ||
            error_set(error, FERRULE_UNREACHABLE,
-                     "the model gave no verdict on some functions; the report lists them as undetermined");
+                     "the model gave no verdict on some functions; the report lists them as "
+                     "undetermined");
 }
 
 int code_scan_command(int argc, char **argv, const code_pass *pass)
 {
     scan_options options = {.pass = pass};
     const GOptionEntry own[] = {
-        {"format", 0, 0, G_OPTION_ARG_STRING, &options.format_name, "text (default), json, sarif or html", "FORMAT"},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.output, "Write the report to a file", "FILE"},
+        {"format", 0, 0, G_OPTION_ARG_STRING, &options.format_name,
+         "text (default), json, sarif or html", "FORMAT"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.output, "Write the report to a file",
+         "FILE"},
         {"confidence", 0, 0, G_OPTION_ARG_STRING, &options.confidence_name,
          "The least that is shown: low, medium (default) or high", "LEVEL"},
         {"fail-on", 0, 0, G_OPTION_ARG_STRING, &options.threshold_name,
          "The least that makes the exit status 1, or never (default: whatever is shown)", "LEVEL"},
-        {"strict", 0, 0, G_OPTION_ARG_NONE, &options.strict, "Also fail if anything is undetermined", NULL},
+        {"strict", 0, 0, G_OPTION_ARG_NONE, &options.strict,
+         "Also fail if anything is undetermined", NULL},
         {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &options.baseline,
          "Accept the findings of an earlier JSON or SARIF report", "FILE"},
         {"write-baseline", 0, 0, G_OPTION_ARG_FILENAME, &options.new_baseline,
@@ -183,17 +188,21 @@ int code_scan_command(int argc, char **argv, const code_pass *pass)
          "Report only on files that differ from a Git revision", "REVISION"},
         {"rules", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.rule_files,
          "Add sources, sinks, sanitisers and other rules", "FILE"},
-        {"threads", 'j', 0, G_OPTION_ARG_INT, &options.threads, "How many (default: one for each core)", "N"},
-        {"remote", 0, 0, G_OPTION_ARG_NONE, &options.remote, "Have the deployment's vulnd do the analysis", NULL},
+        {"threads", 'j', 0, G_OPTION_ARG_INT, &options.threads,
+         "How many (default: one for each core)", "N"},
+        {"remote", 0, 0, G_OPTION_ARG_NONE, &options.remote,
+         "Have the deployment's vulnd do the analysis", NULL},
     };
     g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
     g_array_set_size(entries, CODE_SELECTION_OPTIONS);
     code_selection_options(&options.selection, (GOptionEntry *)(void *)entries->data);
     g_array_prepend_vals(entries, own, G_N_ELEMENTS(own));
-    for (const GOptionEntry *entry = pass ? pass->options : NULL; entry && entry->long_name; entry++)
+    for (const GOptionEntry *entry = pass ? pass->options : NULL; entry && entry->long_name;
+         entry++)
         g_array_append_vals(entries, entry, 1);
     const command_syntax syntax = {
-        "ferrule code scan", "PATH...", "Finds flaws in C and C++ source. It needs no build and no headers.",
+        "ferrule code scan", "PATH...",
+        "Finds flaws in C and C++ source. It needs no build and no headers.",
         "ferrule code scan src --exclude vendor --format sarif -o scan.sarif",
         (GOptionEntry *)(void *)entries->data};
     return code_command_run(&syntax, argc, argv, scan, &options);

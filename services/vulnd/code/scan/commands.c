@@ -10,7 +10,8 @@ int code_command_run(const command_syntax *syntax, int argc, char **argv, comman
     bool in_options = true;
     for (char **word = argv; word < argv + argc; word++) {
         in_options &= !g_str_equal(*word, "--");
-        bool is_joined = in_options && strlen(*word) > 2 && **word == '-' && strchr("DUIj", (*word)[1]);
+        bool is_joined =
+            in_options && strlen(*word) > 2 && **word == '-' && strchr("DUIj", (*word)[1]);
         if (is_joined)
             g_ptr_array_add(owned, g_strndup(*word, 2));
         g_ptr_array_add(owned, g_strdup(*word + (is_joined ? 2 : 0)));

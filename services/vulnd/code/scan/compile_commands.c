@@ -77,9 +77,10 @@ bool code_plan_read_commands(code_plan *plan, const char *path, ferrule_error *e
         const char *directory, *name;
         g_auto(GStrv) words = words_of(entry);
         if (!words || json_unpack(entry, "{s:s, s:s}", "directory", &directory, "file", &name) != 0)
-            return error_set(error, FERRULE_INVALID,
-                             "entry %zu of %s lacks its directory, file or command; generate it again",
-                             i + 1, path);
+            return error_set(
+                error, FERRULE_INVALID,
+                "entry %zu of %s lacks its directory, file or command; generate it again", i + 1,
+                path);
         g_autofree char *folder = g_canonicalize_filename(directory, beside);
         g_autofree char *usual = code_path_usual(name, folder);
         code_file *file = g_hash_table_lookup(plan->by_path, usual);

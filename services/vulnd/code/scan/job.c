@@ -53,11 +53,13 @@ static void add_file(code_plan *plan, const pb_job_file *sent, const pb_code_fil
 static bool read_plan(code_plan *plan, const pb_job_request *request, const pb_code_scan *scan,
                       ferrule_error *error)
 {
-    if (!scan || (unsigned)scan->format > FORMAT_HTML || (unsigned)scan->confidence > CONFIDENCE_HIGH + 1 ||
+    if (!scan || (unsigned)scan->format > FORMAT_HTML ||
+        (unsigned)scan->confidence > CONFIDENCE_HIGH + 1 ||
         (scan->n_files && scan->n_files != request->n_files) || !request->n_files)
         return error_set(error, FERRULE_INVALID,
                          "a scan needs files, and a CodeScan with a CodeFile for each or for none");
-    plan->contents = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_bytes_unref);
+    plan->contents =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_bytes_unref);
     if (scan->build)
         read_build(plan->builds->pdata[0], scan->build);
     for (size_t i = 0; i < request->n_files; i++)
@@ -79,7 +81,8 @@ static bool run(const void *settings, void *state G_GNUC_UNUSED, const pb_job_re
         return false;
     g_autoptr(code_project) project = code_project_parse(plan, PROJECT_THOROUGH);
     g_autoptr(code_results) results = code_project_analyse(project);
-    code_sift(results, plan, scan->confidence ? (code_confidence)(scan->confidence - 1) : CONFIDENCE_MEDIUM);
+    code_sift(results, plan,
+              scan->confidence ? (code_confidence)(scan->confidence - 1) : CONFIDENCE_MEDIUM);
     g_autofree char *report = code_output(results, (code_format)MAX(scan->format, 1), NULL);
     message_set_bytes(&result->content, bytes_of_text(report));
     result->findings = (uint32_t)code_count_open(results, CONFIDENCE_LOW);
@@ -120,7 +123,8 @@ static pb_code_file *describe_file(const code_plan *plan, const code_file *file)
 }
 
 /* A file that cannot be read here is undetermined, as it would be in a local scan. */
-static pb_job_request *make_request(const code_plan *plan, const GPtrArray *rules, code_results *unread)
+static pb_job_request *make_request(const code_plan *plan, const GPtrArray *rules,
+                                    code_results *unread)
 {
     g_autoptr(pb_code_scan) scan = pb_code_scan_new();
     g_autoptr(GPtrArray) contents = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
@@ -156,12 +160,14 @@ code_results *code_scan_remotely(const code_plan *plan, const GPtrArray *rules,
     g_autoptr(pb_job_result) result = job_run(directory, "vulnd", request, error);
     if (!result)
         return NULL;
-    g_autoptr(json_t) report = json_loadb((const char *)result->content.data, result->content.len, 0, NULL);
+    g_autoptr(json_t) report =
+        json_loadb((const char *)result->content.data, result->content.len, 0, NULL);
     code_results *results = output_read_json(report);
     if (results)
         code_results_merge(results, unread);
     else
-        error_format(error, FERRULE_SYSTEM, "vulnd's report is not " CODE_REPORT_FORMAT
+        error_format(error, FERRULE_SYSTEM,
+                     "vulnd's report is not " CODE_REPORT_FORMAT
                      "; run the same version of Ferrule on both sides");
     return results;
 }

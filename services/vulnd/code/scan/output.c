@@ -7,7 +7,8 @@ char *code_output(const code_results *results, code_format format, const char *r
 {
     if (format == FORMAT_TEXT || format == FORMAT_HTML)
         return format == FORMAT_TEXT ? output_text(results) : output_html(results);
-    g_autoptr(json_t) report = format == FORMAT_SARIF ? output_sarif(results, root) : output_json(results);
+    g_autoptr(json_t) report =
+        format == FORMAT_SARIF ? output_sarif(results, root) : output_json(results);
     g_autofree char *line = json_dumps(report, JSON_COMPACT);
     return g_strconcat(line, "\n", NULL);
 }
@@ -62,8 +63,8 @@ G_GNUC_PRINTF(2, 3) static void add_line(GString *text, const char *format, ...)
 static void add_finding(GString *text, const code_finding *finding)
 {
     g_autofree char *cwe = finding->cwe ? g_strdup_printf(", CWE-%u", finding->cwe) : g_strdup("");
-    add_line(text, "%s:%u: %s [%s%s, %s confidence]", finding->path, finding->line, finding->message,
-             finding->rule, cwe, code_confidence_name(finding->confidence));
+    add_line(text, "%s:%u: %s [%s%s, %s confidence]", finding->path, finding->line,
+             finding->message, finding->rule, cwe, code_confidence_name(finding->confidence));
     add_line(text, "%6u | %s", finding->line, finding->excerpt);
     for (guint i = 0; i < finding->steps->len; i++) {
         const code_step *step = &g_array_index(finding->steps, code_step, i);

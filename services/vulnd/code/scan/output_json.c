@@ -9,14 +9,16 @@ static json_t *finding_to_json(const code_finding *finding)
         json_array_append_new(steps, json_pack("{s:s, s:i, s:s}", "path", step->path, "line",
                                                (int)step->line, "note", step->note));
     }
-    const char *status = finding->suppression ? "suppressed" : finding->in_baseline ? "baseline" : "open";
-    return json_pack("{s:s, s:i, s:s, s:s, s:s, s:s, s:i, s:s?, s:s, s:s, s:o, s:s, s:s*, s:s*, s:s}",
-                     "rule", finding->rule, "cwe", (int)finding->cwe, "title", finding->title,
-                     "confidence", code_confidence_name(finding->confidence), "status", status,
-                     "path", finding->path, "line", (int)finding->line, "function",
-                     finding->function, "message", finding->message, "excerpt", finding->excerpt,
-                     "steps", steps, "hint", finding->hint, "review", finding->review,
-                     "suppression", finding->suppression, "fingerprint", finding->fingerprint);
+    const char *status = finding->suppression   ? "suppressed"
+                         : finding->in_baseline ? "baseline"
+                                                : "open";
+    return json_pack(
+        "{s:s, s:i, s:s, s:s, s:s, s:s, s:i, s:s?, s:s, s:s, s:o, s:s, s:s*, s:s*, s:s}", "rule",
+        finding->rule, "cwe", (int)finding->cwe, "title", finding->title, "confidence",
+        code_confidence_name(finding->confidence), "status", status, "path", finding->path, "line",
+        (int)finding->line, "function", finding->function, "message", finding->message, "excerpt",
+        finding->excerpt, "steps", steps, "hint", finding->hint, "review", finding->review,
+        "suppression", finding->suppression, "fingerprint", finding->fingerprint);
 }
 
 static json_t *omissions_to_json(const GArray *omissions)
@@ -24,10 +26,10 @@ static json_t *omissions_to_json(const GArray *omissions)
     json_t *list = json_array();
     for (guint i = 0; i < omissions->len; i++) {
         const code_omission *one = &g_array_index(omissions, code_omission, i);
-        json_array_append_new(list, json_pack("{s:s, s:s?, s:i, s:i, s:s}", "path", one->path,
-                                              "function", one->function, "first_line",
-                                              (int)one->first_line, "last_line",
-                                              (int)one->last_line, "reason", one->reason));
+        json_array_append_new(list,
+                              json_pack("{s:s, s:s?, s:i, s:i, s:s}", "path", one->path, "function",
+                                        one->function, "first_line", (int)one->first_line,
+                                        "last_line", (int)one->last_line, "reason", one->reason));
     }
     return list;
 }
@@ -65,8 +67,8 @@ static bool read_finding(code_results *results, json_t *entry)
     rule.cwe = (unsigned)cwe;
     while (level < CONFIDENCE_HIGH && !g_str_equal(confidence, code_confidence_name(level)))
         level++;
-    code_finding *finding = code_results_add(results, &rule, level, path, json_string_value(function),
-                                             (uint32_t)line, message);
+    code_finding *finding = code_results_add(results, &rule, level, path,
+                                             json_string_value(function), (uint32_t)line, message);
     for (size_t i = 0; i < json_array_size(steps); i++) {
         if (json_unpack(json_array_get(steps, i), "{s:s, s:i, s:s}", "path", &path, "line", &line,
                         "note", &message) != 0)
@@ -86,7 +88,8 @@ static bool read_omissions(GArray *omissions, const json_t *list)
                         "function", &function, "first_line", &first, "last_line", &last, "reason",
                         &reason) != 0)
             return false;
-        code_omit(omissions, path, json_string_value(function), (uint32_t)first, (uint32_t)last, reason);
+        code_omit(omissions, path, json_string_value(function), (uint32_t)first, (uint32_t)last,
+                  reason);
     }
     return true;
 }
@@ -101,7 +104,8 @@ code_results *output_read_json(json_t *report)
                     "files", &files, "lines", &lines, "functions", &functions, "findings",
                     &findings, "undetermined", &undetermined, "skipped", &skipped) != 0 ||
         !g_str_equal(format, CODE_REPORT_FORMAT) ||
-        !read_omissions(results->undetermined, undetermined) || !read_omissions(results->skipped, skipped))
+        !read_omissions(results->undetermined, undetermined) ||
+        !read_omissions(results->skipped, skipped))
         return NULL;
     for (size_t i = 0; i < json_array_size(findings); i++) {
         if (!read_finding(results, json_array_get(findings, i)))

@@ -22,7 +22,8 @@ static json_t *message_of(const char *text)
     return json_pack("{s:s}", "text", plain->str);
 }
 
-static json_t *location_of(const run *out, const char *path, uint32_t first_line, uint32_t last_line)
+static json_t *location_of(const run *out, const char *path, uint32_t first_line,
+                           uint32_t last_line)
 {
     g_autofree char *absolute = out->root ? g_canonicalize_filename(path, NULL) : NULL;
     if (absolute && g_str_has_prefix(absolute, out->root))
@@ -40,17 +41,18 @@ static json_t *index_rule(run *out, const code_finding *finding)
     json_t *index = json_object_get(out->rule_indices, finding->rule);
     if (index)
         return index;
-    g_autofree char *tag = finding->cwe ? g_strdup_printf("external/cwe/cwe-%u", finding->cwe) : NULL;
+    g_autofree char *tag =
+        finding->cwe ? g_strdup_printf("external/cwe/cwe-%u", finding->cwe) : NULL;
     g_autofree char *page =
-        tag ? g_strdup_printf("https://cwe.mitre.org/data/definitions/%u.html", finding->cwe) : NULL;
+        tag ? g_strdup_printf("https://cwe.mitre.org/data/definitions/%u.html", finding->cwe)
+            : NULL;
     index = json_integer((json_int_t)json_array_size(out->rules));
     json_object_set_new(out->rule_indices, finding->rule, index);
-    json_array_append_new(out->rules,
-                          json_pack("{s:s, s:o, s:o, s:o, s:s*, s:{s:[s, s*]}}", "id", finding->rule,
-                                    "shortDescription", message_of(finding->title),
-                                    "fullDescription", message_of(finding->title), "help",
-                                    message_of(finding->hint), "helpUri", page, "properties",
-                                    "tags", "security", tag));
+    json_array_append_new(
+        out->rules, json_pack("{s:s, s:o, s:o, s:o, s:s*, s:{s:[s, s*]}}", "id", finding->rule,
+                              "shortDescription", message_of(finding->title), "fullDescription",
+                              message_of(finding->title), "help", message_of(finding->hint),
+                              "helpUri", page, "properties", "tags", "security", tag));
     return index;
 }
 
@@ -90,8 +92,9 @@ static json_t *result_of(run *out, const code_finding *finding)
     json_object_set_new(json_object_get(json_object_get(location, "physicalLocation"), "region"),
                         "snippet", json_pack("{s:s}", "text", finding->excerpt));
     if (finding->function)
-        json_object_set_new(location, "logicalLocations",
-                            json_pack("[{s:s, s:s}]", "name", finding->function, "kind", "function"));
+        json_object_set_new(
+            location, "logicalLocations",
+            json_pack("[{s:s, s:s}]", "name", finding->function, "kind", "function"));
     return json_pack("{s:s, s:O, s:s, s:o, s:[o], s:o*, s:{s:s}, s:o*, s:s*, s:{s:s, s:s*}}",
                      "ruleId", finding->rule, "ruleIndex", index_rule(out, finding), "level",
                      levels[finding->confidence], "message", message_of(finding->message),
@@ -107,11 +110,13 @@ static void add_notifications(const run *out, json_t *list, const GArray *omissi
 {
     for (guint i = 0; i < omissions->len; i++) {
         const code_omission *one = &g_array_index(omissions, code_omission, i);
-        g_autofree char *text = g_strdup_printf("%s: %s%s%s", label, one->function ? one->function : "",
-                                                one->function ? ": " : "", one->reason);
-        json_array_append_new(list, json_pack("{s:s, s:o, s:[o]}", "level", level, "message",
-                                              message_of(text), "locations",
-                                              location_of(out, one->path, one->first_line, one->last_line)));
+        g_autofree char *text =
+            g_strdup_printf("%s: %s%s%s", label, one->function ? one->function : "",
+                            one->function ? ": " : "", one->reason);
+        json_array_append_new(
+            list,
+            json_pack("{s:s, s:o, s:[o]}", "level", level, "message", message_of(text), "locations",
+                      location_of(out, one->path, one->first_line, one->last_line)));
     }
 }
 
@@ -126,10 +131,10 @@ json_t *output_sarif(const code_results *results, const char *root)
         json_array_append_new(list, result_of(&out, results->findings->pdata[i]));
     add_notifications(&out, notifications, results->undetermined, "undetermined", "warning");
     add_notifications(&out, notifications, results->skipped, "skipped", "note");
-    return json_pack(
-        "{s:s, s:s, s:[{s:{s:{s:s, s:s, s:o}}, s:{s:{s:s*}}, s:[{s:b, s:o}], s:o}]}", "$schema",
-        "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0", "runs", "tool",
-        "driver", "name", "Ferrule", "version", FERRULE_VERSION, "rules", out.rules,
-        "originalUriBaseIds", "SRCROOT", "uri", uri, "invocations", "executionSuccessful", true,
-        "toolExecutionNotifications", notifications, "results", list);
+    return json_pack("{s:s, s:s, s:[{s:{s:{s:s, s:s, s:o}}, s:{s:{s:s*}}, s:[{s:b, s:o}], s:o}]}",
+                     "$schema", "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0",
+                     "runs", "tool", "driver", "name", "Ferrule", "version", FERRULE_VERSION,
+                     "rules", out.rules, "originalUriBaseIds", "SRCROOT", "uri", uri, "invocations",
+                     "executionSuccessful", true, "toolExecutionNotifications", notifications,
+                     "results", list);
 }

@@ -94,7 +94,8 @@ GBytes *code_plan_read(const code_plan *plan, const char *path, ferrule_error *e
     GBytes *content = g_hash_table_lookup(plan->contents, path);
     if (content && g_bytes_get_size(content) <= CODE_LARGEST_FILE)
         return g_bytes_ref(content);
-    error_format(error, FERRULE_INVALID, "cannot read %s: it was not sent, or is over 32 MiB", path);
+    error_format(error, FERRULE_INVALID, "cannot read %s: it was not sent, or is over 32 MiB",
+                 path);
     return NULL;
 }
 

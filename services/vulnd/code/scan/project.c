@@ -33,7 +33,8 @@ static GBytes *read_header(const char *path, void *plan)
 
 static bool may_be_built(const code_gap *gap)
 {
-    return gap->is_branch && !g_str_has_suffix(gap->reason, "if 0") && !strstr(gap->reason, "__cplusplus");
+    return gap->is_branch && !g_str_has_suffix(gap->reason, "if 0") &&
+           !strstr(gap->reason, "__cplusplus");
 }
 
 static bool skips_features(const code_unit *unit)
@@ -51,7 +52,8 @@ static GBytes *read_text(const code_plan *plan, const char *path, ferrule_error 
     gsize size = 0;
     const char *data = content ? g_bytes_get_data(content, &size) : NULL;
     if (size && memchr(data, '\0', size)) {
-        error_format(error, FERRULE_INVALID, "it holds NUL bytes: if it is UTF-16, save it as UTF-8");
+        error_format(error, FERRULE_INVALID,
+                     "it holds NUL bytes: if it is UTF-16, save it as UTF-8");
         return NULL;
     }
     return g_steal_pointer(&content);
@@ -68,13 +70,13 @@ static void parse_part(void *element, void *context)
         code_omit(one->results->undetermined, one->file->path, NULL, 0, 0, error.message);
         return;
     }
-    code_parse_options options = {
-        .defines = (const char *const *)build->defines->pdata,
-        .undefines = (const char *const *)build->undefines->pdata,
-        .include_folders = (const char *const *)build->include_folders->pdata,
-        .kept_macros = code_rules_user_names(project->plan->rules),
-        .headers = project->headers,
-        .only_directives = project->depth == PROJECT_DIRECTIVES};
+    code_parse_options options = {.defines = (const char *const *)build->defines->pdata,
+                                  .undefines = (const char *const *)build->undefines->pdata,
+                                  .include_folders =
+                                      (const char *const *)build->include_folders->pdata,
+                                  .kept_macros = code_rules_user_names(project->plan->rules),
+                                  .headers = project->headers,
+                                  .only_directives = project->depth == PROJECT_DIRECTIVES};
     gsize size;
     const char *source = g_bytes_get_data(content, &size);
     one->unit = code_unit_parse(one->file->path, source, size, &options);
@@ -87,7 +89,8 @@ static void parse_part(void *element, void *context)
 static void run_on_threads(code_project *project, GFunc work, guint first)
 {
     guint threads = MIN(project->plan->threads, project->parts->len - first);
-    GThreadPool *pool = threads > 1 ? g_thread_pool_new(work, project, (gint)threads, TRUE, NULL) : NULL;
+    GThreadPool *pool =
+        threads > 1 ? g_thread_pool_new(work, project, (gint)threads, TRUE, NULL) : NULL;
     for (guint i = first; i < project->parts->len; i++) {
         if (pool)
             g_thread_pool_push(pool, project->parts->pdata[i], NULL);
@@ -172,7 +175,8 @@ static void list_unseen(const part *one, const code_gap *gap)
         uint32_t last = MIN(gap->last_line, other->last_line);
         if (first <= last)
             code_omit(one->results->skipped, one->file->path, NULL, first, last,
-                      first == other->first_line || !other->is_branch ? other->reason : gap->reason);
+                      first == other->first_line || !other->is_branch ? other->reason
+                                                                      : gap->reason);
     }
 }
 
@@ -197,7 +201,8 @@ static void analyse_part(void *element, void *context)
         return;
     code_analyse_in(project->program, project->plan->rules, one->unit, NULL, one->results);
     if (one->variant)
-        code_analyse_in(project->program, project->plan->rules, one->variant, one->unit, one->results);
+        code_analyse_in(project->program, project->plan->rules, one->variant, one->unit,
+                        one->results);
     list_gaps(one);
     code_results_settle(one->results);
     if (one->file->is_unchanged)

@@ -65,7 +65,8 @@ static bool walk(code_plan *plan, const char *top, char *const *excludes, ferrul
 {
     g_autofree char *start = code_path_usual(top, NULL);
     size_t top_length = g_str_equal(start, ".") ? 0 : strlen(start);
-    FTS *tree = fts_open((char *[]){start, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
+    FTS *tree =
+        fts_open((char *[]){start, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
     if (!tree)
         return file_fail(error, "list", top);
     for (FTSENT *entry; (entry = fts_read(tree));) {
@@ -108,11 +109,14 @@ bool code_plan_select(code_plan *plan, const code_selection *chosen, char **path
     }
     if (!plan->files->len)
         return error_set(error, FERRULE_INVALID,
-                         "there is no C or C++ file in %s; check the path and any --exclude", paths[0]);
-    return !chosen->compile_commands || code_plan_read_commands(plan, chosen->compile_commands, error);
+                         "there is no C or C++ file in %s; check the path and any --exclude",
+                         paths[0]);
+    return !chosen->compile_commands ||
+           code_plan_read_commands(plan, chosen->compile_commands, error);
 }
 
-static bool ask_git(const char *folder, const char *const *words, char **answer, ferrule_error *error)
+static bool ask_git(const char *folder, const char *const *words, char **answer,
+                    ferrule_error *error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "git", "-C", folder, "-c", "core.quotePath=false", NULL);
@@ -121,13 +125,15 @@ static bool ask_git(const char *folder, const char *const *words, char **answer,
     g_autofree char *complaint = NULL;
     g_autoptr(GError) failure = NULL;
     int status;
-    if (g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, answer, &complaint, &status, &failure) &&
+    if (g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, answer, &complaint, &status,
+                     &failure) &&
         g_spawn_check_wait_status(status, NULL))
         return true;
     const char *cause = failure ? failure->message : complaint;
-    return error_set(error, FERRULE_INVALID,
-                     "--changed needs a Git work tree and a revision that it has, but git says: %.*s",
-                     (int)strcspn(cause, "\n"), cause);
+    return error_set(
+        error, FERRULE_INVALID,
+        "--changed needs a Git work tree and a revision that it has, but git says: %.*s",
+        (int)strcspn(cause, "\n"), cause);
 }
 
 /* Git quotes a path that has unusual characters as C would. */
@@ -150,7 +156,8 @@ bool code_plan_keep_changed(code_plan *plan, const char *revision, ferrule_error
     const char *find_top[] = {"rev-parse", "--show-toplevel", NULL};
     const char *find_edited[] = {"diff", "--name-only", "--end-of-options", revision, "--", NULL};
     const char *find_untracked[] = {"ls-files", "--others", "--exclude-standard", NULL};
-    if (!ask_git(folder, find_top, &top, error) || !ask_git(g_strchomp(top), find_edited, &edited, error) ||
+    if (!ask_git(folder, find_top, &top, error) ||
+        !ask_git(g_strchomp(top), find_edited, &edited, error) ||
         !ask_git(top, find_untracked, &untracked, error))
         return false;
     g_autoptr(GHashTable) changed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -153,7 +153,8 @@ static void sift_omissions(GArray **omissions, GHashTable *reported)
         const code_omission *one = &g_array_index(all, code_omission, i);
         bool repeats = i && code_omission_compare(one, one - 1) == 0;
         if (!repeats && g_hash_table_contains(reported, one->path))
-            code_omit(*omissions, one->path, one->function, one->first_line, one->last_line, one->reason);
+            code_omit(*omissions, one->path, one->function, one->first_line, one->last_line,
+                      one->reason);
     }
 }
 
