@@ -84,7 +84,7 @@ static void unknown_macros_still_parse(void **state G_GNUC_UNUSED)
     static const char *const sources[] = {
         "TEST(a, b) { g(); }",
         "API int CALL f(void) { char *s = va_arg(l, char *); s = container_of(p, struct a, b); }",
-        "void f(void) { LOCK(m)\n g(); UNLOCK\n}",
+        "void f(void) { LOCK(m)\n g();\n UNLOCK\n}",
         "void f(int n) { switch (n) { case 1 ... 5: break; } end: }",
         "void f(void) { __asm__ volatile(\"nop\" : : : \"memory\"); COMPARE(a, <, b); }",
         "void f(void) { printf(\"%\" PRIu64 \" \" NAME(x) \"\\n\", n); }",

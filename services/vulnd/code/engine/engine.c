@@ -8,6 +8,8 @@
  * not depend on the machine. main is searched harder, since its paths are the real ones. */
 enum { LEAST_STEPS = 10000, STEPS_PER_STATEMENT = 600, MOST_STEPS = 3000000, PATIENCE = 12 };
 enum { PROGRAM_STEPS = 200000, PROGRAM_PATIENCE = 300, STEPS_PER_PATH = 50 };
+/* Past its budget, a search goes on only while it keeps finding new branches. */
+enum { PATIENCE_IN_OVERRUN = 2, MOST_OVERRUN = 16 };
 /* Other files' functions have their own search. */
 enum { ABROAD_SURCHARGE = 3 };
 
@@ -26,19 +28,18 @@ static void explore_function(machine blank, const code_function *function)
                       (blank.starts_program ? PROGRAM_STEPS : LEAST_STEPS);
     unsigned patience = blank.starts_program ? PROGRAM_PATIENCE : PATIENCE;
     explorer_focus(blank.explorer, function);
-    bool more = true, is_cut_short = false;
-    bool wants_patience = false;
-    for (uint64_t spent = 0;
-         more && spent < budget && explorer_staleness(blank.explorer) < patience;) {
+    bool is_cut_short = false, wants_patience = false;
+    for (uint64_t spent = 0; !is_cut_short;) {
         machine ended = run_path(blank, function);
         spent += ended.steps + ended.steps_abroad * ABROAD_SURCHARGE + STEPS_PER_PATH;
-        is_cut_short |= ended.is_cut_short;
+        is_cut_short = ended.is_cut_short || spent > budget * MOST_OVERRUN;
         wants_patience |= ended.wants_patience;
-        more = explorer_finish_path(blank.explorer);
+        if (!explorer_finish_path(blank.explorer) ||
+            explorer_staleness(blank.explorer) >= (spent < budget ? patience : PATIENCE_IN_OVERRUN))
+            break;
     }
-    if (is_cut_short || (more && explorer_staleness(blank.explorer) == 0))
-        code_results_undetermined(blank.results, function,
-                                  "it has too many paths to try every branch");
+    if (is_cut_short)
+        code_results_undetermined(blank.results, function, "it has too many paths to try every branch");
     if (wants_patience) {
         blank.is_patient = true;
         explorer_focus(blank.explorer, function);
