@@ -5,3 +5,6 @@ ferrule_library(assess
   SOURCES assessor.c findings.c designation.c designation_text.c job.c match.c outlook.c present.c threats.c
   LINK assess_devices attack_classes data_store jobs weakness_model)
 ferrule_program(ferrule-assess SOURCES main.c LINK assess)
+
+ferrule_test(version LINK assess_devices ml_random)
+ferrule_fuzzer(devices LINK assess_devices)

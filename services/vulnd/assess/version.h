@@ -18,8 +18,8 @@ version_order version_compare(const char *version, const char *other);
 /* From the least alarming. When claims about one CVE differ, the later one here stands. */
 typedef enum {
     FIT_UNSTATED, /* the range says nothing */
+    FIT_BELOW,    /* only a later version is named, and this one may not have been tried */
     FIT_OUTSIDE,
-    FIT_BELOW,     /* only a later version is named, and this one may not have been tried */
     FIT_UNDECIDED, /* the version is missing, or cannot be compared */
     FIT_INSIDE,
 } version_fit;

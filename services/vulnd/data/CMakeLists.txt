@@ -12,3 +12,6 @@ ferrule_library(data_import SOURCES import.c store_writer.c
 ferrule_library(data_sync SOURCES sync.c sync_list.c sync_nvd.c sync_staging.c
                 LINK data_import io_http)
 ferrule_program(ferrule-data SOURCES main.c LINK data_sync)
+
+ferrule_test(names LINK data_text)
+ferrule_fuzzer(feed LINK data_feed data_store)

@@ -13,6 +13,9 @@
 enum { TERMS = BLEND_TERMS, NEWTON_STEPS = 20 };
 
 #define PULL 1.0
+#define LINEAR_SCALE 4.0F /* roughly what turns the linear scores into log-odds */
+#define NETWORK_SHARE 0.05F
+#define LEAST_SLOPE 0.01F /* so that a fit to noise cannot reverse the order of the classes */
 
 typedef struct {
     float terms[TERMS];
@@ -83,8 +86,8 @@ static void newton_step(landscape here, double *step)
         step[term] = here.gradient[term] / here.curvature[term][term];
 }
 
-/* Improves `weights` and returns the loss. A step that overshoots is tried again at half length. */
-static double fit(const choice_set *set, float weights[TERMS])
+/* Improves `weights`. A step that overshoots is tried again at half length. */
+static void fit(const choice_set *set, float weights[TERMS])
 {
     float start[TERMS], trial[TERMS];
     memcpy(start, weights, sizeof start);
@@ -103,7 +106,6 @@ static double fit(const choice_set *set, float weights[TERMS])
             memcpy(weights, trial, sizeof trial);
         }
     }
-    return here.loss;
 }
 
 static float score_at(const float *scores, size_t index)
@@ -111,24 +113,36 @@ static float score_at(const float *scores, size_t index)
     return scores ? scores[index] : 0;
 }
 
-static double fit_blend(calibration *fitted, score_pair scores, const lesson_set *held_out)
+static void fit_independent(calibration *fitted, score_pair scores, const lesson_set *held_out)
 {
     size_t classes = held_out->classes, count = held_out->count * classes;
-    size_t stride = fitted->multi_label ? 2 : 1;
-    g_autofree option *options = g_new0(option, stride * count);
+    g_autofree option *options = g_new0(option, 2 * count);
+    for (size_t at = 0; at < count; at++) {
+        float target = (float)lesson_has(&held_out->items[at / classes], at % classes);
+        options[2 * at] =
+            (option){{score_at(scores.linear, at), score_at(scores.network, at), 1}, target};
+        options[2 * at + 1].target = 1 - target;
+    }
+    fit(&(choice_set){options, count, 2}, fitted->blend);
+}
+
+/* Only the temperature is fitted. The log loss would give the network three times its share, for
+ * ranking the hopeless classes better, and the first guess would be right less often. */
+static void fit_exclusive(calibration *fitted, score_pair scores, const lesson_set *held_out)
+{
+    size_t classes = held_out->classes, count = held_out->count * classes;
+    g_autofree option *options = g_new(option, count);
+    float *blend = fitted->blend, weights[TERMS] = {1, 0, 0};
     for (size_t at = 0; at < count; at++) {
         const lesson *taught = &held_out->items[at / classes];
-        float target = (float)lesson_has(taught, at % classes);
-        options[stride * at] = (option){
-            {score_at(scores.linear, at), score_at(scores.network, at), (float)fitted->multi_label},
-            fitted->multi_label ? target : target / (float)taught->label_count};
-        if (fitted->multi_label)
-            options[stride * at + 1].target = 1 - target;
+        options[at] =
+            (option){{blend[BLEND_LINEAR] * score_at(scores.linear, at) +
+                      blend[BLEND_NETWORK] * score_at(scores.network, at)},
+                     (float)lesson_has(taught, at % classes) / (float)taught->label_count};
     }
-    choice_set set = {options, held_out->count, classes};
-    if (fitted->multi_label)
-        set = (choice_set){options, count, 2};
-    return fit(&set, fitted->blend);
+    fit(&(choice_set){options, held_out->count, classes}, weights);
+    blend[BLEND_LINEAR] *= MAX(weights[0], LEAST_SLOPE);
+    blend[BLEND_NETWORK] *= MAX(weights[0], LEAST_SLOPE);
 }
 
 static float log_odds(float probability)
@@ -159,16 +173,20 @@ static void fit_winner(calibration *fitted, score_pair scores, const lesson_set 
     fitted->offset = weights[1];
 }
 
-double calibration_fit(calibration *fitted, score_pair scores, const lesson_set *held_out)
+calibration calibration_fit(score_pair scores, const lesson_set *held_out)
 {
-    float share = scores.linear && scores.network ? 0.5F : 1;
-    *fitted = (calibration){.multi_label = held_out->multi_label, .slope = 1};
-    fitted->blend[BLEND_LINEAR] = scores.linear ? 4 * share : 0;
-    fitted->blend[BLEND_NETWORK] = scores.network ? share : 0;
-    double loss = fit_blend(fitted, scores, held_out);
-    if (!fitted->multi_label)
-        fit_winner(fitted, scores, held_out);
-    return loss / (double)MAX(held_out->count, 1);
+    calibration fitted = {.multi_label = held_out->multi_label, .slope = 1};
+    if (scores.linear)
+        fitted.blend[BLEND_LINEAR] = LINEAR_SCALE;
+    if (scores.network)
+        fitted.blend[BLEND_NETWORK] = scores.linear ? NETWORK_SHARE * LINEAR_SCALE : 1;
+    if (fitted.multi_label) {
+        fit_independent(&fitted, scores, held_out);
+    } else {
+        fit_exclusive(&fitted, scores, held_out);
+        fit_winner(&fitted, scores, held_out);
+    }
+    return fitted;
 }
 
 /* The others share what the winner leaves, and none of them may overtake it. */

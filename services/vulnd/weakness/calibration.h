@@ -25,8 +25,8 @@ static inline score_pair score_pair_of(score_pair all, size_t text, size_t class
                         all.network ? all.network + text * classes : NULL};
 }
 
-/* Fits on texts that the learners were not taught. Returns their mean log loss. */
-double calibration_fit(calibration *fitted, score_pair scores, const lesson_set *held_out);
+/* Fits on texts that the learners were not taught. */
+calibration calibration_fit(score_pair scores, const lesson_set *held_out);
 
 /* For one text. */
 void calibration_apply(const calibration *fitted, score_pair scores, size_t classes,

@@ -1,10 +1,35 @@
-/* Most features speak for two or three classes and keep just those weights. The commonest speak for
- * many, and a whole row of floats adds faster than so many scattered ones. */
+/* A prediction's time goes on cache misses, so a feature and its weights stand together. Most
+ * features speak for two or three classes and keep just those. The commonest speak for many, and a
+ * whole row adds faster than so many scattered weights. */
 #include <math.h>
 
 #include "services/vulnd/weakness/linear_private.h"
 
-enum { DENSE_FROM = 16 };
+enum { DENSE_FROM = 16, CACHE_LINE = 64 };
+
+/* After it come `count` linear_weights; or, if `is_dense`, an int16_t for each class. */
+typedef struct {
+    float scale;
+    uint16_t count;
+    bool is_dense;
+    bool is_found; /* only while a text is being read */
+} feature;
+
+typedef struct {
+    feature *item;
+    uint32_t place; /* among the text's keys */
+    float value;
+} found_feature;
+
+struct linear {
+    size_t classes;
+    key_table offsets; /* its numbers are replaced by offsets into `features` */
+    GByteArray *features;
+    GArray *keys; /* in the order of `features` */
+    float *biases;
+    found_feature found[FEATURES_MAX]; /* in the text that was scored last */
+    size_t found_count;
+};
 
 size_t linear_keys(const word_list *words, uint32_t keys[FEATURES_MAX])
 {
@@ -19,16 +44,14 @@ size_t linear_keys(const word_list *words, uint32_t keys[FEATURES_MAX])
     return FEATURE_KINDS * words->count;
 }
 
-linear *linear_new(size_t classes, size_t features)
+linear *linear_new(size_t classes, const float *biases, size_t features)
 {
     linear *model = g_new0(linear, 1);
     model->classes = classes;
-    model->keys = key_table_sized(features);
-    model->features = g_array_sized_new(FALSE, FALSE, sizeof(linear_feature), (guint)features);
-    model->weights = g_array_new(FALSE, FALSE, sizeof(linear_weight));
-    model->dense = g_array_new(FALSE, TRUE, sizeof(float));
-    model->biases = g_new0(float, classes);
-    model->present = g_new0(uint8_t, features + 1);
+    model->offsets = key_table_sized(features);
+    model->features = g_byte_array_sized_new(sizeof(feature));
+    model->keys = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    model->biases = g_memdup2(biases, classes * sizeof *biases);
     return model;
 }
 
@@ -36,138 +59,166 @@ void linear_free(linear *model)
 {
     if (!model)
         return;
-    g_free(model->present);
     g_free(model->biases);
-    g_array_unref(model->dense);
-    g_array_unref(model->weights);
-    g_array_unref(model->features);
-    key_table_clear(&model->keys);
+    g_array_unref(model->keys);
+    g_byte_array_unref(model->features);
+    key_table_clear(&model->offsets);
     g_free(model);
-}
-
-static bool is_dense(const linear *model, const linear_feature *feature)
-{
-    return feature->count >= MAX(DENSE_FROM, model->classes / 8);
 }
 
 bool linear_add(linear *model, uint32_t key, float scale, const linear_weight *weights,
                 uint32_t count)
 {
-    if (key_table_add(&model->keys, key) != model->features->len)
+    if (key_table_find(&model->offsets, key) != KEY_ABSENT)
         return false;
-    linear_feature feature = {scale, model->weights->len, count, model->dense->len};
-    g_array_append_val(model->features, feature);
-    g_array_append_vals(model->weights, weights, count);
-    if (is_dense(model, &feature)) {
-        g_array_set_size(model->dense, feature.dense + (guint)model->classes);
-        for (size_t index = 0; index < count; index++)
-            g_array_index(model->dense, float, feature.dense + weights[index].class_index) =
-                weights[index].steps;
+    key_table_add(&model->offsets, key);
+    key_table_slot(&model->offsets, key)->number = model->features->len;
+    g_array_append_val(model->keys, key);
+    feature item = {scale, (uint16_t)count, count >= MAX(DENSE_FROM, model->classes / 8), false};
+    g_byte_array_append(model->features, (const uint8_t *)&item, sizeof item);
+    if (!item.is_dense) {
+        g_byte_array_append(model->features, (const uint8_t *)weights,
+                            count * (guint)sizeof *weights);
+        return true;
     }
+    int16_t row[LESSON_MAX_CLASSES];
+    size_t size = linear_stride(model->classes) * sizeof *row;
+    memset(row, 0, size);
+    for (size_t index = 0; index < count; index++)
+        row[weights[index].class_index] = weights[index].steps;
+    g_byte_array_append(model->features, (const uint8_t *)row, (guint)size);
     return true;
 }
 
-static const linear_feature *feature_at(const linear *model, size_t number)
+static feature *feature_at(const linear *model, uint32_t offset)
 {
-    return &g_array_index(model->features, linear_feature, number);
+    return (feature *)(model->features->data + offset);
 }
 
-static const linear_weight *weight_at(const linear *model, size_t number)
+static const linear_weight *weights_of(const feature *item)
 {
-    return &g_array_index(model->weights, linear_weight, number);
+    return (const linear_weight *)(item + 1);
+}
+
+static const int16_t *row_of(const feature *item)
+{
+    return (const int16_t *)(item + 1);
 }
 
 /* Each loop asks for the memory that the next one needs, so that the misses overlap. */
 static void find_features(linear *model, const word_list *words)
 {
     uint32_t keys[FEATURES_MAX];
-    size_t count = linear_keys(words, keys), found = 0;
+    size_t count = linear_keys(words, keys), known = 0, distinct = 0;
+    found_feature *found = model->found;
     for (size_t place = 0; place < count; place++)
-        key_table_prefetch(&model->keys, keys[place]);
+        key_table_prefetch(&model->offsets, keys[place]);
     for (uint32_t place = 0; place < count; place++) {
-        uint32_t number = key_table_find(&model->keys, keys[place]);
-        if (number == KEY_ABSENT)
-            continue;
-        __builtin_prefetch(feature_at(model, number));
-        model->found[found].feature = number;
-        model->found[found].place = place;
-        found += !model->present[number];
-        model->present[number] = true;
+        const key_slot *slot = key_table_slot(&model->offsets, keys[place]);
+        found[known] = (found_feature){feature_at(model, slot->number), place, 0};
+        __builtin_prefetch(found[known].item);
+        known += slot->key != 0;
+    }
+    for (size_t index = 0; index < known; index++) {
+        feature *item = found[index].item;
+        __builtin_prefetch((const char *)item + CACHE_LINE * item->is_dense);
+        found[distinct] = found[index];
+        distinct += !item->is_found;
+        item->is_found = true;
     }
     float squares = 1e-9F;
-    for (size_t index = 0; index < found; index++) {
-        const linear_feature *feature = feature_at(model, model->found[index].feature);
-        __builtin_prefetch(model->weights->data + (size_t)feature->first * sizeof(linear_weight));
-        model->present[model->found[index].feature] = false;
-        squares += feature->scale * feature->scale;
+    for (size_t index = 0; index < distinct; index++) {
+        found[index].item->is_found = false;
+        squares += found[index].item->scale * found[index].item->scale;
     }
-    model->found_count = found;
-    model->shrink = WEIGHT_STEP / sqrtf(squares);
+    for (size_t index = 0; index < distinct; index++)
+        found[index].value = found[index].item->scale * (WEIGHT_STEP / sqrtf(squares));
+    model->found_count = distinct;
 }
 
-void linear_score(linear *model, const word_list *words, float *restrict scores)
+static void add_rows(const linear *model, const found_feature *dense, size_t count, float *scores)
+{
+    for (size_t first = 0; first < model->classes; first += CLASS_BLOCK) {
+        float sums[CLASS_BLOCK] = {0};
+        for (const found_feature *found = dense; found < dense + count; found++)
+            for (size_t index = 0; index < CLASS_BLOCK; index++)
+                sums[index] += found->value * (float)row_of(found->item)[first + index];
+        for (size_t index = 0; index < MIN(CLASS_BLOCK, model->classes - first); index++)
+            scores[first + index] += sums[index];
+    }
+}
+
+void linear_score(linear *model, const word_list *words, float *scores)
 {
     find_features(model, words);
+    found_feature *found = model->found;
+    size_t dense = 0;
+    for (size_t index = 0; index < model->found_count; index++) { /* the dense ones first */
+        found_feature moved = found[index];
+        found[index] = found[dense];
+        found[dense] = moved;
+        dense += moved.item->is_dense;
+    }
     memcpy(scores, model->biases, model->classes * sizeof *scores);
-    for (size_t found = 0; found < model->found_count; found++) {
-        const linear_feature *feature = feature_at(model, model->found[found].feature);
-        float value = feature->scale * model->shrink;
-        if (is_dense(model, feature)) {
-            const float *restrict row = &g_array_index(model->dense, float, feature->dense);
-            for (size_t index = 0; index < model->classes; index++)
-                scores[index] += value * row[index];
-        } else {
-            for (size_t index = feature->first; index < feature->first + feature->count; index++)
-                scores[weight_at(model, index)->class_index] +=
-                    value * (float)weight_at(model, index)->steps;
-        }
+    add_rows(model, found, dense, scores);
+    for (size_t at = dense; at < model->found_count; at++) {
+        const linear_weight *weights = weights_of(found[at].item);
+        for (size_t index = 0; index < found[at].item->count; index++)
+            scores[weights[index].class_index] += found[at].value * (float)weights[index].steps;
     }
 }
 
-static float steps_for(const linear *model, const linear_feature *feature, size_t class_index)
+static int steps_for(const feature *item, size_t class_index)
 {
-    if (is_dense(model, feature))
-        return g_array_index(model->dense, float, feature->dense + class_index);
-    int steps = 0;
-    for (size_t index = feature->first; index < feature->first + feature->count; index++)
-        steps +=
-            weight_at(model, index)->steps * (weight_at(model, index)->class_index == class_index);
-    return (float)steps;
+    if (item->is_dense)
+        return row_of(item)[class_index];
+    for (size_t index = 0; index < item->count; index++)
+        if (weights_of(item)[index].class_index == class_index)
+            return weights_of(item)[index].steps;
+    return 0;
 }
 
 void linear_explain(const linear *model, const word_list *words, size_t class_index, float *shares)
 {
     memset(shares, 0, words->count * sizeof *shares);
-    for (size_t found = 0; found < model->found_count; found++) {
-        const linear_feature *feature = feature_at(model, model->found[found].feature);
-        size_t place = model->found[found].place, last = place / FEATURE_KINDS;
-        float half = steps_for(model, feature, class_index) * feature->scale * model->shrink / 2;
+    for (const found_feature *found = model->found; found < model->found + model->found_count;
+         found++) {
+        size_t last = found->place / FEATURE_KINDS;
+        float half = (float)steps_for(found->item, class_index) * found->value / 2;
         shares[last] += half;
-        shares[last - (last > 0 && place % FEATURE_KINDS == FEATURE_PAIR)] += half;
+        shares[last - (last > 0 && found->place % FEATURE_KINDS == FEATURE_PAIR)] += half;
     }
+}
+
+static void put_weight(GByteArray *out, size_t class_index, int16_t steps)
+{
+    stored_put(out, class_index << 16 | (uint16_t)steps);
 }
 
 void linear_save(const linear *model, GByteArray *out)
 {
-    g_autofree uint32_t *keys = key_table_list(&model->keys);
-    stored_put(out, model->features->len);
+    stored_put(out, model->keys->len);
     stored_put_floats(out, model->biases, model->classes);
-    for (size_t number = 0; number < model->features->len; number++) {
-        const linear_feature *feature = feature_at(model, number);
-        stored_put(out, keys[number]);
-        stored_put_floats(out, &feature->scale, 1);
-        stored_put(out, feature->count);
-        for (size_t index = feature->first; index < feature->first + feature->count; index++)
-            stored_put(out, (uint32_t)weight_at(model, index)->class_index << 16 |
-                                (uint16_t)weight_at(model, index)->steps);
+    for (guint number = 0; number < model->keys->len; number++) {
+        uint32_t key = g_array_index(model->keys, uint32_t, number);
+        const feature *item = feature_at(model, key_table_find(&model->offsets, key));
+        stored_put(out, key);
+        stored_put_floats(out, &item->scale, 1);
+        stored_put(out, item->count);
+        for (size_t index = 0; !item->is_dense && index < item->count; index++)
+            put_weight(out, weights_of(item)[index].class_index, weights_of(item)[index].steps);
+        for (size_t index = 0; item->is_dense && index < model->classes; index++)
+            if (row_of(item)[index])
+                put_weight(out, index, row_of(item)[index]);
     }
 }
 
 linear *linear_load(stored_reader *reader, size_t classes)
 {
     size_t features = stored_get_count(reader, 3 * sizeof(uint32_t));
-    g_autoptr(linear) model = linear_new(classes, features);
-    stored_get_floats(reader, model->biases, classes);
+    float biases[LESSON_MAX_CLASSES];
+    stored_get_floats(reader, biases, classes);
+    g_autoptr(linear) model = linear_new(classes, biases, features);
     linear_weight weights[LESSON_MAX_CLASSES];
     for (size_t number = 0; number < features && !reader->damaged; number++) {
         uint32_t key = stored_get(reader, 1, UINT32_MAX);

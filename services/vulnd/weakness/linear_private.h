@@ -8,13 +8,13 @@
 enum { FEATURE_WORD, FEATURE_STEM, FEATURE_PAIR, FEATURE_KINDS };
 enum { FEATURES_MAX = FEATURE_KINDS * WORDS_MAX };
 
-/* A feature that is present counts as its scale, however often it occurs, and a text's features
- * together are scaled to length 1. */
-typedef struct {
-    float scale;
-    uint32_t first, count; /* of its weights that are not zero */
-    uint32_t dense;        /* if there are many, where they also stand as floats */
-} linear_feature;
+/* Scores are summed this many classes at a time, which fit in registers. Rows are padded to it. */
+enum { CLASS_BLOCK = 32 };
+
+static inline size_t linear_stride(size_t classes)
+{
+    return (classes + CLASS_BLOCK - 1) / CLASS_BLOCK * CLASS_BLOCK;
+}
 
 typedef struct {
     uint16_t class_index;
@@ -23,27 +23,13 @@ typedef struct {
 
 #define WEIGHT_STEP (1.0F / 1024)
 
-struct linear {
-    size_t classes;
-    key_table keys;
-    GArray *features, *weights, *dense;
-    float *biases;
-
-    /* Of the text that was scored last */
-    uint8_t *present; /* by feature; all zero between texts */
-    struct {
-        uint32_t feature, place;
-    } found[FEATURES_MAX];
-    size_t found_count;
-    float shrink;
-};
-
 /* Writes FEATURE_KINDS keys for each word, and returns how many that is. */
 size_t linear_keys(const word_list *words, uint32_t keys[FEATURES_MAX]);
 
-linear *linear_new(size_t classes, size_t features);
+linear *linear_new(size_t classes, const float *biases, size_t features);
 
-/* Returns false if the key is there already. */
+/* A feature that is in a text counts as its scale, however often it occurs, and a text's features
+ * together are scaled to length 1. Returns false if the key is there already. */
 bool linear_add(linear *model, uint32_t key, float scale, const linear_weight *weights,
                 uint32_t count);
 

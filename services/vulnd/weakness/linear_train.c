@@ -8,19 +8,23 @@
  * A feature's scale is how far it shifts the classes' distribution, so that "traversal" outweighs a
  * product's name, which inverse document frequency would favour. */
 #include <math.h>
+#include <sys/mman.h>
 
 #include "services/vulnd/weakness/linear_private.h"
 
 enum { EPOCHS = 4, SMALL_EPOCHS = 10, SMALL_SET = 20000, MAX_WEIGHTS = 100 << 20 };
+enum { HUGE_PAGE = 2 << 20, FLOATS_A_LINE = 16 };
 
 #define COST 1.0F
 #define MARGIN 0.3F
-#define CHILD_LEEWAY 0.5F /* a vague label is weak evidence against its own children */
+#define CHILD_LEEWAY 0.8F /* a vague label is weak evidence against its own children */
 #define BIAS_VALUE 0.1F
 #define PAIR_SCALE 0.7F
 #define PRIOR_TEXTS 5.0F /* that a feature's distribution is smoothed with */
+#define LEAST_DIVERGENCE 0.3F
 #define RARITY_POWER 0.3F
-#define LEAST_WEIGHT 0.004F
+#define LEAST_STEP 0.002F /* of a dual variable, as a share of its range */
+#define LEAST_WEIGHT 0.01F
 
 typedef struct {
     uint32_t key, texts;
@@ -31,18 +35,18 @@ typedef struct {
 /* Row 0 is the bias. */
 typedef struct {
     const lesson_set *lessons;
-    size_t classes, row_count;
+    size_t classes, stride, row_count;
     GArray *rows;   /* of each text's features, one text after another */
     size_t *starts; /* of each text in `rows`, and the end */
     candidate *features;
-    float *weights; /* rows × classes */
+    float *weights; /* rows × stride */
     float *duals;   /* texts × classes */
 } solver;
 
 static void solver_clear(solver *job)
 {
     g_free(job->duals);
-    g_free(job->weights);
+    g_aligned_free(job->weights);
     g_free(job->features);
     g_free(job->starts);
     g_array_unref(job->rows);
@@ -114,7 +118,7 @@ static void select_features(solver *job, GArray *candidates)
 
 static float *row_at(const solver *job, size_t row)
 {
-    return job->weights + row * job->classes;
+    return job->weights + row * job->stride;
 }
 
 static float sum(const float *values, size_t count)
@@ -157,7 +161,7 @@ static void scale_features(solver *job)
         candidate *feature = &job->features[row];
         float rarity = 1 + logf((float)(1 + job->lessons->count) / (float)(1 + feature->texts));
         feature->scale *= powf(rarity, RARITY_POWER) *
-                          (0.1F + divergence(row_at(job, row), priors, job->classes));
+                          (LEAST_DIVERGENCE + divergence(row_at(job, row), priors, job->classes));
         memset(row_at(job, row), 0, job->classes * sizeof(float));
     }
     memset(priors, 0, job->classes * sizeof(float));
@@ -214,10 +218,18 @@ static void solve_independent(const solver *job, const lesson *taught, const flo
     }
 }
 
-static void add_scaled(float *restrict total, const float *restrict row, float value, size_t count)
+static void score(const solver *job, const uint32_t *rows, const float *values, size_t count,
+                  float *scores)
 {
-    for (size_t index = 0; index < count; index++)
-        total[index] += value * row[index];
+    for (size_t first = 0; first < job->classes; first += CLASS_BLOCK) {
+        float sums[CLASS_BLOCK];
+        for (size_t index = 0; index < CLASS_BLOCK; index++)
+            sums[index] = BIAS_VALUE * row_at(job, 0)[first + index];
+        for (size_t at = 0; at < count; at++)
+            for (size_t index = 0; index < CLASS_BLOCK; index++)
+                sums[index] += values[at] * row_at(job, rows[at])[first + index];
+        memcpy(scores + first, sums, sizeof sums);
+    }
 }
 
 static void visit(solver *job, size_t text)
@@ -226,33 +238,37 @@ static void visit(solver *job, size_t text)
     size_t count = job->starts[text + 1] - job->starts[text];
     float *duals = job->duals + text * job->classes;
     float values[FEATURES_MAX], next[LESSON_MAX_CLASSES], squares = 1e-9F;
+    for (size_t index = 0; index < job->classes; index += FLOATS_A_LINE)
+        __builtin_prefetch(duals + index);
     for (size_t at = 0; at < count; at++) {
-        __builtin_prefetch(row_at(job, rows[at]));
+        for (size_t index = 0; index < job->classes; index += FLOATS_A_LINE)
+            __builtin_prefetch(row_at(job, rows[at]) + index, 0, 2);
         values[at] = job->features[rows[at]].scale;
         squares += values[at] * values[at];
     }
-    float shrink = 1 / sqrtf(squares);
-    for (size_t index = 0; index < job->classes; index++)
-        next[index] = BIAS_VALUE * job->weights[index];
     for (size_t at = 0; at < count; at++)
-        add_scaled(next, row_at(job, rows[at]), values[at] * shrink, job->classes);
+        values[at] /= sqrtf(squares);
+    score(job, rows, values, count, next);
     (job->lessons->multi_label ? solve_independent
                                : solve_exclusive)(job, &job->lessons->items[text], duals, next);
+    float least_change = LEAST_STEP * job->lessons->items[text].weight;
     for (size_t index = 0; index < job->classes; index++) {
         float change = next[index] - duals[index];
-        if (fabsf(change) < 1e-5F)
+        if (fabsf(change) < least_change)
             continue;
         duals[index] = next[index];
         job->weights[index] += change * BIAS_VALUE;
         for (size_t at = 0; at < count; at++)
-            row_at(job, rows[at])[index] += change * shrink * values[at];
+            row_at(job, rows[at])[index] += change * values[at];
     }
 }
 
 static linear *compact(const solver *job)
 {
-    linear *model = linear_new(job->classes, job->row_count);
-    add_scaled(model->biases, row_at(job, 0), BIAS_VALUE, job->classes);
+    float biases[LESSON_MAX_CLASSES];
+    for (size_t index = 0; index < job->classes; index++)
+        biases[index] = BIAS_VALUE * row_at(job, 0)[index];
+    linear *model = linear_new(job->classes, biases, job->row_count);
     linear_weight weights[LESSON_MAX_CLASSES];
     for (size_t row = 1; row < job->row_count; row++) {
         uint32_t count = 0;
@@ -267,16 +283,25 @@ static linear *compact(const solver *job)
     return model;
 }
 
+/* Rows are read in no order, so with small pages nearly each one would miss the TLB. */
+static float *allocate_weights(size_t size)
+{
+    float *weights = g_aligned_alloc(size / HUGE_PAGE + 1, HUGE_PAGE, HUGE_PAGE);
+    madvise(weights, size, MADV_HUGEPAGE);
+    return memset(weights, 0, size);
+}
+
 linear *linear_train(const lesson_set *lessons, random_source *random)
 {
     g_auto(solver) job = {.lessons = lessons,
                           .classes = lessons->classes,
+                          .stride = linear_stride(lessons->classes),
                           .rows = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 1),
                           .starts = g_new0(size_t, lessons->count + 1)};
     GArray *candidates = gather(&job);
     select_features(&job, candidates);
     g_array_unref(candidates);
-    job.weights = g_malloc0_n(job.row_count, job.classes * sizeof(float));
+    job.weights = allocate_weights(job.row_count * job.stride * sizeof(float));
     job.duals = g_malloc0_n(lessons->count, job.classes * sizeof(float));
     scale_features(&job);
 

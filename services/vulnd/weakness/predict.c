@@ -2,7 +2,8 @@
 
 #include "services/vulnd/weakness/model_private.h"
 
-#define LEAST_SHARE 0.15F /* of the strongest word's, for another to be shown */
+#define LEAST_EXPLAINED 0.02F /* no word speaks for a guess that is less likely than this */
+#define LEAST_SHARE 0.15F     /* of the strongest word's, for another to be shown */
 
 /* Writes the positions of the largest values, the largest first, and returns how many. */
 static size_t largest(const float *values, size_t count, size_t *positions, size_t wanted)
@@ -19,20 +20,37 @@ static size_t largest(const float *values, size_t count, size_t *positions, size
     return found;
 }
 
+/* Such words carry weight as halves of pairs, but tell a reader nothing. */
+static bool is_filler(const char *start, size_t size)
+{
+    static const char fillers[] =
+        " a an and are as at be by can for from has in is it may of on or "
+        "that the this to via when which with ";
+    char padded[sizeof " which "] = " ";
+    if (g_ascii_isdigit(*start) || size > sizeof padded - sizeof "  ")
+        return g_ascii_isdigit(*start);
+    for (size_t index = 0; index < size; index++)
+        padded[1 + index] = g_ascii_tolower(start[index]);
+    padded[1 + size] = ' ';
+    return strstr(fillers, padded) != NULL;
+}
+
 static void explain(weakness_model *model, const char *text, const word_list *words, guess *made)
 {
     float shares[WORDS_MAX];
-    size_t best[GUESS_WORDS];
+    size_t best[GUESS_WORDS + 1];
     if (model->linear)
         linear_explain(model->linear, words, made->kind->number, shares);
     else
         sequence_explain(model->network, words, made->kind->number, shares);
-    size_t count = largest(shares, words->count, best, GUESS_WORDS);
-    for (size_t rank = 0; rank < count && shares[best[rank]] > LEAST_SHARE * fabsf(shares[best[0]]);
-         rank++) {
-        made->words[rank].start = text + words->items[best[rank]].start;
-        made->words[rank].size = (int)words->items[best[rank]].size;
-        made->word_count++;
+    size_t count = largest(shares, words->count, best, G_N_ELEMENTS(best));
+    for (size_t rank = 0; rank < count && made->word_count < GUESS_WORDS; rank++) {
+        const word *item = &words->items[best[rank]];
+        if (shares[best[rank]] > LEAST_SHARE * fabsf(shares[best[0]]) &&
+            !is_filler(text + item->start, item->size)) {
+            made->words[made->word_count].start = text + item->start;
+            made->words[made->word_count++].size = (int)item->size;
+        }
     }
 }
 
@@ -89,7 +107,8 @@ static void predict_one(weakness_model *model, const char *text, const float *ne
     for (size_t rank = 0; rank < made->guess_count; rank++) {
         made->guesses[rank].kind = model->kinds->pdata[best[rank]];
         made->guesses[rank].probability = fminf(fmaxf(chances[best[rank]], 0), 1);
-        explain(model, text, &words, &made->guesses[rank]);
+        if (rank == 0 || chances[best[rank]] >= LEAST_EXPLAINED)
+            explain(model, text, &words, &made->guesses[rank]);
     }
     decide(model, chances, confidence, made);
 }

@@ -7,7 +7,6 @@
 #include "services/vulnd/weakness/syllabus.h"
 
 #define LEARNING_RATE 0.006
-#define WORTHWHILE_GAIN 0.01 /* of the log loss, for a slower kind to be chosen */
 
 enum { LAST_EPOCHS = 3 };
 
@@ -65,16 +64,25 @@ static float *try_network(training *job)
     return scores;
 }
 
-static json_t *accuracy(const lesson_set *held_out, const calibration *fitted, score_pair scores)
+typedef struct {
+    double top1;
+    double brier; /* the mean squared error of the probabilities */
+} validation;
+
+static validation validate(const lesson_set *held_out, const calibration *fitted, score_pair scores)
 {
     float chances[LESSON_MAX_CLASSES];
-    size_t right = 0;
+    validation found = {0};
+    double share = 1 / (double)MAX(held_out->count, 1);
     for (size_t text = 0; text < held_out->count; text++) {
+        const lesson *truth = &held_out->items[text];
         calibration_apply(fitted, score_pair_of(scores, text, held_out->classes), held_out->classes,
                           chances);
-        right += lesson_has(&held_out->items[text], softmax_winner(chances, held_out->classes));
+        found.top1 += share * lesson_has(truth, softmax_winner(chances, held_out->classes));
+        for (size_t index = 0; index < held_out->classes; index++)
+            found.brier += share * pow((double)chances[index] - lesson_has(truth, index), 2);
     }
-    return held_out->count ? json_real((double)right / (double)held_out->count) : json_null();
+    return found;
 }
 
 /* Calibrates each kind that can be made of these scores, and keeps the best or the one asked for.
@@ -90,16 +98,14 @@ static model_kind choose_kind(training *job, score_pair both)
     for (model_kind kind = 0; kind < KIND_AUTO; kind++) {
         if (kind != asked && !(both.linear && both.network))
             continue;
-        calibration fitted;
-        double loss = calibration_fit(&fitted, parts[kind], &job->held_out);
+        calibration fitted = calibration_fit(parts[kind], &job->held_out);
+        validation found = validate(&job->held_out, &fitted, parts[kind]);
         json_object_set_new(figures, model_kind_names[kind],
-                            json_pack("{so sf}", "top1",
-                                      accuracy(&job->held_out, &fitted, parts[kind]), "log_loss",
-                                      loss));
-        if (kind == asked || (asked == KIND_AUTO && loss < lowest * (1 - WORTHWHILE_GAIN))) {
+                            json_pack("{sf sf}", "top1", found.top1, "brier", found.brier));
+        if (kind == asked || (asked == KIND_AUTO && found.brier < lowest)) {
             job->model->calibrated = fitted;
             chosen = kind;
-            lowest = loss;
+            lowest = found.brier;
         }
     }
     json_object_set_new(job->model->summary, "validation", figures);
