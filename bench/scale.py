@@ -6,23 +6,24 @@ counts the replicas and all their children. A cost is the median of its rounds.
 
 import asyncio
 import os
+import random
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
 from pathlib import Path
 
-import pip
 from ferrule.v1.job_pb2 import JobFile, JobRequest
 from ferrule_bus import Bus
 
 from harness import Figures, run, say
 from pipeline import LEARNING, SCORED, Bench
+from rig import pe
 from rig.deployment import HTTP_OFFSETS, Deployment, read_metrics
 from rig.process import BIN, ROOT, SHARED_DATA, until
 
 ROUNDS = 3
-SCANS, PROGRAMS, READINGS, RATE = 60, 600, 100_000, 20_000
+SCANS, PROGRAMS, READINGS, RATE = 24, 100, 100_000, 20_000
 JOBS = "ferrule_jobs_total"
 PATH = ("mosquitto", "smqtt-bridge", "nats-server")
 
@@ -49,11 +50,11 @@ def scans() -> Iterator[JobRequest]:
 
 
 def programs() -> Iterator[JobRequest]:
-    """pip's launcher for Windows, each time with another overlay so that none is in the cache."""
-    launcher = (Path(pip.__file__).parent / "_vendor/distlib/t64.exe").read_bytes()
+    """Of 1 MB, each with another time stamp so that none is in the cache."""
+    text = random.Random(1).randbytes(1 << 20)
     for number in count():
-        content = launcher + number.to_bytes(8)
-        yield JobRequest(kind="malware", files=[JobFile(name="t64.exe", content=content)])
+        content = bytes(pe.program({"kernel32.dll": ["Sleep"]}, text=text, timestamp=number))
+        yield JobRequest(kind="malware", files=[JobFile(name="setup.exe", content=content)])
 
 
 def submit(login: Path, service: str, requests: Iterable[JobRequest]) -> None:
@@ -76,7 +77,8 @@ def compare(
         """Takes each replica's port and process; gives the cost of a unit, and the shares."""
         until(lambda: all(counted(port, "ferrule_ready") for port in replicas), "the replicas")
         time.sleep(3)  # for anomalyd to share its partitions out
-        work()  # so that each has loaded what it needs
+        if replicas.keys() != {first} or not alone:
+            work()  # so that each has loaded what it needs
         time.sleep(1)
         before = [counted(port, metric) for port in replicas]
         spent = -sum(map(processor_seconds, replicas.values()))

@@ -186,7 +186,7 @@ static int list_command(int argc, char **argv)
     return command_run(&syntax, argc, argv, list, NULL);
 }
 
-/* The login goes first, since that needs no keyd. */
+/* The login goes first, since that needs no keyd. NATS may refuse a connection while it reloads. */
 static bool remove_client(command_line *line, void *context G_GNUC_UNUSED, ferrule_error *error)
 {
     const char *name = line->operands[0];
@@ -200,12 +200,12 @@ static bool remove_client(command_line *line, void *context G_GNUC_UNUSED, ferru
         return error_set(error, FERRULE_INVALID,
                          "there is no client %.80s; run: ferrule client list", name);
     bool administers = strstr(rights, "read-only");
+    g_autoptr(admin_session) session = administers ? admin_open(line->directory, error) : NULL;
     json_object_del(clients, name);
     if (!save(home, error))
         return false;
     g_autoptr(pb_admin_command) order = pb_admin_command_new();
     orders_add_named(order, CHANGE(REMOVE_ADMINISTRATOR), name);
-    g_autoptr(admin_session) session = administers ? admin_open(line->directory, error) : NULL;
     g_autoptr(pb_admin_result) result = session ? admin_send(session, order, NULL, error) : NULL;
     if (administers && !result)
         return error_set(error, error->status,

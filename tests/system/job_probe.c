@@ -61,8 +61,6 @@ static bool run(const void *settings G_GNUC_UNUSED, void *model, const pb_job_re
     g_auto(GStrv) words = g_strsplit(order, " ", -1);
     if (strcmp(order, "fail") == 0)
         return error_set(error, FERRULE_INVALID, "as asked");
-    if (strcmp(order, "write") == 0 && !job_write_files(request, error))
-        return false;
     if (strcmp(order, "alert") == 0) {
         pb_job_alert *alert = pb_job_alert_new();
         message_set_text(&alert->kind, "probe");

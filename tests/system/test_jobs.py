@@ -84,7 +84,7 @@ def test_large_jobs_and_results_arrive_whole(shop):
         f"{name} {hashlib.sha256(data).hexdigest()}\n" for name, data in files.items()
     )
     assert len(listing) > 1 << 20
-    assert shop.run("write", **files).content.decode() == listing
+    assert shop.run("list", **files).content.decode() == listing
 
     (shop.site.work / "large").write_bytes(content)
     client = shop.site.spawn("test-jobs", "submit", "list", "large", "--dir", shop.login)
@@ -101,7 +101,7 @@ def test_bad_jobs_fail_with_the_reason(shop):
     cases = [
         (shop.run("fail"), 1, "as asked"),
         (shop.run("list", kind="other"), 1, "no kind of job"),
-        (shop.run("write", **{"../escape": b""}), 1, "relative path"),
+        (shop.run("list", **{"../escape": b""}), 1, "relative path"),
         (shop.run("crash"), 2, "given up after 2 attempts: it crashed (Killed)"),
         (shop.run(f"await {shop.model} never"), 1, "past its limit of 2"),
     ]

@@ -1,7 +1,5 @@
 #include "common/runtime/jobs/job.h"
 
-#include "common/sdk/member/file.h"
-
 enum { MAX_NAME = 1024, MAX_DEPTH = 64 };
 
 pb_job_request *job_request_new(const char *kind, const void *parameters)
@@ -28,20 +26,4 @@ bool job_name_is_valid(const char *name)
     g_auto(GStrv) parts = g_strsplit(name, "/", -1);
     return g_strv_length(parts) <= MAX_DEPTH && !g_strv_contains((const char **)parts, "") &&
            !g_strv_contains((const char **)parts, "..");
-}
-
-bool job_write_files(const pb_job_request *request, ferrule_error *error)
-{
-    for (size_t i = 0; i < request->n_files; i++) {
-        const pb_job_file *file = request->files[i];
-        g_autofree char *folder = g_path_get_dirname(file->name);
-        g_autoptr(GError) failure = NULL;
-        if (!file_make_directory(folder, error))
-            return false;
-        if (!g_file_set_contents_full(file->name, (const char *)file->content.data,
-                                      (gssize)file->content.len, G_FILE_SET_CONTENTS_NONE, 0600,
-                                      &failure))
-            return error_set(error, FERRULE_SYSTEM, "%s", failure->message);
-    }
-    return true;
 }

@@ -58,7 +58,4 @@ void job_request_add(pb_job_request *request, const char *name, bytes content);
 /* Whether a request may hold a file of that name. */
 bool job_name_is_valid(const char *name);
 
-/* In a job that needs them on disk: writes the files under the current folder. */
-MUST_CHECK bool job_write_files(const pb_job_request *request, ferrule_error *error);
-
 #endif
