@@ -35,8 +35,8 @@ static place place_of_element(machine *state, const code_node *node)
         return temporary(state,
                          value_tainted(value_unknown(state, &code_unknown_type), taint_of(array)));
     place first = follow(state, node, array);
-    return value_typed(arithmetic_advance(state, value_typed(first, array.type), index),
-                       first.type);
+    value element = arithmetic_advance(state, value_typed(first, array.type), index);
+    return value_typed(memory_materialise(state, element), first.type);
 }
 
 static place place_of_member(machine *state, const code_node *node, bool writes)

@@ -1,3 +1,5 @@
+#include <errno.h>
+
 #include "services/vulnd/code/pass.h"
 #include "services/vulnd/code/scan/commands.h"
 #include "services/vulnd/code/scan/job.h"
@@ -127,12 +129,11 @@ static bool write_report(const code_results *results, code_format format, char *
                          const char *path, ferrule_error *error)
 {
     g_autofree char *root = find_root(scanned), *report = code_output(results, format, root);
-    g_autoptr(GError) failure = NULL;
-    if (!path)
-        fputs(report, stdout);
-    else if (!g_file_set_contents_full(path, report, -1, G_FILE_SET_CONTENTS_NONE, 0666, &failure))
-        return error_set(error, FERRULE_INVALID, "%s; check the folder", failure->message);
-    return true;
+    FILE *out = path ? fopen(path, "we") : stdout;
+    bool written = out && fputs(report, out) != EOF;
+    written &= !out || (path ? fclose(out) : fflush(out)) == 0;
+    return written || error_set(error, FERRULE_INVALID, "cannot write %s: %s",
+                                path ? path : "the report", g_strerror(errno));
 }
 
 static bool scan(command_line *line, void *context, ferrule_error *error)

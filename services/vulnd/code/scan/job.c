@@ -1,16 +1,10 @@
 #include "services/vulnd/code/scan/job.h"
 
-#include <ferrule/v1/code.pb-c.h>
-
 #include "common/runtime/jobs/job_client.h"
 #include "services/vulnd/code/headers.h"
 #include "services/vulnd/code/scan/output.h"
 #include "services/vulnd/code/scan/project.h"
 #include "services/vulnd/code/scan/sift.h"
-
-MESSAGE_TYPE(CodeBuild, code_build)
-MESSAGE_TYPE(CodeFile, code_file)
-MESSAGE_TYPE(CodeScan, code_scan)
 
 typedef struct {
     uint32_t threads;

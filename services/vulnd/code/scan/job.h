@@ -2,8 +2,14 @@
 #ifndef CODE_JOB_H
 #define CODE_JOB_H
 
+#include <ferrule/v1/code.pb-c.h>
+
 #include "common/runtime/jobs/job.h"
 #include "services/vulnd/code/scan/plan.h"
+
+MESSAGE_TYPE(CodeBuild, code_build)
+MESSAGE_TYPE(CodeFile, code_file)
+MESSAGE_TYPE(CodeScan, code_scan)
 
 extern const job_kind code_job;
 
