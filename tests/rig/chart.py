@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ TOOLS = ROOT / "build/kubernetes/bin"
 Manifest = dict[str, Any]
 
 
-def helm(*argv: Argument, values: Manifest = {}, env: dict[str, str] = {}) -> str:
+def helm(*argv: Argument, values: Mapping[str, Any] = {}, env: Mapping[str, str] = {}) -> str:
     """Raises with what helm said, if it fails."""
     listed = ["--values", "-"] if values else []
     done = subprocess.run(
@@ -37,7 +38,7 @@ def parse(text: str) -> list[Manifest]:
     return [manifest for manifest in yaml.safe_load_all(text) if manifest]
 
 
-def render(values: Manifest = {}, *options: Argument) -> list[Manifest]:
+def render(values: Mapping[str, Any] = {}, *options: Argument) -> list[Manifest]:
     return parse(helm("template", "ferrule", CHART, *options, values=values))
 
 

@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -68,7 +69,8 @@ class Node:
             ip("netns", "delete", name)
 
     def _add_namespace(self, name: str) -> None:
-        Path("/run/netns", name).exists() and ip("netns", "delete", name)
+        if Path("/run/netns", name).exists():  # left by a test that was killed
+            ip("netns", "delete", name)
         ip("netns", "add", name)
         self.namespaces.append(name)
         ip("-n", name, "link", "set", "lo", "up")
@@ -190,4 +192,4 @@ class Node:
     def await_probes(self, pod: Pod, seconds: float = PATIENCE) -> None:
         for kind in ("startupProbe", "readinessProbe", "livenessProbe"):
             if probe := pod.container.get(kind):
-                until(lambda probe=probe: self.passes(pod, probe), f"{pod.name}'s {kind}", seconds)  # type: ignore[misc]
+                until(partial(self.passes, pod, probe), f"{pod.name}'s {kind}", seconds)

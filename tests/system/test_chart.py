@@ -105,7 +105,13 @@ def test_it_installs_upgrades_and_rolls_back_under_restricted_pod_security(site)
 
         until(admitted, f"the pods {expected}")
 
-    helm("install", "ferrule", CHART, values=FORWARD | {"malxd": {"pullModel": True}}, env=cluster.env)
+    helm(
+        "install",
+        "ferrule",
+        CHART,
+        values=FORWARD | {"malxd": {"pullModel": True}},
+        env=cluster.env,
+    )
     await_pods(keyd=2, smqtt_bridge=1, coap_edge=1, anomalyd=2, vulnd=1, malxd=1, forwarder=1)
     await_pods(nats=3, mosquitto=1, backup=1)
     restore = (
