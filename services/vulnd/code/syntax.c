@@ -1,6 +1,13 @@
 #include "services/vulnd/code/syntax.h"
 
+#include <glib.h>
 #include <string.h>
+
+/* Not g_intern_string, whose table leaks each time it grows. */
+const char *code_intern(const char *name)
+{
+    return g_ref_string_new_intern(name);
+}
 
 const char *code_node_kind_name(code_node_kind kind)
 {

@@ -1,6 +1,6 @@
 /* The syntax tree that tree-sitter's C and C++ trees are lowered to: small, the same for both
  * languages, and with each local name bound to its declaration. A unit owns all of it. Names are
- * interned with g_intern_string, so equal names are equal pointers. */
+ * interned with code_intern, so equal names are equal pointers. */
 #ifndef CODE_SYNTAX_H
 #define CODE_SYNTAX_H
 
@@ -150,6 +150,9 @@ struct code_node {
 
 #define CODE_EACH_CHILD(child, node)                                                               \
     for (const code_node *child = (node)->first; child; (child) = (child)->next)
+
+/* The one copy of a name, which lasts as long as the process. Thread-safe. */
+const char *code_intern(const char *name);
 
 /* "call", "if" and so on. */
 const char *code_node_kind_name(code_node_kind kind);

@@ -124,7 +124,7 @@ code_unit *code_unit_parse(const char *path, const char *source, size_t size,
                            const code_parse_options *options)
 {
     code_unit *unit = g_new(code_unit, 1);
-    *unit = (code_unit){.path = g_intern_string(path),
+    *unit = (code_unit){.path = code_intern(path),
                         .source = code_source_text(source, size),
                         .is_cpp = has_cpp_suffix(path),
                         .is_variant = options && options->assume_features,

@@ -129,7 +129,7 @@ static bool read_effect(const reader *in, const char *name, const char *operands
 {
     effect made = {.operand = {RULE_ABSENT, RULE_ABSENT, RULE_ABSENT}};
     if (g_str_equal(name, "like")) {
-        const function_rule *model = rules_find(in->rules, g_intern_string(operands));
+        const function_rule *model = rules_find(in->rules, code_intern(operands));
         if (model)
             g_array_append_vals(effects, model->effects->data, model->effects->len);
         return model || refuse(in, operands, "has no rule to be like");
@@ -208,7 +208,7 @@ static bool read_rule(const reader *in, char *line)
     g_auto(GStrv) names = g_strsplit_set(line, " \t,", -1);
     for (char **name = names; *name; name++) {
         if (**name)
-            extend(in, g_intern_string(*name), effects);
+            extend(in, code_intern(*name), effects);
     }
     return true;
 }

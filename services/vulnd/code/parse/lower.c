@@ -37,7 +37,7 @@ const char *lower_intern(lowering *state, const char *text, size_t length)
     g_string_append_len(g_string_truncate(state->scratch, 0), text, (gssize)length);
     const char *name = g_hash_table_lookup(state->names, state->scratch->str);
     if (!name) {
-        name = g_intern_string(state->scratch->str);
+        name = code_intern(state->scratch->str);
         g_hash_table_add(state->names, (void *)name);
     }
     return name;

@@ -118,7 +118,7 @@ static void include(preprocessor *state, const input_file *file, token_span oper
     if (!header || g_str_equal(header->path, state->unit->path) ||
         !g_hash_table_add(state->included, header->path))
         return;
-    g_ptr_array_add(state->unit->includes, (void *)g_intern_string(header->path));
+    g_ptr_array_add(state->unit->includes, (void *)code_intern(header->path));
     read_file(state, header->path, token_span_of(header->directives), file->depth + 1);
 }
 
