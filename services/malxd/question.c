@@ -72,20 +72,23 @@ static bool rescore_witnesses(const inquiry *work, ferrule_error *error)
     return true;
 }
 
-/* An end that is the feature's own is null. "coded" gives the same by intervals, for drawing. */
+/* An end that is the feature's own is null, unless the range is a single value. "coded" gives the
+ * same by intervals, for drawing. */
 static json_t *describe_axis(const inquiry *work, size_t index, span cells, const cell *witness,
                              const float *witness_row)
 {
     const space_axis *axis = &work->domain->axes[index];
     const schema_feature *subject = &work->model->columns->features[axis->feature];
-    bool at_top = cells.high + 1U == axis->count;
+    float least = axis->edges[cells.low], most = space_cell_top(axis, cells.high);
+    bool has_least = cells.low > 0 || least == most,
+         has_most = cells.high + 1U < axis->count || least == most;
     json_t *coded =
         json_pack("{si si si so* so*}", "intervals", axis->count, "least", cells.low, "most",
                   cells.high, "value", work->home ? json_integer(work->home[index]) : NULL,
                   "witness", witness ? json_integer(witness[index]) : NULL);
     return json_pack("{ss ss so? so? so* so* so}", "feature", subject->name, "words",
-                     subject->words, "least", cells.low ? json_real(axis->edges[cells.low]) : NULL,
-                     "most", at_top ? NULL : json_real(space_cell_top(axis, cells.high)), "value",
+                     subject->words, "least", has_least ? json_real(least) : NULL, "most",
+                     has_most ? json_real(most) : NULL, "value",
                      work->row ? json_real(work->row[axis->feature]) : NULL, "witness",
                      witness ? json_real(witness_row[axis->feature]) : NULL, "coded", coded);
 }

@@ -67,6 +67,13 @@ static json_t *list_notes(const pe_file *pe, const float *vector)
     return notes;
 }
 
+static json_t *value_of(const schema_feature *subject, float value)
+{
+    feature_domain domain = subject->domain;
+    bool is_flag = domain.whole && domain.least == 0 && domain.most == 1;
+    return is_flag ? json_boolean(value != 0) : json_real(value);
+}
+
 /* Adds the features that moved the margin most, and what the others add up to. */
 static void add_drivers(json_t *verdict, const malware_model *model, const float *row,
                         const pb_malware_query *query)
@@ -88,9 +95,9 @@ static void add_drivers(json_t *verdict, const malware_model *model, const float
         if (largest == 0)
             break;
         const schema_feature *driver = &model->columns->features[best];
-        json_array_append_new(drivers, json_pack("{ss ss sf sf}", "feature", driver->name, "words",
-                                                 driver->words, "value", row[best], "contribution",
-                                                 shares[best]));
+        json_array_append_new(
+            drivers, json_pack("{ss ss so sf}", "feature", driver->name, "words", driver->words,
+                               "value", value_of(driver, row[best]), "contribution", shares[best]));
         shares[best] = 0;
     }
     double others = 0;

@@ -84,7 +84,10 @@ static void present_drivers(report *page, const json_t *drivers)
     for (size_t index = 0; index < json_array_size(drivers); index++) {
         const json_t *driver = json_array_get(drivers, index);
         double effect = number_in(driver, "contribution");
-        const char *value = VALUE_TEXT(number_in(driver, "value"));
+        const json_t *given = json_object_get(driver, "value");
+        const char *value = json_is_number(given) ? VALUE_TEXT(json_number_value(given))
+                            : json_is_true(given) ? "yes"
+                                                  : "no";
         grid_add(cells, "%+.2f", effect);
         grid_add_row(cells, text_in(driver, "words"), value, text_in(driver, "feature"), NULL);
         if (!page)

@@ -1,6 +1,8 @@
-/* A box is divided at the threshold that moves its typical margin furthest towards the goal. That
- * half is followed first; if the solver finds it empty, the search backs into the other. Halves
- * that were passed over wait their turn, the earliest first, so that regions differ at the top. */
+/* A box is divided at the threshold that moves its typical margin furthest towards the goal, for
+ * the share of training rows that it keeps; without that share, regions would be corners that no
+ * real file visits. That half is followed first, and if the solver finds it empty the search backs
+ * into the other. Halves that were passed over wait their turn, the earliest first, so that regions
+ * differ at the top. */
 #include "services/malxd/explain/procedures.h"
 
 enum { EFFORT = 2000 };
@@ -10,13 +12,19 @@ typedef struct {
     unsigned depth;
 } pending_box;
 
+/* What the splits at one cut add up to. Each pair is for the left side and the right. */
+typedef struct {
+    double effects[2]; /* on the typical margin, if the box kept only that side */
+    double weights[2];
+} cut_tally;
+
 typedef struct {
     solver *engine;
     margin_goal goal;
     unsigned deepest;
     GArray *waiting; /* of pending_box */
     profile found;
-    double *if_left, *if_right; /* for each cut, how its splits alone would move the margin */
+    cut_tally *tallies; /* in the table of all cells */
 } exploration;
 
 /* The mean of the node's leaves within the box. `weight` is the share of the box that gets here. */
@@ -30,16 +38,18 @@ static double weigh(const exploration *work, const span *box, const space_node *
     double left = weigh(work, box, &domain->nodes[node->left], weight * (1 - share));
     double right = weigh(work, box, &domain->nodes[node->left + 1], weight * share);
     double mean = left + share * (right - left);
-    work->if_left[domain->axes[node->axis].first + node->cut] += weight * (left - mean);
-    work->if_right[domain->axes[node->axis].first + node->cut] += weight * (right - mean);
+    cut_tally *tally = &work->tallies[domain->axes[node->axis].first + node->cut];
+    tally->effects[0] += weight * (left - mean);
+    tally->effects[1] += weight * (right - mean);
+    tally->weights[0] += weight * (1 - share);
+    tally->weights[1] += weight * share;
     return mean;
 }
 
 static double typical_margin(const exploration *work, const span *box)
 {
     const space *domain = work->engine->domain;
-    memset(work->if_left, 0, domain->cell_count * sizeof(double));
-    memset(work->if_right, 0, domain->cell_count * sizeof(double));
+    memset(work->tallies, 0, domain->cell_count * sizeof *work->tallies);
     double margin = (double)domain->base / SPACE_UNIT;
     for (size_t tree = 0; tree < domain->tree_count; tree++)
         margin += weigh(work, box, &domain->nodes[domain->roots[tree]], 1);
@@ -53,28 +63,39 @@ static double appeal(margin_goal goal, double margin)
     return -fabs(margin - ((double)goal.least + (double)goal.most) / 2 / SPACE_UNIT);
 }
 
-/* After typical_margin. Keeping the cells from a cut on decides all the splits up to it. */
+typedef struct {
+    branching choice;
+    double worth;
+} candidate;
+
+/* Keeping the cells on one side of a cut also decides all the splits before it. */
+static void try_cuts(const exploration *work, size_t axis, span cells, bool right, double margin,
+                     candidate *best)
+{
+    const cut_tally *tallies = work->tallies + work->engine->domain->axes[axis].first;
+    double moved = margin, kept = 1;
+    for (int step = 0; step < cells.high - cells.low; step++) {
+        cell cut = (cell)(right ? cells.low + 1 + step : cells.high - step);
+        const double *weights = tallies[cut].weights;
+        if (weights[right] == 0)
+            continue;
+        moved += tallies[cut].effects[right];
+        kept = fmin(kept, weights[right] / (weights[0] + weights[1]));
+        double worth = (appeal(work->goal, moved) - appeal(work->goal, margin)) * sqrt(kept);
+        if (worth > best->worth)
+            *best = (candidate){{axis, cut, right}, worth};
+    }
+}
+
+/* After typical_margin. */
 static branching choose_cut(const exploration *work, const span *box, double margin)
 {
-    const space *domain = work->engine->domain;
-    branching best = {0};
-    double best_appeal = -INFINITY;
-    for (size_t axis = 0; axis < domain->axis_count; axis++) {
-        size_t first = domain->axes[axis].first, cuts = box[axis].high - box[axis].low;
-        for (size_t side = 0; side < 2; side++) {
-            double moved = margin;
-            for (size_t step = 0; step < cuts; step++) {
-                size_t cut = side ? box[axis].low + 1 + step : box[axis].high - step;
-                double effect = (side ? work->if_right : work->if_left)[first + cut];
-                moved += effect;
-                if (effect != 0 && appeal(work->goal, moved) > best_appeal) {
-                    best_appeal = appeal(work->goal, moved);
-                    best = (branching){axis, (cell)cut, side};
-                }
-            }
-        }
+    candidate best = {.worth = -INFINITY};
+    for (size_t axis = 0; axis < work->engine->domain->axis_count; axis++) {
+        try_cuts(work, axis, box[axis], false, margin, &best);
+        try_cuts(work, axis, box[axis], true, margin, &best);
     }
-    return best;
+    return best.choice;
 }
 
 static answer is_guaranteed(const exploration *work, const span *box, const cell *witness)
@@ -125,14 +146,10 @@ static void descend(exploration *work, pending_box start)
 profile profile_explore(solver *engine, margin_goal goal, size_t count, unsigned depth)
 {
     g_autoptr(GArray) waiting = g_array_new(FALSE, FALSE, sizeof(pending_box));
-    g_autofree double *effects = g_new(double, 2 * engine->domain->cell_count + 1);
-    exploration work = {engine,
-                        goal,
-                        depth,
-                        waiting,
-                        {.regions = g_array_new(FALSE, FALSE, sizeof(region))},
-                        effects,
-                        effects + engine->domain->cell_count};
+    g_autofree cut_tally *tallies = g_new(cut_tally, engine->domain->cell_count + 1);
+    exploration work = {
+        engine, goal, depth, waiting, {.regions = g_array_new(FALSE, FALSE, sizeof(region))},
+        tallies};
     g_array_append_vals(waiting, &(pending_box){space_whole_box(engine->domain), 0}, 1);
     for (guint next = 0;
          waiting->len && work.found.regions->len < count && !work.found.cut_short;) {
