@@ -119,7 +119,7 @@ static char *summarise(const scan_run *run)
     for (size_t band = BAND_COUNT; band-- > 0;)
         g_string_append_printf(text, "%zu %s, ", run->bands[band], score_bands[band].name);
     g_string_append_printf(
-        text, "%zu malformed, %zu allowed, %zu not scored; %zu other files passed over.",
+        text, "%zu malformed, %zu allowed, %zu not scored; other files passed over: %zu.",
         run->malformed, run->allowed_count, run->failed, run->passed_over);
     return g_string_free(text, FALSE);
 }

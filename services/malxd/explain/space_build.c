@@ -28,7 +28,7 @@ static float most_of(const feature_domain *domain)
 
 static void add_cut(GArray **cuts, const feature_domain *domain, float threshold)
 {
-    float cut = domain->whole ? ceilf(threshold) : threshold;
+    float cut = domain->whole ? ceilf(threshold) + 0.0F : threshold; /* never -0 */
     if (!(cut > least_of(domain) && cut <= most_of(domain)))
         return;
     if (!*cuts)

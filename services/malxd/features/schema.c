@@ -6,12 +6,25 @@
 
 static const feature_domain unbounded = {-FLT_MAX, FLT_MAX, false, FEATURE_FREE};
 
+static guint hash_in_any_case(gconstpointer name)
+{
+    guint hash = 0;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (guint)g_ascii_tolower(*letter);
+    return hash;
+}
+
+static gboolean equal_in_any_case(gconstpointer one, gconstpointer other)
+{
+    return g_ascii_strcasecmp(one, other) == 0;
+}
+
 static schema *schema_new(schema_family family, size_t room)
 {
     schema *columns = g_new(schema, 1);
     *columns = (schema){.family = family,
                         .features = g_new0(schema_feature, room),
-                        .positions = g_hash_table_new(g_str_hash, g_str_equal),
+                        .positions = g_hash_table_new(hash_in_any_case, equal_in_any_case),
                         .texts = g_string_chunk_new(4096)};
     return columns;
 }

@@ -55,7 +55,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(schema, schema_free)
 MUST_CHECK bool schema_mark(const schema *columns, const char *const *patterns, bool *marks,
                             ferrule_error *error);
 
-/* The position of that feature, or -1. */
+/* The position of that feature, in either case, or -1. */
 int schema_find(const schema *columns, const char *name);
 
 /* As "EMBER v3 (2568 features)". Free it with g_free. */
