@@ -10,7 +10,7 @@ static guint hash_in_any_case(gconstpointer name)
 {
     guint hash = 0;
     for (const char *letter = name; *letter; letter++)
-        hash = hash * 33 + (guint)g_ascii_tolower(*letter);
+        hash = hash * 33 + (guchar)g_ascii_tolower(*letter);
     return hash;
 }
 
