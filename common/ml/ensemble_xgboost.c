@@ -84,8 +84,9 @@ static bool read_trees(ensemble *model, const json_t *body)
 
 static char **read_names(const json_t *list)
 {
-    char **names = json_array_size(list) ? g_new0(char *, json_array_size(list) + 1) : NULL;
-    for (size_t index = 0; index < json_array_size(list); index++) {
+    size_t count = json_array_size(list);
+    char **names = count ? g_new0(char *, count + 1) : NULL;
+    for (size_t index = 0; index < count; index++) {
         const char *name = json_string_value(json_array_get(list, index));
         names[index] = g_strdup(name ? name : "");
     }

@@ -13,7 +13,7 @@ static size_t width_of(int type)
     return type >= 0 && type < 128 ? widths[type] : 0;
 }
 
-static bool skip(bytes_reader *reader, char mark)
+static bool skip(bytes_reader *reader, uint8_t mark)
 {
     return reader->rest.size && reader->rest.data[0] == mark && bytes_read_u8(reader);
 }

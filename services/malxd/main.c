@@ -58,8 +58,9 @@ static void raise_alert(const malware_settings *settings, const json_t *verdict,
     size_t band = band_of(score, 0);
     if (band < settings->alert_band || json_is_true(json_object_get(verdict, "allowed")))
         return;
-    g_autofree char *reason = g_strdup_printf(
-        "scores %.3f, in the %s band; check it with its vendor before it runs", score, score_bands[band].name);
+    g_autofree char *reason =
+        g_strdup_printf("scores %.3f, in the %s band; check it with its vendor before it runs",
+                        score, score_bands[band].name);
     pb_job_alert *alert = pb_job_alert_new();
     alert->score = score;
     message_set_text(&alert->kind, "executable");

@@ -102,7 +102,9 @@ change_bounds clingo_cheapest(solver *engine, const change_query *query, cell *w
 {
     g_autoptr(GString) text = g_string_new(NULL);
     asp_write_costs(text, engine->domain, query);
-    clingo_outcome outcome = ask(engine, text, query->goal, NULL, witness);
+    /* Raising a lower bound is clingo's faster way to a small count, but not to a distance. */
+    const char *strategy = query->metric == METRIC_FEWEST ? "--opt-strategy=usc" : NULL;
+    clingo_outcome outcome = ask(engine, text, query->goal, strategy, witness);
     int64_t found =
         outcome.has_witness ? change_cost(engine->domain, query->costs, witness) : INT64_MAX;
     return (change_bounds){outcome.finished ? found : 1, found};

@@ -37,10 +37,10 @@ static size_t find_leader(const count_search *search, const gains *table, size_t
 
 static answer within(count_search *search, size_t count);
 
-static answer try_cells(count_search *search, size_t count, size_t axis, int64_t need)
+static answer try_cells(count_search *search, const gains *table, size_t count, size_t axis,
+                        int64_t need)
 {
-    const int64_t *by_cell =
-        search->tables[count]->by_cell + search->engine->domain->axes[axis].first;
+    const int64_t *by_cell = table->by_cell + search->engine->domain->axes[axis].first;
     span cells = search->box[axis];
     cell home = search->point[axis];
     answer result = ANSWER_NO;
@@ -76,7 +76,7 @@ static answer within(count_search *search, size_t count)
         else if (!search_goes_on(engine))
             result = ANSWER_UNKNOWN;
         else
-            result = try_cells(search, count, axis, need - others);
+            result = try_cells(search, table, count, axis, need - others);
         trail_narrow(engine->trail, search->box, axis,
                      (span){search->point[axis], search->point[axis]});
     }

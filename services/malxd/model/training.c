@@ -229,9 +229,8 @@ json_t *training_run(const training_plan *plan, ferrule_error *error)
     g_autoptr(json_t) evaluation = saved ? evaluate_held_out(&work, saved, error) : NULL;
     if (!evaluation || !save(&work, saved, evaluation, error))
         return NULL;
-    json_object_set_new(
-        evaluation, "trained",
-        json_integer((json_int_t)(work.training.counts[0] + work.training.counts[1])));
+    size_t trained = work.training.counts[0] + work.training.counts[1];
+    json_object_set_new(evaluation, "trained", json_integer((json_int_t)trained));
     json_object_set_new(evaluation, "features", json_integer((json_int_t)columns->count));
     return g_steal_pointer(&evaluation);
 }

@@ -104,10 +104,10 @@ static double take_time(der *run)
     struct tm parts = {0};
     require(run, time && ASN1_TIME_to_tm(time, &parts));
     ASN1_TIME_free(time);
-    double fraction = 0, unit = 0.1;
+    double fraction = 0, unit = 1;
     for (size_t at = 15; at < text.size && text.data[14] == '.' && g_ascii_isdigit(text.data[at]);
-         at++, unit /= 10)
-        fraction += (text.data[at] - '0') * unit;
+         at++)
+        fraction += (text.data[at] - '0') * (unit /= 10);
     return (double)timegm(&parts) + fraction;
 }
 

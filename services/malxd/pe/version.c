@@ -99,7 +99,7 @@ void pe_read_version(pe_file *pe, int64_t address, int64_t size)
         return;
     }
     version_resource resource = {pe, address, pe_slice(pe->file, offset, offset + size)};
-    version_block root;
+    version_block root = {0};
     if (!has_header(&resource, 0))
         return;
     if (!read_block(&resource, 0, PE_VERSION_KEY, &root) || root.key.size != 2 * strlen(key) ||
