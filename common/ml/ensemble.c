@@ -49,6 +49,9 @@ ensemble *ensemble_parse(bytes content, ferrule_error *error)
 
 uint32_t *ensemble_add_categories(ensemble *model, ensemble_node *split, uint32_t count)
 {
+    enum { MOST_WORDS = 1 << 24 };
+    if (count > ENSEMBLE_MAX_CATEGORY / 32 || model->category_words->len > MOST_WORDS)
+        return NULL;
     split->categorical = true;
     split->categories = model->category_words->len;
     g_array_set_size(model->category_words, split->categories + 1 + count);

@@ -60,10 +60,11 @@ static bool read_categories(model_reader *reader, size_t set, loose_node *loose)
 {
     size_t start = index_of(cell(reader, CATEGORY_STARTS, set));
     size_t end = index_of(cell(reader, CATEGORY_STARTS, set + 1));
-    if (start > end || end > reader->columns[CATEGORY_WORDS]->len ||
-        end - start > ENSEMBLE_MAX_CATEGORY / 32)
+    if (start > end || end > reader->columns[CATEGORY_WORDS]->len)
         return false;
     uint32_t *words = ensemble_add_categories(reader->model, &loose->node, (uint32_t)(end - start));
+    if (!words)
+        return false;
     for (size_t word = start; word < end; word++)
         *words++ = index_of(cell(reader, CATEGORY_WORDS, word));
     *loose = (loose_node){loose->node, true, loose->right, loose->left};

@@ -15,7 +15,8 @@ typedef struct {
 MUST_CHECK bool ensemble_add_tree(ensemble *model, const loose_node *nodes, size_t count,
                                   uint32_t class_index);
 
-/* Makes `split` categorical, and returns its `count` words of bits to be filled in. */
+/* Makes `split` categorical, and returns its `count` words of bits to be filled in; or NULL, if the
+ * model has too many. */
 uint32_t *ensemble_add_categories(ensemble *model, ensemble_node *split, uint32_t count);
 
 MUST_CHECK bool ensemble_read_lightgbm(ensemble *model, bytes text, ferrule_error *error);

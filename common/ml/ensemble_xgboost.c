@@ -33,9 +33,10 @@ static bool read_categories(ensemble *model, const json_t *tree, size_t set, ens
     uint32_t highest = 0;
     for (size_t index = start; index < end && highest < ENSEMBLE_MAX_CATEGORY; index++)
         highest = MAX(highest, index_at(tree, "categories", index));
-    if (highest >= ENSEMBLE_MAX_CATEGORY)
-        return false;
+
     uint32_t *words = ensemble_add_categories(model, split, highest / 32 + 1);
+    if (!words)
+        return false;
     for (size_t index = start; index < end; index++) {
         uint32_t category = index_at(tree, "categories", index);
         words[category / 32] |= 1U << category % 32;

@@ -33,8 +33,8 @@ static xgboost_booster train(float *rows)
             row[column] = (float)random_normal(&random);
         row[0] = (float[]){0, NAN, row[0]}[index % 3];
         row[3] = (float)random_below(&random, 8);
-        labels[index] =
-            (isnan(row[0]) ? 1 : row[0]) + row[1] * row[2] + ((int)row[3] % 3 == 1) > 0.7F;
+        float category = (int)row[3] % 3 == 1 ? 1 : 0;
+        labels[index] = (isnan(row[0]) ? 1 : row[0]) + row[1] * row[2] + category > 0.7F ? 1 : 0;
     }
     g_auto(xgboost_matrix) matrix = NULL;
     xgboost_booster handle;

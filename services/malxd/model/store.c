@@ -57,6 +57,10 @@ bool model_pull(const char *name, const char *url, const char *path, progress *b
                             .max_bytes = LARGEST_MODEL,
                             .bar = bar,
                             .activity = "fetching the model"};
-    return make_folder_for(path, error) &&
-           http_download(&request, path, MODEL_OFFICIAL_SHA256, error);
+    if (!make_folder_for(path, error))
+        return false;
+    return http_download(&request, path, MODEL_OFFICIAL_SHA256, error) ||
+           error_set(error, error->status,
+                     "%s; or copy the model here, and run: ferrule malware model import FILE",
+                     error->message);
 }
