@@ -133,6 +133,8 @@ def test_nmap(stocked):
         <cpe>cpe:/a:thttp:thttpd:2.25b</cpe></service></port>
       <port protocol="tcp" portid="81"><state state="open"/>
         <service name="http" product="TP-Link TL-GW100 http config" version="1.10"/></port>
+      <port protocol="tcp" portid="102"><state state="open"/><script id="s7-info">
+        <elem key="Module Type">CPU 315-2 DP</elem><elem key="Version">3.2.6</elem></script></port>
       <port protocol="tcp" portid="82"><state state="closed"/><service product="x"/></port></ports>
       <os><osmatch accuracy="98"><osclass><cpe>cpe:/h:tp-link:tl-gw100n:1</cpe></osclass></osmatch>
       </os></host>
@@ -140,7 +142,8 @@ def test_nmap(stocked):
     <host><status state="down"/><address addr="192.0.2.3" addrtype="ipv4"/></host></nmaprun>"""
     assert [(*device["names"], numbers(device)) for device in assess_file(stocked, scan)] == [
         ("192.0.2.1 80/tcp", [1008]),
-        ("192.0.2.1 81/tcp", [1006, 1003]),
+        ("192.0.2.1 81/tcp", [1005, 1009, 1006, 1003]),
+        ("192.0.2.1 102/tcp", []),
         ("192.0.2.1", [1007]),
         ("192.0.2.2", []),
     ]

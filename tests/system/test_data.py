@@ -58,6 +58,10 @@ def test_a_bundle_carries_everything_to_another_site(site, sources):
     site.run("data", "export", "all.bundle")
     assert counts(site, "import", "all.bundle", "--dir", "far") == COUNTS
     assert listed(site, "--dir", "far") == listed(site) != {}
+    damaged = bytearray((site.work / "all.bundle").read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    (site.work / "all.bundle").write_bytes(damaged)
+    assert "download it again" in site.run("data", "import", "all.bundle", status=2).stderr
 
 
 def test_newer_entries_replace_older_ones_and_rejected_ones_go(site, sources):

@@ -42,16 +42,19 @@ static void add_script(xml_listing *listing, const xml_node *script, const char 
                               script_value(listing, script, "revision"), NULL, NULL, false});
 }
 
-/* The version is the program's. A service's other CPEs name the box or the system under it. */
+/* A service's version may be its web server's as well as the firmware's. So it counts only where
+ * nmap has put it in a CPE. */
 static void add_service(xml_listing *listing, const xml_node *service, const char *name)
 {
-    const char *product = xml_attribute(service, "product"),
-               *version = xml_attribute(service, "version");
+    const char *product = xml_attribute(service, "product");
     const xml_node *cpe;
-    XML_EACH (cpe, service, "cpe")
-        add(listing, (device){.name = name, .cpe = xml_text(listing->tree, cpe)});
-    if (*product && !xml_child(service, "cpe"))
-        add(listing, (device){.name = name, .firmware = version, .text = product});
+    XML_EACH (cpe, service, "cpe") {
+        const char *text = xml_text(listing->tree, cpe);
+        add(listing, (device){.name = name, .cpe = text});
+        product = g_str_has_prefix(text, "cpe:/o") ? product : "";
+    }
+    if (*product)
+        add(listing, (device){.name = name, .text = product});
 }
 
 static void add_ports(xml_listing *listing, const xml_node *host, const char *address)

@@ -161,9 +161,10 @@ void findings_add(assessor *expert, const designation *found, const GPtrArray *m
                          : listed->len ? "known CVEs"
                          : leads->len  ? "leads only"
                                        : "no evidence";
-    json_object_update_new(entry,
-                           json_pack("{ss si si so so sO}", "status", status, "exploited",
-                                     exploited, "ruled_out", ruled_out, "cves", in_order(listed),
-                                     "leads", in_order(leads), "similar_products", found->similar));
+    json_object_update_new(
+        entry, json_pack("{ss so si so so sO}", "status", status, "exploited",
+                         expert->knows_exploited ? json_integer(exploited) : json_null(),
+                         "ruled_out", ruled_out, "cves", in_order(listed), "leads", in_order(leads),
+                         "similar_products", found->similar));
     json_object_set_new(entry, "actions", actions_for(found, entry));
 }

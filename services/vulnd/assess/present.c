@@ -85,6 +85,13 @@ static char *title_of(const json_t *entry)
     return g_string_free(title, FALSE);
 }
 
+static char *count_exploited(const json_t *entry)
+{
+    return json_is_integer(json_object_get(entry, "exploited"))
+               ? g_strdup_printf("%d", json_whole(entry, "exploited"))
+               : g_strdup("not known");
+}
+
 static void add_cve(canvas *out, grid *cells, const json_t *cve)
 {
     const json_t *evidence = json_object_get(cve, "evidence"),
@@ -146,6 +153,8 @@ static void show_prediction(canvas *out, const json_t *predicted)
     g_autoptr(grid) cells = grid_new("weakness|name|probability|from the words");
     const json_t *guess;
     JSON_EACH (guess, predicted, "cwes") {
+        if (json_number_value(json_object_get(guess, "p")) < 0.01)
+            break;
         g_autofree char *words = join(guess, "words", NULL);
         grid_add(cells, "%s", json_text(guess, "id"));
         add_long(out, cells, json_text(guess, "name"), TERMINAL_CELL);
@@ -202,14 +211,15 @@ static void show_verdict(canvas *out, const json_t *entry)
 {
     g_autofree char *names = join(entry, "names", NULL),
                     *similar = join(entry, "similar_products", "model");
+    g_autofree char *exploited = count_exploited(entry);
     const json_t *action;
     if (*names)
         say(out, "Listed as: %s", names);
     if (*json_text(entry, "text"))
         say(out, "Described as: %s", json_text(entry, "text"));
     if (size_of(entry, "cves"))
-        say(out, "Known CVEs: %zu. On CISA's exploited list: %d.", size_of(entry, "cves"),
-            json_whole(entry, "exploited"));
+        say(out, "Known CVEs: %zu. On CISA's exploited list: %s.", size_of(entry, "cves"),
+            exploited);
     else
         say(out, "No evidence: the data holds no CVE for this device as given. That does not show "
                  "it to be secure.");
@@ -243,11 +253,12 @@ static void show_overview(canvas *out, const json_t *assessment)
     const json_t *entry;
     JSON_EACH (entry, assessment, "devices") {
         g_autofree char *title = title_of(entry), *names = join(entry, "names", NULL);
+        g_autofree char *exploited = count_exploited(entry);
         add_long(out, cells, title, TERMINAL_CELL);
         grid_add(cells, "%d", json_whole(entry, "count"));
         grid_add(cells, "%s", json_text(entry, "status"));
         grid_add(cells, "%zu", size_of(entry, "cves"));
-        grid_add(cells, "%d", json_whole(entry, "exploited"));
+        grid_add(cells, "%s", exploited);
         add_long(out, cells, names, TERMINAL_CELL);
     }
     g_autofree char *caption =

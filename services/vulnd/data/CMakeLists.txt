@@ -8,9 +8,9 @@ ferrule_library(data_store SOURCES catalogue.c database.c sources.c store.c
 ferrule_library(data_feed SOURCES draft.c feed.c feed_json.c feed_table.c feed_xml.c
                 LINK data_text PkgConfig::archive PkgConfig::jansson)
 ferrule_library(data_import SOURCES import.c store_writer.c
-                LINK data_feed data_store PkgConfig::zlib)
+                LINK data_feed data_store)
 ferrule_library(data_sync SOURCES sync.c sync_list.c sync_nvd.c sync_staging.c
-                LINK data_import io_http)
+                LINK data_import io_http PkgConfig::zlib)
 ferrule_program(ferrule-data SOURCES main.c LINK data_sync)
 
 ferrule_test(names LINK data_text)

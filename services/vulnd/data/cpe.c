@@ -37,5 +37,5 @@ bool cpe_parse(char *text, cpe_name *name)
     name->product = take_field(&text, is_uri);
     name->version = take_field(&text, is_uri);
     name->update = take_field(&text, is_uri);
-    return strlen(part) == 1 && strchr("aoh", *part) && *name->product;
+    return strlen(part) == 1 && strchr("aoh", *part) && *name->vendor;
 }

@@ -1,9 +1,10 @@
 #include "services/vulnd/data/import.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "common/runtime/command.h"
 #include "common/sdk/member/file.h"
@@ -92,17 +93,31 @@ bool import_files(const char *folder, const import_request *request, ferrule_err
     return done;
 }
 
+/* ZIP rather than gzip, since libarchive checks only ZIP's checksum when it reads one. */
 static bool compress_file(const char *from, const char *to, ferrule_error *error)
 {
     g_autoptr(GMappedFile) source = g_mapped_file_new(from, FALSE, NULL);
     if (!source)
         return file_fail(error, "read", from);
-    gzFile out = gzopen(to, "wb3e");
-    if (!out)
-        return file_fail(error, "write", to);
     size_t size = g_mapped_file_get_length(source);
-    bool written = gzfwrite(g_mapped_file_get_contents(source), 1, size, out) == size;
-    return (gzclose(out) == Z_OK && written) || file_fail(error, "write", to);
+    struct archive *out = archive_write_new();
+    struct archive_entry *member = archive_entry_new();
+    archive_entry_set_pathname(member, STORE_FILE);
+    archive_entry_set_mode(member, AE_IFREG | 0644);
+    archive_entry_set_size(member, (la_int64_t)size);
+    archive_write_set_format_zip(out);
+    bool written =
+        archive_write_set_options(out, "compression-level=3") == ARCHIVE_OK &&
+        archive_write_open_filename(out, to) == ARCHIVE_OK &&
+        archive_write_header(out, member) == ARCHIVE_OK &&
+        archive_write_data(out, g_mapped_file_get_contents(source), size) == (la_ssize_t)size &&
+        archive_write_close(out) == ARCHIVE_OK;
+    if (!written)
+        error_format(error, FERRULE_SYSTEM, "cannot write %s: %s", to,
+                     g_strerror(archive_errno(out)));
+    archive_entry_free(member);
+    archive_write_free(out);
+    return written;
 }
 
 bool import_write_bundle(const char *folder, const char *path, ferrule_error *error)

@@ -137,8 +137,9 @@ bool name_starts(const char *text, const char *key)
 
 const char *name_find(const char *text, const char *key, const char **end)
 {
-    for (const char *at = text; *key && *at; at++) {
-        if (g_ascii_tolower(*at) != *key || (at > text && g_ascii_isalnum(at[-1])))
+    const char initials[] = {*key, g_ascii_toupper(*key), '\0'};
+    for (const char *at = text; (at = strpbrk(at, initials)); at++) {
+        if (at > text && g_ascii_isalnum(at[-1]))
             continue;
         const char *after = spelt_at(at, key);
         if (after && ends_name(after)) {

@@ -151,13 +151,14 @@ static void add_claim(database *base, int64_t entry, const product_entry *produc
 static void add_claims(database *base, int64_t id, const cve_entry *entry, GString *vendors,
                        GString *subject)
 {
+    const char *spelling = NULL;
     g_autofree char *vendor = NULL;
     for (size_t index = 0; index < entry->product_count; index++) {
         const product_entry *product = &entry->products[index];
         if (product->role == PRODUCT_PLATFORM && product->part != 'h')
             continue; /* a flaw in a program is not one of the system that it runs on */
-        if (!vendor || strcmp(product->vendor, product[-1].vendor) != 0 ||
-            product[-1].role == PRODUCT_PLATFORM) {
+        if (g_strcmp0(product->vendor, spelling) != 0) {
+            spelling = product->vendor;
             g_free(vendor);
             vendor = name_vendor(product->vendor);
             if (*vendor)

@@ -96,6 +96,9 @@ static void take(void *context, const cve_entry *entry)
 
     guint place = has_id ? GPOINTER_TO_UINT(g_hash_table_lookup(all->by_id, entry->id)) : 0;
     labelled_text *earlier = place ? &g_array_index(all->texts, labelled_text, place - 1) : NULL;
+    if (earlier && earlier->from_nvd == item.from_nvd &&
+        strcmp(earlier->text, entry->description) == 0)
+        add_labels(all, earlier, entry->cwes); /* a table with a row for each label */
     if (earlier && earlier->from_nvd >= item.from_nvd)
         return;
     item.text = g_string_chunk_insert(all->strings, entry->description);
