@@ -29,9 +29,8 @@ static bool resolve(sim_target *target, int port, ferrule_error *error)
         return error_set(error, FERRULE_UNREACHABLE, "cannot find %s: %s", target->host,
                          gai_strerror(status));
     const addrinfo *chosen = all;
-    while (chosen && chosen->ai_family != AF_INET)
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    chosen = chosen ? chosen : all;
     memcpy(&target->address, chosen->ai_addr, target->address_size = chosen->ai_addrlen);
     return true;
 }

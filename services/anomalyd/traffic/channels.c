@@ -127,7 +127,7 @@ static void judge_case(traffic_watch *watch, atlas_topic *topic, const char *sen
     family->switches = family->switches << 1 | switched;
     if (!switched || __builtin_popcount(family->switches) < CASE_SWITCHES)
         return;
-    merged both;
+    merged both = {0};
     merge(topic, before, ATLAS_HISTORY - (unsigned)__builtin_clz(family->switches), false, &both);
     if (both.count > 1)
         report(watch, &(channel){TRAFFIC_CASE_CHANNEL, family->key, topic, before, sender,
@@ -157,9 +157,9 @@ static void find_twin(traffic_watch *watch, atlas_topic *topic, atlas_kin kin, c
     own->data = topic;
     g_queue_push_head_link(suspects, own);
     const GList *link = own->next;
+    merged both = {0};
     for (int tried = 0; link && tried < MAX_CANDIDATES; link = link->next, tried++) {
         const atlas_topic *twin = link->data;
-        merged both;
         merge(topic, twin, WINDOW, true, &both);
         if (!shares_a_clock(&both))
             continue;
