@@ -122,6 +122,7 @@ int main(void)
         CASES("numbers"),
         CASES("parsing"),
         CASES("pointers"),
+        CASES("programs"),
         cmocka_unit_test(users_rules_extend_the_built_in_ones),
         cmocka_unit_test(bad_rules_are_refused_by_line),
     };

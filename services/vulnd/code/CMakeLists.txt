@@ -10,7 +10,7 @@ ferrule_library(code_parse
 ferrule_embed(code_default_rules ${CMAKE_CURRENT_SOURCE_DIR}/engine/default.rules)
 set(engine_sources
     access.c arithmetic.c call.c checks.c constraint.c conversion.c engine.c evaluate.c execute.c
-    explore.c heap.c library.c library_copy.c library_format.c library_search.c loop.c memory.c
+    explore.c heap.c library.c library_copy.c library_format.c library_resource.c library_search.c library_taint.c loop.c memory.c
     names.c pattern.c pattern_call.c pattern_crypto.c pattern_loop.c pattern_result.c pattern_secret.c race.c
     recursion.c report.c rules.c taint.c text.c truth.c value.c variable.c)
 list(TRANSFORM engine_sources PREPEND engine/)

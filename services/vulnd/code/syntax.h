@@ -98,6 +98,9 @@ typedef enum {
     TYPE_NAMED,  /* a typedef's name, or a tag as "struct x": see code_program_resolve */
 } code_type_kind;
 
+/* How the name of an anonymous struct or union, as a member, starts. */
+#define CODE_ANONYMOUS "<"
+
 /* A variable, parameter or member. */
 typedef struct code_variable {
     const char *name; /* NULL if it has none */

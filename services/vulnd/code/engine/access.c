@@ -16,6 +16,8 @@ bool access_test_pointer(machine *state, value pointer)
         /* How another file's function fails is a guess about its contract. */
         state->frame->guesses += thing->is_null && machine_unit(state) != state->home;
         state->done.input_forks += thing->is_fresh_input;
+        if (thing->is_null && thing->seeks_dots)
+            taint_note_search(state, thing->alias->taint, ".");
         if (thing->is_null && thing->replaced)
             thing->replaced->is_released = false;
     }
@@ -367,6 +369,17 @@ static void check_union(machine *state, place record, const char *name, bool wri
     }
 }
 
+/* The anonymous struct or union in which a member lies; or NULL. */
+static const code_variable *find_anonymous(const code_type *record, const char *name)
+{
+    for (const code_variable *member = record->members; member; member = member->next) {
+        if (member->name && *member->name == *CODE_ANONYMOUS &&
+            (code_type_member(member->type, name) || find_anonymous(member->type, name)))
+            return member;
+    }
+    return NULL;
+}
+
 place access_member(machine *state, place record, const char *name, bool writes)
 {
     object *thing = record.base;
@@ -377,6 +390,9 @@ place access_member(machine *state, place record, const char *name, bool writes)
         record = find_record(state, record);
         check_record_type(state, record, name);
     }
+    const code_variable *anonymous = find_anonymous(record.type, name);
+    if (anonymous)
+        return access_member(state, memory_member(state, record, anonymous->name), name, writes);
     if (record.type->is_union && at_start)
         check_union(state, record, name, writes);
     /* A short allocation may be meant, so only an element that starts outside is wrong. */

@@ -42,6 +42,8 @@ value arithmetic_convert(machine *state, value number, const code_type *type)
     /* Only input is expected to be out of range. A length or a character keeps its identity. */
     range limits = range_of_type(type), own = value_range(number);
     bool is_same = number.type->size == type->size && number.type->is_unsigned == type->is_unsigned;
+    if (type->is_unsigned && number.symbol->role == ROLE_CHARACTER && !number.offset)
+        assume(state, OP_GREATER_EQUAL, number, value_size(0));
     if (is_same || !value_is_driven(number) || number.symbol->role || is_within(own, limits))
         return value_typed(number, type);
     if (type->is_unsigned && own.high <= limits.high) {

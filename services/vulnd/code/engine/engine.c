@@ -39,7 +39,8 @@ static void explore_function(machine blank, const code_function *function)
             break;
     }
     if (is_cut_short)
-        code_results_undetermined(blank.results, function, "it has too many paths to try every branch");
+        code_results_undetermined(blank.results, function,
+                                  "it has too many paths to try every branch");
     if (wants_patience) {
         blank.is_patient = true;
         explorer_focus(blank.explorer, function);
@@ -57,6 +58,20 @@ static bool is_newly_seen(const code_function *function, const code_unit *first_
             return true;
     }
     return false;
+}
+
+/* A loop that allocates without a limit leaks as well, and one finding says enough. */
+static void demote_explained_leaks(code_results *results)
+{
+    code_results_settle(results);
+    for (guint i = 1; i < results->findings->len; i++) {
+        code_finding *leak = results->findings->pdata[i - 1];
+        const code_finding *next = results->findings->pdata[i];
+        if (next->cwe == checks[CHECK_UNBOUNDED_ALLOCATION].cwe &&
+            next->confidence >= leak->confidence && next->line == leak->line &&
+            g_str_has_suffix(leak->rule, "-leak") && g_str_equal(next->path, leak->path))
+            leak->confidence = CONFIDENCE_LOW;
+    }
 }
 
 void code_analyse_in(const code_program *program, const code_rules *rules, const code_unit *unit,
@@ -86,6 +101,7 @@ void code_analyse_in(const code_program *program, const code_rules *rules, const
     pattern_own_algorithms(&scope);
     for (guint i = 0; i < chosen->len; i++)
         explore_function(blank, chosen->pdata[i]);
+    demote_explained_leaks(results);
 }
 
 void code_analyse(const code_rules *rules, const code_unit *unit, code_results *results)
@@ -93,6 +109,5 @@ void code_analyse(const code_rules *rules, const code_unit *unit, code_results *
     g_autoptr(code_program) program = code_program_new(&unit, 1);
     g_autoptr(code_results) own = code_results_new();
     code_analyse_in(program, rules, unit, NULL, own);
-    code_results_settle(own);
     code_results_merge(results, own);
 }

@@ -68,12 +68,18 @@ static value evaluate_stored(machine *state, const code_node *node)
     return access_read(state, from);
 }
 
-/* `&p->member` reads nothing, and offsetof is written with a null `p`. */
+/* `&p[i]` reads nothing, and offsetof is written with a null `p`. */
 static value evaluate_address(machine *state, const code_node *node)
 {
     const code_node *operand = node->first;
     if (operand->kind == NODE_MEMBER && code_node_uncast(operand->first)->kind == NODE_INTEGER)
         return value_unknown(state, &code_unknown_type);
+    if (operand->kind == NODE_INDEX &&
+        code_program_type_of(state->program, machine_unit(state), operand->first)->kind ==
+            TYPE_POINTER) {
+        value array = evaluate(state, operand->first);
+        return arithmetic_advance(state, array, evaluate(state, operand->first->next));
+    }
     place at = evaluate_place(state, operand, true);
     if (operand->kind == NODE_MEMBER && at.base->parent)
         at.base->parent->live_member = NULL;

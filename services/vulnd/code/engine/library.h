@@ -13,6 +13,12 @@ effect_handler library_reads, library_writes, library_moves, library_fills, libr
     library_writes_string, library_copies, library_appends, library_duplicates;
 effect_handler library_measures, library_compares, library_searches, library_spans, library_splits,
     library_parses, library_resolves;
+effect_handler library_source, library_sink, library_sanitises, library_propagates, library_exposes,
+    library_secret, library_derives, library_classifies;
+effect_handler library_exits, library_allocates, library_allocates_stack, library_zeroed,
+    library_reallocates, library_frees, library_opens, library_closes, library_uses, library_keeps,
+    library_sets, library_checks_file, library_uses_file, library_starts_thread, library_joins,
+    library_locks, library_consumes;
 effect_handler library_prints, library_formats, library_scans;
 
 /* The argument that an effect's operand names, counted from 0 among the operands. An absent one

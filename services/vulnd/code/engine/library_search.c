@@ -114,7 +114,10 @@ void library_searches(machine *state, call *made, const effect *applied)
         taint_clear(state, value_taint(sought), SINK_ANY);
     else if (set)
         taint_note_search(state, value_taint(sought), set);
-    note_examined(state, text.base->taint, value_is_constant(sought) ? single : text_known(sought));
+    /* Having found dots, and perhaps removed them once, a program is no safer than before. */
+    const char *against = value_is_constant(sought) ? single : text_known(sought);
+    bool seeks_dots = against && strstr(against, "..");
+    note_examined(state, text.base->taint, seeks_dots ? NULL : against);
     const char *needle = g_str_has_suffix(made->name, "str") ? text_known(sought) : NULL;
     value found = made->count == 2
                       ? position_in(state, text, needle ? (int64_t)strlen(needle) : 1)
@@ -122,10 +125,13 @@ void library_searches(machine *state, call *made, const effect *applied)
     if (found.symbol && sought.base && !text_known(sought))
         found.symbol->is_hedged = true;
     made->result = found;
+    if (!found.base && seeks_dots)
+        taint_note_search(state, text.base->taint, ".");
     if (!found.base)
         return;
     made->result = memory_nullable(state, found);
     made->result.base->is_seldom_null = !(text.base->taint & TAINT_INPUT);
+    made->result.base->seeks_dots = seeks_dots;
     made->result.base->is_guess = !((text.base->taint | taint_of(sought)) & TAINT_INPUT);
     made->result.base->history = event_new(state, NULL, "gives null if it finds nothing");
 }
@@ -205,4 +211,63 @@ void library_resolves(machine *state, call *made, const effect *applied)
     input *first = taint_input(state, path->taint);
     if (first)
         first->is_resolved = true;
+}
+
+void library_derives(machine *state, call *made, const effect *applied)
+{
+    value operand = library_length(state, made, applied, 0);
+    if (!operand.symbol && g_str_has_prefix(made->name, "to") &&
+        operand.offset == (char)operand.offset) {
+        char (*change)(char) = made->name[2] == 'l' ? g_ascii_tolower : g_ascii_toupper;
+        made->result = value_constant(change((char)operand.offset), &code_int_type);
+        return;
+    }
+    made->result = value_derive(state, OP_NONE, operand, value_size(g_str_hash(made->name)));
+    symbol *derived = made->result.symbol;
+    made->result.type = operand.type;
+    /* Swapping an unsigned number's bytes keeps its range. */
+    if (operand.type->is_unsigned) {
+        assume(state, OP_GREATER_EQUAL, made->result, value_size(0));
+        assume(state, OP_LESS_EQUAL, made->result, value_size(range_of_type(operand.type).high));
+        derived->is_driven = value_is_driven(operand);
+    }
+}
+
+static bool assume_in_class(machine *state, value character, GAsciiType members)
+{
+    range span = {1, INT8_MAX};
+    while (!(g_ascii_table[span.low] & members))
+        span.low++;
+    while (!(g_ascii_table[span.high] & members))
+        span.high--;
+    return assume(state, OP_GREATER_EQUAL, character, value_size(span.low)) &&
+           assume(state, OP_LESS_EQUAL, character, value_size(span.high));
+}
+
+void library_classifies(machine *state, call *made, const effect *applied)
+{
+    value character = library_length(state, made, applied, 0);
+    static const struct {
+        const char *name;
+        GAsciiType members;
+    } classes[] = {{"isalnum", G_ASCII_ALNUM}, {"isalpha", G_ASCII_ALPHA},
+                   {"isdigit", G_ASCII_DIGIT}, {"isxdigit", G_ASCII_XDIGIT},
+                   {"islower", G_ASCII_LOWER}, {"isupper", G_ASCII_UPPER},
+                   {"ispunct", G_ASCII_PUNCT}, {"isspace", G_ASCII_SPACE},
+                   {"isprint", G_ASCII_PRINT}, {"isgraph", G_ASCII_GRAPH}};
+    GAsciiType members = G_ASCII_ALNUM;
+    for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
+        members = g_str_equal(made->name, classes[i].name) ? classes[i].members : members;
+    if (state->open_loops && !(members & (G_ASCII_SPACE | G_ASCII_PRINT | G_ASCII_GRAPH)))
+        taint_clear(state, value_taint(character), SINK_ANY);
+    bool is_member = g_ascii_table[(guchar)character.offset] & members;
+    if (character.symbol) {
+        value verdict = value_derive(state, OP_NONE, character, value_size(members));
+        verdict.symbol->is_expected = character.symbol->is_expected;
+        is_member = decide(state, OP_UNEQUAL, verdict, value_size(0));
+        state->stopped |= is_member && !assume_in_class(state, character, members);
+        if (is_member && character.symbol->role == ROLE_CHARACTER)
+            text_learn(state, character.symbol);
+    }
+    made->result = value_constant(is_member, &code_int_type);
 }

@@ -5,6 +5,7 @@
  * `for (i = 0; i <= 1000; i++) a[i] = 0` is seen to reach a[1000] in a few rounds, and two counters
  * that move together stay together. */
 #include "services/vulnd/code/engine/execute.h"
+#include "services/vulnd/code/engine/names.h"
 #include "services/vulnd/code/engine/report.h"
 #include "services/vulnd/code/engine/taint.h"
 
@@ -200,6 +201,19 @@ static bool reads_memory(const code_node *node, void *context)
            (node->kind == NODE_NAME && (!node->variable || node->variable->is_static));
 }
 
+static bool tests_memory(const code_node *node, void *context)
+{
+    (void)context;
+    return node->kind == NODE_IF && code_node_find(node->first, reads_memory, NULL);
+}
+
+static bool is_wait(const code_node *node, void *context)
+{
+    (void)context;
+    return code_node_callee(node) &&
+           name_has_word(code_node_callee(node), "sleep usleep msleep nanosleep delay");
+}
+
 /* Firmware halts in an empty endless loop, and waits in one for an interrupt to set a flag. */
 static void report_unending(machine *state, const code_node *node, const char *why)
 {
@@ -210,6 +224,11 @@ static void report_unending(machine *state, const code_node *node, const char *w
                      code_node_find(is_constant ? body : condition, reads_memory, NULL);
     code_confidence confidence = path_confidence(state);
     if ((is_constant && is_idle) || (is_shared && (state->done.guesses || state->threads.started)))
+        confidence = CONFIDENCE_LOW;
+    if (code_node_find(body, is_wait, NULL) &&
+        (is_constant
+             ? !code_node_find(body, is_exit, state) || code_node_find(body, tests_memory, NULL)
+             : code_node_find(condition, reads_memory, NULL) != NULL))
         confidence = CONFIDENCE_LOW;
     state->node = is_constant ? node : condition;
     report(state, CHECK_INFINITE_LOOP, MIN(confidence, CONFIDENCE_MEDIUM), NULL,

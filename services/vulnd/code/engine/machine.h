@@ -124,46 +124,73 @@ typedef enum { FAMILY_MALLOC, FAMILY_NEW, FAMILY_NEW_ARRAY } heap_family;
 
 struct object {
     uint8_t kind;
-    uint8_t blank; /* what is there where no cell is */
-    uint8_t family;
-    uint8_t cell_count;
-    bool has_size, has_length;
-    bool is_unterminated; /* it was filled with bytes that may hold no NUL */
-    bool may_be_null, is_seldom_null, is_null, is_released, has_escaped;
-    bool is_volatile, is_atomic, is_constant;
-    bool is_reported, is_raced, is_marked, is_first_member;
-    bool is_option; /* getopt's optarg */
-    bool is_held;   /* a local of the first frame points to it at the end */
-    bool is_counter, is_surrendered, is_sql;
-    bool is_named_by_user; /* a handle on any file that the program's user chose */
-    bool is_padded;        /* zeros follow its string */
-    bool was_measured;     /* it had a length once, so tests on that may have been forgotten */
-    bool is_transformed;   /* it has been encrypted or hashed in place */
-    bool is_file;          /* a handle that was opened by path */
-    bool is_guess;         /* a nullable pointer of which nothing says that it can be null */
-    bool is_fresh_input;   /* a nullable pointer that says whether more input came */
-    bool has_prefix;       /* its text starts with something other than input */
-    uint32_t id, epoch, thread;
-    uint32_t frame;             /* that a local belongs to; or whose test found this to be null */
-    const char *name;           /* of its variable, member or function; or NULL */
-    const code_type *type;      /* what it is known to hold; or NULL */
-    const code_type *stored_as; /* failing that, how it was first filled; or NULL */
-    object *parent;             /* of a member */
-    object *alias;              /* a nullable pointer into this one: see memory_settle */
-    value alias_at;
-    object *file;     /* that a handle has open, if other threads can open it too */
-    object *replaced; /* by realloc; it lives on if this turns out null */
-    const code_function *function;
-    const code_variable *live_member; /* of a union */
-    value size, length;               /* the latter of the string at its start */
-    int64_t solid;                    /* how many bytes at its start are known not to be NUL */
-    const char *text;                 /* that string, if it is known */
-    taint taint;
-    cell *cells;
-    const event *history, *unterminated_by;
-    symbol *descriptor;
-    struct touch *accesses;
+    uint32_t id;
+    uint32_t frame;   /* that a local belongs to; or whose test found this to be null */
+    const char *name; /* of its variable, member or function; or NULL */
+    const event *history;
+    const code_function *function; /* that it is */
+    object *parent;                /* of a member */
     object *older;
+    bool is_first_member;
+    bool is_reported; /* it has had its finding on this path */
+    bool is_marked;   /* by a walk */
+
+    /* What it holds. */
+    cell *cells;
+    uint8_t cell_count;
+    uint8_t blank;                    /* what is there where no cell is */
+    uint32_t epoch;                   /* of a global's cells */
+    const code_type *type;            /* as declared; or NULL */
+    const code_type *stored_as;       /* failing that, how it was first filled; or NULL */
+    const code_variable *live_member; /* of a union */
+    value size;
+    bool has_size;
+    bool is_volatile, is_constant;
+    bool is_counter; /* it is counted up or down, and is not a local */
+    bool is_option;  /* getopt's optarg */
+
+    /* The string at its start. */
+    value length;
+    const char *text; /* if it is known */
+    int64_t solid;    /* how many bytes are known not to be NUL */
+    const event *unterminated_by;
+    bool has_length;
+    bool was_measured;    /* tests on an earlier length may have been forgotten */
+    bool is_unterminated; /* it was filled with bytes that may hold no NUL */
+    bool is_padded;       /* zeros follow it */
+
+    /* Where that came from. */
+    taint taint;
+    bool has_prefix;     /* it starts with something other than input */
+    bool is_sql;         /* it starts as a statement does */
+    bool is_transformed; /* it has been encrypted or hashed in place */
+
+    /* Whether the pointer to it is null. One that may be null, but leads into an object that is
+     * surely there, has an object of its own, with that one as its `alias`. */
+    object *alias;
+    value alias_at;
+    bool may_be_null, is_null;
+    bool is_seldom_null; /* so an untested use is only a doubt */
+    bool is_guess;       /* nothing says that it can be null */
+    bool is_fresh_input; /* it says whether more input came */
+    bool seeks_dots;     /* it is null if a path has no ".." */
+
+    /* The life of an allocation or handle. */
+    uint8_t family;
+    object *replaced; /* by realloc; it lives on if this turns out null */
+    symbol *descriptor;
+    bool is_released;
+    bool has_escaped;      /* something that is not tracked may point to it */
+    bool is_surrendered;   /* unseen code may have released it */
+    bool is_held;          /* a local of the first frame points to it at the end */
+    bool is_file;          /* it was opened by path */
+    bool is_named_by_user; /* and the program's user chose that freely */
+
+    /* Threads. */
+    uint32_t thread; /* that made it */
+    struct touch *accesses;
+    object *file; /* that a handle has open, if other threads can open it too */
+    bool is_atomic, is_raced;
 };
 
 /* Counts of what a path has done, so that two moments can be compared. */

@@ -91,11 +91,10 @@ value text_follow(machine *state, value pointer, const code_node *expression)
 {
     pointer = access_follow(state, pointer, expression);
     object *thing = pointer.base;
-    if (thing->type && (thing->type->kind == TYPE_REAL ||
-                        (thing->type->kind == TYPE_INTEGER && thing->type->size > 1)))
+    const code_type *held = thing->type ? thing->type : thing->has_length ? NULL : thing->stored_as;
+    if (held && (held->kind == TYPE_REAL || (held->kind == TYPE_INTEGER && held->size > 1)))
         report(state, CHECK_TYPE_CONFUSION, path_confidence(state), NULL,
-               "%s holds %s, and is used as a string", quote_object(state, thing),
-               thing->type->name);
+               "%s holds %s, and is used as a string", quote_object(state, thing), held->name);
     if (thing->is_unterminated && !thing->is_reported) {
         report(state, CHECK_OUT_OF_BOUNDS_READ, MIN(path_confidence(state), CONFIDENCE_MEDIUM),
                thing->unterminated_by, "%s is read as a string, but may have no terminator",

@@ -183,7 +183,7 @@ static void size_variable_array(machine *state, object *array)
 
 void variable_declare(machine *state, const code_variable *variable)
 {
-    if (variable->is_static)
+    if (variable->is_static || variable->slot >= state->frame->function->slots)
         return;
     if (variable->type->kind == TYPE_REFERENCE && variable->initialiser)
         memory_surrender(evaluate_place(state, variable->initialiser, false));
@@ -276,7 +276,7 @@ place variable_place(machine *state, const code_node *name)
 {
     const code_variable *variable = name->variable;
     object *thing;
-    if (variable && !variable->is_static) {
+    if (variable && !variable->is_static && variable->slot < state->frame->function->slots) {
         thing = state->frame->locals[variable->slot];
         thing = thing ? thing : variable_new_local(state, variable);
     } else {

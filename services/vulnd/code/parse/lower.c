@@ -154,6 +154,8 @@ code_node *lower(lowering *state, TSNode source)
 
 void lower_bind(lowering *state, code_variable *variable)
 {
+    if (!state->function)
+        return;
     variable->slot = state->function->slots++;
     if (!variable->name)
         return;

@@ -190,6 +190,13 @@ static const code_variable **add_members(lowering *state, TSNode field, code_typ
         tail = &member->next;
         named = true;
     }
+    if (!named && specified.type->kind == TYPE_RECORD) {
+        g_autofree char *name = g_strdup_printf(CODE_ANONYMOUS "%u", ts_node_start_byte(field));
+        code_variable *member =
+            new_variable(state, lower_intern(state, name, strlen(name)), specified.type, field);
+        *tail = member;
+        return &member->next;
+    }
     record->is_irregular |= !named || ts_node_has_error(field);
     return tail;
 }
