@@ -8,8 +8,10 @@
 
 enum { BYTES_A_NAME = 4096, BYTES_TO_START = 1 << 20, BYTES_AN_ENTRY = 64, STALE_SHARE = 16 };
 
+enum { ID_HEAD = 3, ID_TAIL = 2 };
+
 /* Contexts of the table that are the baseline's own. Those of usage.h are hashes. */
-enum { ALL_FORMS = 1, ALL_FOLDED_FORMS, ALL_FOLDED_NAMES };
+enum { ALL_FORMS = 1, ALL_FOLDED_FORMS, ALL_FOLDED_NAMES, ALL_ENDINGS };
 
 struct topic_baseline {
     size_t capacity, text_size;
@@ -74,6 +76,33 @@ static identity identify(const frequency_table *counts, const char *topic, const
                       frequency_text(counts, bytes_of_text(folded))};
 }
 
+/* An id's first and last characters, as a context for its length. */
+static frequency_key id_ends(const frequency_table *counts, bytes id)
+{
+    return frequency_join(frequency_text(counts, (bytes){id.data, ID_HEAD}),
+                          frequency_text(counts, (bytes){id.data + id.size - ID_TAIL, ID_TAIL}));
+}
+
+static bool ends_with_id(const topic_form *form)
+{
+    bytes last = form->levels[form->level_count - 1].text;
+    return memchr(last.data, FORM_ID, last.size) != NULL;
+}
+
+/* A new device's id is unrelated to the known ones, or counts on from one. It is not one of them
+ * with characters put into its middle, or taken out. */
+static const char *fault_in_ids(const frequency_table *counts, const topic_form *form)
+{
+    for (size_t index = 0; index < form->id_count; index++) {
+        frequency_key ends = id_ends(counts, form->ids[index]);
+        if (frequency_total(counts, ends) && !frequency_count(counts, ends, form->ids[index].size))
+            return "has a known id, stretched or shortened";
+    }
+    if (ends_with_id(form) && !frequency_count(counts, ALL_ENDINGS, true))
+        return "ends with an id or encoded data, as no known name does";
+    return NULL;
+}
+
 static void count(topic_baseline *baseline, const char *topic, int change)
 {
     topic_form form;
@@ -83,6 +112,10 @@ static void count(topic_baseline *baseline, const char *topic, int change)
     frequency_add(baseline->counts, ALL_FOLDED_FORMS, keys.folded_form, change);
     if (frequency_add(baseline->counts, ALL_FORMS, keys.form, change))
         usage_count(baseline->counts, &form, change);
+    for (size_t index = 0; index < form.id_count; index++)
+        frequency_add(baseline->counts, id_ends(baseline->counts, form.ids[index]),
+                      form.ids[index].size, change);
+    frequency_add(baseline->counts, ALL_ENDINGS, ends_with_id(&form), change);
     baseline->changes++;
 }
 
@@ -129,7 +162,7 @@ const char *topic_fit_name(topic_fit fit)
 }
 
 /* Log-odds for each unit of a sign. docs/topics.md says how they were found. */
-static const double prior = -1.9, certain_score = 0.999;
+static const double prior = -1.9, odd_id_score = 0.99, certain_score = 0.999;
 static const struct {
     double weight;
     const char *reason;
@@ -137,7 +170,7 @@ static const struct {
     [SIGN_DEPARTS] = {0.2, "differs where this broker's names seldom do"},
     [SIGN_ODD_KIND] = {0.4, "has a number, id or word where there never was one"},
     [SIGN_ODD_DEPTH] = {0.4, "has more or fewer levels than the names beside it"},
-    [SIGN_UNMATCHED] = {1.3, "has no match in other branches, as the names beside it do"},
+    [SIGN_UNMATCHED] = {1.2, "has no match in other branches, as the names beside it do"},
     [SIGN_REJOINS] = {1.1, "follows a known name but for a part in the middle"},
     [SIGN_MOVED] = {1.0, "has a known level in a new place"},
     [SIGN_TORN] = {1.2, "has a known level without its usual parent"},
@@ -147,7 +180,7 @@ static const struct {
     [SIGN_DISPLACED] = {0.9, "has a known word at another depth"},
     [SIGN_RESHUFFLED] = {0.4, "only rearranges known words"},
     [SIGN_NEW_WORD] = {1.1, "has an unknown word"},
-    [SIGN_NOT_ENGLISH] = {0.8, "has an unknown word that is not English"},
+    [SIGN_NOT_ENGLISH] = {0.7, "has an unknown word that is not English"},
     [SIGN_GARBLED] = {1.0, "garbles a known word"},
     [SIGN_SCRAPS] = {0.7, "has a word made of scraps of known ones"},
     [SIGN_STUTTERS] = {1.7, "has the same word or level twice running"},
@@ -194,11 +227,15 @@ topic_verdict topic_baseline_judge(const topic_baseline *baseline, const char *t
     if (frequency_count(counts, ALL_FOLDED_NAMES, keys.folded_name) ||
         (!sibling && frequency_count(counts, ALL_FOLDED_FORMS, keys.folded_form)))
         return (topic_verdict){FIT_CASE_TWIN, 1, "is a known name in other letter case", 0};
-    if (sibling)
-        return (topic_verdict){FIT_SIBLING, 0, "is a known name with another number or id", 0};
-    if (topic_baseline_count(baseline) < TOPIC_BASELINE_LEAST)
+    if (!sibling && topic_baseline_count(baseline) < TOPIC_BASELINE_LEAST)
         return (topic_verdict){FIT_UNDETERMINED, 0, "cannot be judged from so few names", 0};
-    return weigh(counts, &form);
+    topic_verdict verdict =
+        sibling ? (topic_verdict){FIT_SIBLING, 0, "is a known name with another number or id", 0}
+                : weigh(counts, &form);
+    const char *fault = fault_in_ids(counts, &form);
+    if (fault && verdict.fit != FIT_UNFAMILIAR && verdict.score < odd_id_score)
+        return (topic_verdict){FIT_COUNTERFEIT, odd_id_score, fault, 0};
+    return verdict;
 }
 
 bool topic_verdict_is_certain(const topic_verdict *verdict)

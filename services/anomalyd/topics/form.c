@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-enum { SHORTEST_ID = 6, SHORTEST_GROUPED_ID = 12, FIRST_LENGTH_MARK = 0x10, LENGTH_MARKS = 16 };
+enum { SHORTEST_ID = 6, SHORTEST_GROUPED_ID = 12 };
 
 /* Every byte of a character beyond ASCII counts as a small letter. */
 static bool is_small(uint8_t byte)
@@ -45,26 +45,31 @@ static size_t id_at(const char *text)
     return MAX(single, grouped_id(text));
 }
 
-/* A number that ends a level after a word leaves no mark: "pump", "pump2" and "pump-3" are one. */
+/* A number that ends a level after a word or id leaves no mark: "pump", "pump2" and "pump-3" are
+ * one. */
 static void blank_number(topic_form *form, bool ends_level)
 {
     size_t kept = form->size;
     if (kept > 0 && (form->text[kept - 1] == '-' || form->text[kept - 1] == '_'))
         kept--;
-    if (ends_level && kept > 0 && is_letter(form->text[kept - 1]))
+    if (ends_level && kept > 0 &&
+        (is_letter(form->text[kept - 1]) || form->text[kept - 1] == FORM_ID))
         form->size = kept;
     else
         form->text[form->size++] = FORM_NUMBER;
 }
 
-static void blank(topic_form *form, const char *topic)
+static void blank(topic_form *form, const char *original)
 {
-    form->size = 0;
+    char topic[FORM_LONGEST + 1];
+    *(char *)mempcpy(topic, original, strnlen(original, FORM_LONGEST)) = 0;
+    form->size = form->id_count = 0;
     for (const char *at = topic; *at;) {
         size_t id = at > topic && g_ascii_isalnum(at[-1]) ? 0 : id_at(at);
         if (id) {
             form->text[form->size++] = FORM_ID;
-            form->text[form->size++] = (uint8_t)(FIRST_LENGTH_MARK + id % LENGTH_MARKS);
+            if (form->id_count < FORM_MOST_IDS)
+                form->ids[form->id_count++] = (bytes){(const uint8_t *)original + (at - topic), id};
             at += id;
         } else if (g_ascii_isdigit(*at)) {
             at += strspn(at, "0123456789");
@@ -103,9 +108,7 @@ static void add_level(topic_form *form, size_t start, size_t end)
 
 void topic_form_read(topic_form *form, const char *topic)
 {
-    char head[FORM_LONGEST + 1];
-    *(char *)mempcpy(head, topic, strnlen(topic, FORM_LONGEST)) = '\0';
-    blank(form, head);
+    blank(form, topic);
     form->level_count = form->word_count = 0;
     size_t start = 0;
     for (size_t at = 0; at < form->size; at++) {

@@ -7,10 +7,9 @@
 
 #include "common/sdk/core/bytes.h"
 
-enum { FORM_LONGEST = FERRULE_MAX_TOPIC, FORM_MOST_LEVELS = 32 };
+enum { FORM_LONGEST = FERRULE_MAX_TOPIC, FORM_MOST_LEVELS = 32, FORM_MOST_IDS = 8 };
 
-/* Bytes that no topic may hold stand for what was blanked. An id's mark is followed by one for its
- * length. */
+/* Bytes that no topic may hold stand for what was blanked. */
 enum { FORM_NUMBER = 1, FORM_ID = 2 };
 
 typedef struct {
@@ -26,6 +25,8 @@ typedef struct {
     size_t level_count;
     bytes words[FORM_LONGEST]; /* in lower case: "MaxDC_power" has max, dc and power */
     size_t word_count;
+    bytes ids[FORM_MOST_IDS]; /* in the topic itself */
+    size_t id_count;
 } topic_form;
 
 /* Reads at most FORM_LONGEST bytes. */
