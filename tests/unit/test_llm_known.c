@@ -44,10 +44,8 @@ static void reads_each_data_set_alike(void **state)
         "ID\";Commit_ID;FUNC_AFTER;func_before;vul\r\nCWE-78;c1;\"f(){b;}\";\"f(){a;}\";TRUE",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
-        ferrule_error error;
-        g_autoptr(GPtrArray) samples = read_text(forms[i], &error);
-        if (!samples)
-            fail_msg("%s", error.message);
+        g_autoptr(GPtrArray) samples = read_text(forms[i], NULL);
+        g_assert(samples);
         assert_int_equal(samples->len, 1);
         const sample *pair = samples->pdata[0];
         g_autofree char *found =

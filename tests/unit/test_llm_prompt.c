@@ -31,10 +31,9 @@ static code_unit *parse(const char *source)
 
 static void fills_templates_once(void **state)
 {
-    templates set = {
-        .texts[TEMPLATE_PLEA] =
-            "{{#vulnerable}}\nA {{^rebuttal}}{{argument}}{{/rebuttal}}\n"
-            "{{/vulnerable}}\n{{#rebuttal}}{{^argument}}x{{/argument}}y{{/rebuttal}}B\n"};
+    char plea[] = "{{#vulnerable}}\nA {{^rebuttal}}{{argument}}{{/rebuttal}}\n"
+                  "{{/vulnerable}}\n{{#rebuttal}}{{^argument}}x{{/argument}}y{{/rebuttal}}B\n";
+    templates set = {.texts[TEMPLATE_PLEA] = plea};
     g_autoptr(GString) text = g_string_new(NULL);
     assert_true(template_check(TEMPLATE_PLEA, set.texts[TEMPLATE_PLEA], "plea", NULL));
     template_fill(&set, TEMPLATE_PLEA,
