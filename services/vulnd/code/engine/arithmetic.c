@@ -198,6 +198,8 @@ static value pointer_arithmetic(machine *state, code_operator op, value a, value
         b = memory_materialise(state, b);
         value distance = value_subtract(state, value_offset(a), value_offset(b));
         int64_t stride = memory_stride(state, machine_target(state, a.type));
+        if (proves(state, OP_GREATER_EQUAL, value_offset(a), value_offset(b)))
+            assume(state, OP_GREATER_EQUAL, distance, value_size(0));
         if (!a.base->alias && !b.base->alias)
             return value_operate(state, OP_DIVIDE, distance, value_size(stride));
     }
