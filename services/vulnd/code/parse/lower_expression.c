@@ -177,7 +177,8 @@ static code_node *lower_binary(lowering *state, TSNode source)
     code_node *left = both_sides(state, source), *right = left->next;
     /* With no typedef in sight, `(handle)&x` parses as a bitwise and. */
     if (op == OP_BIT_AND && left->kind == NODE_NAME && !left->variable &&
-        right->kind != NODE_INTEGER && state->unit->text[left->end] == ')' && state->unit->text[right->start - 1] == '&')
+        right->kind != NODE_INTEGER && state->unit->text[left->end] == ')' &&
+        state->unit->text[right->start - 1] == '&')
         return operation(state, NODE_UNARY, OP_ADDRESS, source, right);
     return operation(state, op ? NODE_BINARY : NODE_OPAQUE, op, source, left);
 }

@@ -2,7 +2,12 @@
 
 #define MARKER "ferrule-ignore"
 
-enum { LONGEST_EXCERPT = 200, FINGERPRINT_DIGITS = 24, HARD_CODED_CREDENTIAL = 798 };
+enum {
+    LONGEST_EXCERPT = 200,
+    FINGERPRINT_DIGITS = 24,
+    TELLING_BYTES = 8,
+    HARD_CODED_CREDENTIAL = 798
+};
 
 /* One file's lines, and how often each fingerprint has come up in it. */
 typedef struct {
@@ -60,6 +65,37 @@ static char *make_excerpt(const char *line, const GArray *tokens, bool masks_str
     g_string_append(text, line);
     g_strstrip(g_strdelimit(text->str, "\t", ' '));
     return g_utf8_substring(text->str, 0, MIN(g_utf8_strlen(text->str, -1), LONGEST_EXCERPT));
+}
+
+/* A string is known by its start, since a quotation may cut it short. */
+static char *start_of_string(const char *quote)
+{
+    return g_strndup(quote, MIN(strcspn(quote + 1, "\"") + 2, TELLING_BYTES));
+}
+
+static void collect_secrets(GHashTable *secrets, const char *line)
+{
+    g_autoptr(GArray) tokens = code_tokenise(line, strlen(line), 0);
+    for (guint i = 0; i < tokens->len; i++) {
+        const code_token *token = &g_array_index(tokens, code_token, i);
+        if (token->kind == TOKEN_STRING && token->text[0] == '"')
+            g_hash_table_add(secrets, start_of_string(token->text));
+    }
+}
+
+static void mask_secrets(char **text, GHashTable *secrets)
+{
+    GString *masked = g_string_new(NULL);
+    for (const char *at = *text; *at;) {
+        g_autofree char *start = *at == '"' ? start_of_string(at) : NULL;
+        g_string_append_c(masked, *at++);
+        if (start && g_hash_table_contains(secrets, start)) {
+            g_string_append(masked, "***");
+            at += strcspn(at, "\"");
+        }
+    }
+    g_free(*text);
+    *text = g_string_free(masked, FALSE);
 }
 
 /* Of the rule, the function and the line's tokens: no path, line number, layout or comment. */
@@ -158,24 +194,55 @@ static void sift_omissions(GArray **omissions, GHashTable *reported)
     }
 }
 
+/* Other findings may quote a line that has a credential, or the macro that it defines. */
+static void hide_credentials(const code_results *results, const code_plan *plan)
+{
+    g_autoptr(GHashTable) secrets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_auto(listing) file = {0};
+    for (guint i = 0; i < results->findings->len; i++) {
+        const code_finding *finding = results->findings->pdata[i];
+        if (finding->cwe != HARD_CODED_CREDENTIAL)
+            continue;
+        if (g_strcmp0(file.path, finding->path) != 0)
+            listing_load(&file, plan, finding->path, finding->path);
+        collect_secrets(secrets, line_at(&file, finding->line));
+    }
+    for (guint i = 0; g_hash_table_size(secrets) && i < results->findings->len; i++) {
+        code_finding *finding = results->findings->pdata[i];
+        mask_secrets(&finding->message, secrets);
+        if (finding->excerpt)
+            mask_secrets(&finding->excerpt, secrets);
+        for (guint step = 0; step < finding->steps->len; step++)
+            mask_secrets(&g_array_index(finding->steps, code_step, step).note, secrets);
+    }
+}
+
+static void keep_findings(code_results *results, GHashTable *reported, code_confidence least)
+{
+    gsize count;
+    g_autofree code_finding **all = (code_finding **)g_ptr_array_steal(results->findings, &count);
+    for (gsize i = 0; i < count; i++) {
+        g_ptr_array_add(results->findings, all[i]);
+        if (all[i]->confidence < least || !g_hash_table_contains(reported, all[i]->path))
+            g_ptr_array_set_size(results->findings, (gint)results->findings->len - 1);
+    }
+}
+
 void code_sift(code_results *results, const code_plan *plan, code_confidence least)
 {
     g_autoptr(GHashTable) reported = index_reported(plan);
     g_auto(listing) file = {0};
     code_results_settle(results);
-    gsize count;
-    g_autofree code_finding **all = (code_finding **)g_ptr_array_steal(results->findings, &count);
-    for (gsize i = 0; i < count; i++) {
-        const char *path = g_hash_table_lookup(reported, all[i]->path);
-        g_ptr_array_add(results->findings, all[i]);
-        if (!path || all[i]->confidence < least) {
-            g_ptr_array_set_size(results->findings, (gint)results->findings->len - 1);
-            continue;
-        }
-        if (g_strcmp0(file.path, all[i]->path) != 0)
-            listing_load(&file, plan, path, all[i]->path);
-        annotate(&file, all[i]);
+    for (guint i = 0; i < results->findings->len; i++) {
+        code_finding *finding = results->findings->pdata[i];
+        const char *path = g_hash_table_lookup(reported, finding->path);
+        if (path && g_strcmp0(file.path, finding->path) != 0)
+            listing_load(&file, plan, path, finding->path);
+        if (path)
+            annotate(&file, finding);
     }
+    hide_credentials(results, plan);
+    keep_findings(results, reported, least);
     sift_omissions(&results->undetermined, reported);
     sift_omissions(&results->skipped, reported);
     for (guint i = 0; i < plan->unread->len; i++) {
