@@ -40,7 +40,7 @@ def strangers(draw: random.Random, known: list[str]) -> list[str]:
     return draw.sample(others, len(others))
 
 
-def peer(known: list[str], queries: list[str]) -> tuple[dict[str, float], Any]:
+def peer(known: list[str], queries: list[str]) -> tuple[dict[str, int], Any]:
     """Microseconds a query for each way of searching, and the cosines that they find."""
     trigrams = TfidfVectorizer(
         analyzer="char", ngram_range=(3, 3), lowercase=False, binary=True, use_idf=False

@@ -73,7 +73,7 @@ static float from_brain(uint32_t bits)
 
 static float from_half(uint32_t bits)
 {
-    int exponent = bits >> 10 & 31;
+    int exponent = (int)(bits >> 10 & 31);
     float fraction = (float)(bits & 1023);
     float size = exponent == 31 ? INFINITY
                  : exponent     ? ldexpf(1024 + fraction, exponent - 25)

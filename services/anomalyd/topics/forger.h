@@ -1,5 +1,5 @@
-/* Makes counterfeit topics as Cespi Polisiani and others do: tokenise a real one, mask some of its
- * pieces, have BERT fill them in, and rebuild the text. */
+/* Makes counterfeit topics as the paper of docs/topics.md does: tokenise a real one, mask some of
+ * its pieces, have BERT fill them in, and rebuild the text. */
 #ifndef TOPICS_FORGER_H
 #define TOPICS_FORGER_H
 

@@ -1,4 +1,4 @@
-/* The four measures of Cespi Polisiani and others, with thresholds at a percentile of what one
+/* The four measures of the paper in docs/topics.md, with thresholds at a percentile of what one
  * broker's own names measure. A yardstick never changes, but it is not thread-safe. */
 #ifndef TOPICS_YARDSTICK_H
 #define TOPICS_YARDSTICK_H
