@@ -29,7 +29,8 @@ static unsigned test_named(const char *name)
 
 static bool read_rule(request *asked, ferrule_error *error)
 {
-    g_auto(GStrv) names = g_strsplit(asked->tests && *asked->tests ? asked->tests : "usage", ",", -1);
+    g_auto(GStrv) names =
+        g_strsplit(asked->tests && *asked->tests ? asked->tests : "usage", ",", -1);
     for (char **name = names; *name; name++) {
         if (!test_named(*name))
             return error_set(error, FERRULE_INVALID,
@@ -68,13 +69,13 @@ static json_t *describe(const jury *panel, const jury_rule *rule, const char *to
     const topic_verdict *verdict = &opinion->verdict;
     jury_rule every = {~0U, rule->population, rule->percentile};
     unsigned objections = jury_objections(panel, opinion, &every);
-    json_t *result = json_pack(
-        "{ss sb ss so sb ss so? ss?}", "topic", topic, "suspect", (objections & rule->tests) != 0,
-        "verdict", topic_fit_name(verdict->fit), "score",
-        rounded(verdict->fit == FIT_UNDETERMINED ? NAN : verdict->score), "certain",
-        (objections & TEST_CERTAIN) != 0, "reason", verdict->reason, "level",
-        verdict->level ? json_integer((json_int_t)verdict->level) : NULL, "nearest",
-        opinion->measures.nearest);
+    json_t *result =
+        json_pack("{ss sb ss so sb ss so? ss?}", "topic", topic, "suspect",
+                  (objections & rule->tests) != 0, "verdict", topic_fit_name(verdict->fit), "score",
+                  rounded(verdict->fit == FIT_UNDETERMINED ? NAN : verdict->score), "certain",
+                  (objections & TEST_CERTAIN) != 0, "reason", verdict->reason, "level",
+                  verdict->level ? json_integer((json_int_t)verdict->level) : NULL, "nearest",
+                  opinion->measures.nearest);
     for (topic_measure measure = 0; measure < MEASURES; measure++) {
         double threshold =
             yardstick_threshold(panel->stick, measure, rule->population, rule->percentile);
@@ -146,7 +147,8 @@ static bool check(command_line *line, void *context, ferrule_error *error)
 {
     request *asked = context;
     const char *path = line->operands ? line->operands[0] : NULL;
-    g_autoptr(GPtrArray) topics = read_rule(asked, error) ? read_candidates(asked, path, error) : NULL;
+    g_autoptr(GPtrArray) topics =
+        read_rule(asked, error) ? read_candidates(asked, path, error) : NULL;
     if (!topics)
         return false;
     g_autoptr(GPtrArray) known =

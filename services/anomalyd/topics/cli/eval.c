@@ -154,7 +154,8 @@ static void print_table(const experiment *job)
         g_autoptr(confusion) total = pool(job, method);
         class_measures forged = confusion_measures(total, FORGED);
         double accuracy = confusion_accuracy(total);
-        const double shares[] = {accuracy, forged.precision, forged.recall, forged.f1, 1 - accuracy};
+        const double shares[] = {accuracy, forged.precision, forged.recall, forged.f1,
+                                 1 - accuracy};
         grid_add(cells, "%s", methods[method].name);
         for (size_t column = 0; column < G_N_ELEMENTS(shares); column++)
             add_share(cells, shares[column]);

@@ -8,10 +8,10 @@ jury_opinion jury_hear(const jury *panel, const char *topic, bool apart)
 {
     const synonyms *thesaurus = panel->thesaurus;
     g_autofree char *rewritten = thesaurus ? synonyms_rewrite(thesaurus, topic) : NULL;
-    return (jury_opinion){
-        thesaurus ? synonyms_judge(thesaurus, panel->baseline, topic)
-                  : topic_baseline_judge(panel->baseline, topic),
-        yardstick_measure_without(panel->stick, rewritten ? rewritten : topic, apart ? topic : NULL)};
+    return (jury_opinion){thesaurus ? synonyms_judge(thesaurus, panel->baseline, topic)
+                                    : topic_baseline_judge(panel->baseline, topic),
+                          yardstick_measure_without(panel->stick, rewritten ? rewritten : topic,
+                                                    apart ? topic : NULL)};
 }
 
 unsigned jury_objections(const jury *panel, const jury_opinion *opinion, const jury_rule *rule)
