@@ -136,7 +136,7 @@ float *bert_encode(const bert *model, const GArray *pieces)
 {
     size_t rows = pieces->len, width = model->width, cells = rows * width;
     g_autofree float *queries = g_new(float, cells), *keys = g_new(float, cells),
-                     *values = g_new(float, cells), *attention = g_new(float, rows *rows),
+                     *values = g_new(float, cells), *attention = g_new(float, (rows * rows)),
                      *inner = g_new(float, rows * model->inner_width);
     workspace work = {rows, g_new(float, cells), queries, keys, values, attention, inner};
     for (size_t row = 0; row < rows; row++) {

@@ -60,7 +60,7 @@ static mask_set draw_masks(const bert *model, const char *const *texts, size_t c
 static double measure(const bert *model, const mask_set *set, float *liking)
 {
     size_t count = MIN(set->answers->len, HELD_OUT), pieces = model->vocabulary;
-    g_autofree float *chances = g_new(float, BATCH *pieces);
+    g_autofree float *chances = g_new(float, (BATCH * pieces));
     double loss = 0;
     for (size_t index = 0; index < count; index++) {
         if (index % BATCH == 0)

@@ -242,7 +242,7 @@ cosine_match cosine_index_nearest(const cosine_index *index, const char *name, c
     size_t size = trigrams_of(name, trigrams), blocks = (index->count + BLOCK - 1) / BLOCK;
     if (size == 0 || blocks == 0)
         return (cosine_match){0};
-    g_autofree const block_mask **masks = g_new(const block_mask *, blocks *size);
+    g_autofree const block_mask **masks = g_new(const block_mask *, (blocks * size));
     g_autofree uint16_t *present = g_new0(uint16_t, blocks);
     search job = {index, excluded, size, masks, present, {0}};
     for (size_t at = 0; at < size; at++)

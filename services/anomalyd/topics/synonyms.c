@@ -91,7 +91,7 @@ static const char *find_synonym(const synonyms *thesaurus, const char *word)
     double highest = thesaurus->least_cosine;
     for (size_t row = 0; row < thesaurus->words->len; row++) {
         double cosine =
-            vector_dot(vector, &g_array_index(thesaurus->vectors, float, row *width), width);
+            vector_dot(vector, &g_array_index(thesaurus->vectors, float, (row * width)), width);
         if (cosine >= highest) {
             highest = cosine;
             nearest = thesaurus->words->pdata[row];

@@ -119,7 +119,7 @@ predictor *predictor_train(const GPtrArray *devices, const predictor_plan *plan,
     g_autoptr(predictor) model = predictor_new(plan->forest);
     choose_columns(model, devices, plan->device_only);
     size_t count = devices->len, width = model->names->len;
-    g_autofree float *values = g_new(float, count *width);
+    g_autofree float *values = g_new(float, (count * width));
     g_autofree uint32_t *labels = g_new(uint32_t, count);
     for (size_t row = 0; row < count; row++)
         encode(model, devices->pdata[row], values + row * width);

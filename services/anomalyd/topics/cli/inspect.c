@@ -24,7 +24,7 @@ static json_t *json_logits(const bert *model, const GArray *pieces)
 {
     size_t width = bert_vocabulary(model);
     g_autofree float *states = bert_encode(model, pieces),
-                     *logits = g_new(float, pieces->len *width);
+                     *logits = g_new(float, (pieces->len * width));
     bert_predict(model, states, pieces->len, logits);
     json_t *rows = json_array();
     for (size_t row = 0; row < pieces->len; row++)
