@@ -151,8 +151,10 @@ struct code_node {
     };
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `child` is declared */
 #define CODE_EACH_CHILD(child, node)                                                               \
     for (const code_node *child = (node)->first; child; (child) = (child)->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The one copy of a name, which lasts as long as the process. Thread-safe. */
 const char *code_intern(const char *name);

@@ -235,7 +235,7 @@ value execute_call(machine *state, const code_node *node)
     if (assertion)
         return check_assertion(state, node, code_node_child(node, (size_t)assertion->operand[0]));
     if (rule && (rule->from_user || !function || function->unit != unit)) {
-        made.is_understood = true;
+        made.is_understood = !rule_effect(rule, EFFECT_SCANS);
         evaluate_arguments(state, &made);
         library_apply(state, &made, rule);
     } else if (node->first->kind == NODE_EMPTY) {

@@ -19,6 +19,8 @@ typedef struct {
     value length; /* the least, unless input can make it more */
     bool is_exact, has_prefix;
     taint marks;
+    const char *format;
+    size_t used; /* of the format */
 } output;
 
 static operands operands_after(machine *state, const call *made, const effect *applied,
@@ -83,6 +85,8 @@ static value print_text(operands *rest, const conversion *spec, value text, outp
     taint marks = text_passed_taint(text);
     if (spec->letter != 's')
         marks = taint_cleaned_copy(state, marks, SINK_SQL);
+    else
+        marks = taint_placed_after(state, marks, out->format, out->used);
     if ((marks & TAINT_INPUT) && !(out->marks & TAINT_INPUT))
         out->has_prefix = text.base->has_prefix || !value_is(out->length, 0);
     out->marks |= marks;
@@ -109,8 +113,10 @@ static value print_one(operands *rest, const conversion *spec, value argument, o
 
 static bool print_all(operands *rest, const char *format, output *out)
 {
+    out->format = format;
     for (;;) {
         conversion spec = conversion_next(&format, false);
+        out->used = (size_t)(format - out->format);
         out->length = value_plus(out->length, (int64_t)spec.literal_length);
         if (!spec.letter || spec.is_unusual)
             return !spec.is_unusual;

@@ -128,8 +128,12 @@ void library_exposes(machine *state, call *made, const effect *applied)
     if (!is_filed)
         taint_check_disclosure(state,
                                shown.symbol && shown.symbol->is_number ? 0 : taint_of(shown));
+    /* A program may well show its user a password that it has made for them. */
+    bool is_own = text && text->kind != OBJECT_FOREIGN && !(text->taint & TAINT_INPUT) &&
+                  rules_call_effect(state->rules, made->node, EFFECT_PURE) &&
+                  !rules_call_effect(state->rules, made->node, EFFECT_USES);
     if (text && (text->taint & TAINT_SECRET) && !text->is_transformed)
-        report(state, CHECK_EXPOSED_CREDENTIAL, CONFIDENCE_MEDIUM, NULL,
+        report(state, CHECK_EXPOSED_CREDENTIAL, is_own ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM, NULL,
                "%s holds a credential, and `%s` puts it out in the clear",
                quote(state, library_expression(made, applied, 0)), made->name);
 }

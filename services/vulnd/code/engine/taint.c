@@ -86,6 +86,21 @@ taint taint_cleaned_copy(machine *state, taint marks, sink_kind kind)
     return copy | (marks & TAINT_SECRET);
 }
 
+taint taint_placed_after(machine *state, taint marks, const char *statement, size_t length)
+{
+    const input *original = taint_input(state, marks);
+    if (!original || original->safe_for == sink_bits(SINK_ANY) || !text_is_sql(statement))
+        return marks;
+    size_t quotes = 0;
+    for (size_t i = 0; i < length; i++)
+        quotes += statement[i] == '\'' || statement[i] == '"';
+    if (quotes % 2)
+        return marks;
+    marks = taint_cleaned_copy(state, marks, SINK_NONE);
+    taint_input(state, marks)->is_unquoted = true;
+    return marks;
+}
+
 static void note_character(machine *state, taint marks, int64_t character)
 {
     if (character <= 0 || character > 127)
@@ -156,14 +171,14 @@ static bool was_tested(const input *one, char character)
 /* The first dangerous character that the program has not looked for; or 0. */
 static char first_untested(const input *one, sink_kind kind)
 {
-    static const char *const dangerous[] = {[SINK_COMMAND] = ";|&",
+    static const char *const dangerous[] = {[SINK_COMMAND] = ";|&$`",
                                             [SINK_SQL] = "'",
                                             [SINK_PATH] = "/",
                                             [SINK_FORMAT] = "%",
                                             [SINK_PROGRAM] = "/"};
     if (kind == SINK_PATH && was_tested(one, '.'))
         return 0;
-    const char *character = dangerous[kind];
+    const char *character = kind == SINK_SQL && one->is_unquoted ? " " : dangerous[kind];
     while (*character && was_tested(one, *character))
         character++;
     return *character;
