@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { ALIGNMENT = 8, FIRST_BLOCK = 2048, LARGEST_BLOCK = 64 * 1024 };
+enum { ALIGNMENT = 8, FIRST_BLOCK = 2048, LARGEST_BLOCK = 16 * 1024 };
 
 typedef struct block {
     struct block *older;

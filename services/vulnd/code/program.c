@@ -28,6 +28,7 @@ typedef struct {
 struct code_program {
     GHashTable *spaces[NAME_SPACES]; /* name to a GArray of definition */
     GHashTable *written;
+    const code_program *outer; /* or NULL */
 };
 
 typedef struct {
@@ -57,7 +58,7 @@ static void define_variables(code_program *program, name_space space, const GPtr
 
 code_program *code_program_new(const code_unit *const *units, size_t count)
 {
-    code_program *program = g_new(code_program, 1);
+    code_program *program = g_new0(code_program, 1);
     for (size_t space = 0; space < NAME_SPACES; space++)
         program->spaces[space] =
             g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
@@ -77,6 +78,13 @@ code_program *code_program_new(const code_unit *const *units, size_t count)
     return program;
 }
 
+code_program *code_program_with(const code_program *program, const code_unit *unit)
+{
+    code_program *extended = code_program_new(&unit, 1);
+    extended->outer = program;
+    return extended;
+}
+
 void code_program_free(code_program *program)
 {
     if (!program)
@@ -93,7 +101,7 @@ static size_t nearness(const definition *entry, const code_unit *from)
     enum { INCLUDED = 1000, OWN };
     if (entry->unit == from)
         return OWN;
-    if (entry->unit->is_variant)
+    if (entry->unit->path == from->path) /* another configuration of the same file */
         return 0;
     if (!entry->is_private)
         return 1 + code_path_kinship(entry->unit->path, from->path);
@@ -113,6 +121,8 @@ static const void *look_up(const code_program *program, name_space space, const 
             best = near > best_nearness ? entry->defined : NULL;
         best_nearness = MAX(best_nearness, near);
     }
+    if (program->outer && (!all || ((definition *)(void *)all->data)->unit != from))
+        return look_up(program->outer, space, from, name);
     return best;
 }
 
@@ -136,7 +146,8 @@ const code_variable *code_program_constant(const code_program *program, const co
 
 bool code_program_writes(const code_program *program, const char *name)
 {
-    return g_hash_table_contains(program->written, name);
+    return g_hash_table_contains(program->written, name) ||
+           (program->outer && g_hash_table_contains(program->outer->written, name));
 }
 
 const code_type *code_program_resolve(const code_program *program, const code_type *type)

@@ -10,6 +10,10 @@ typedef struct code_program code_program;
 
 /* The units must outlive the program. */
 code_program *code_program_new(const code_unit *const *units, size_t count);
+
+/* `program` with one more unit, which nothing else can see. Both must outlive the result. */
+code_program *code_program_with(const code_program *program, const code_unit *unit);
+
 void code_program_free(code_program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(code_program, code_program_free)
 

@@ -117,7 +117,8 @@ struct code_type {
     uint8_t kind;
     uint8_t size; /* of an integer or real */
     bool is_unsigned, is_union, is_variadic;
-    bool is_irregular; /* a record with bit fields, bases or methods: its layout is unknown */
+    bool has_anonymous; /* a member */
+    bool is_irregular;  /* a record with bit fields, bases or methods: its layout is unknown */
     const char *name;
     const code_type *target;      /* what is pointed to, held or returned */
     const code_node *length;      /* of an array; or NULL */

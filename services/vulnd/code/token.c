@@ -9,7 +9,7 @@ typedef struct {
 
 static char peek(const scanner *in, size_t ahead)
 {
-    return ahead < (size_t)(in->end - in->at) ? in->at[ahead] : '\0';
+    return *(ahead < (size_t)(in->end - in->at) ? in->at + ahead : "");
 }
 
 static void advance(scanner *in, size_t count)

@@ -117,7 +117,7 @@ static char *prepare(code_unit *unit, const code_parse_options *options)
     static const code_parse_options plain = {0};
     g_autoptr(arena) scratch = arena_new();
     g_autoptr(GArray) tokens = preprocess(unit, options ? options : &plain, scratch);
-    return repair(unit, tokens);
+    return options && options->only_directives ? g_strdup("") : repair(unit, tokens);
 }
 
 code_unit *code_unit_parse(const char *path, const char *source, size_t size,
@@ -127,7 +127,6 @@ code_unit *code_unit_parse(const char *path, const char *source, size_t size,
     *unit = (code_unit){.path = code_intern(path),
                         .source = code_source_text(source, size),
                         .is_cpp = has_cpp_suffix(path),
-                        .is_variant = options && options->assume_features,
                         .functions = g_ptr_array_new(),
                         .globals = g_ptr_array_new(),
                         .constants = g_ptr_array_new(),

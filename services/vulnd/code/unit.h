@@ -47,7 +47,6 @@ struct code_unit {
     const char *text;
     bool is_cpp;
     bool omits_assertions; /* NDEBUG is defined */
-    bool is_variant;       /* it was parsed with `assume_features` */
     bool clean;            /* it parsed with no error */
     GPtrArray *functions;  /* of code_function, in the order of the source */
     GPtrArray *globals;    /* of code_variable */

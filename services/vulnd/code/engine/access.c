@@ -390,7 +390,8 @@ place access_member(machine *state, place record, const char *name, bool writes)
         record = find_record(state, record);
         check_record_type(state, record, name);
     }
-    const code_variable *anonymous = find_anonymous(record.type, name);
+    const code_variable *anonymous =
+        record.type->has_anonymous ? find_anonymous(record.type, name) : NULL;
     if (anonymous)
         return access_member(state, memory_member(state, record, anonymous->name), name, writes);
     if (record.type->is_union && at_start)

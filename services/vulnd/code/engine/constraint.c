@@ -7,10 +7,12 @@
 
 enum { REMEMBERED_RELATIONS = 48, FURTHEST_CONSEQUENCE = 3, OFF_BY_ONE = 8 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared */
 #define EACH_RELATION(known, state)                                                                \
     for (relation *known = (state)->relations;                                                     \
          known && known->rank + REMEMBERED_RELATIONS > (state)->relations->rank;                   \
          (known) = (known)->older)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static int64_t negate(int64_t bound)
 {

@@ -55,7 +55,7 @@ typedef struct {
     bool is_resolved;    /* a canonical path, so that a check of its prefix suffices */
     const event *opened; /* where a file that the user chose was opened for it; or NULL */
     bool is_argument;    /* from the command line or the environment */
-    bool is_unquoted; /* it stands in SQL outside quotes, where escaping them is no help */
+    bool is_unquoted;    /* it stands in SQL outside quotes, where escaping them is no help */
     bool is_stored;      /* from a file */
 } input;
 

@@ -6,9 +6,11 @@
 
 enum { LONGEST_PROMPT = 60 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared */
 #define EACH_INPUT(one, state, marks)                                                              \
     for (input *one = (state)->inputs; (one) < (state)->inputs + (state)->input_count; (one)++)    \
         if ((marks) >> ((one) - (state)->inputs) & 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 taint taint_new(machine *state)
 {

@@ -36,7 +36,8 @@ void taint_clear(machine *state, taint marks, sink_kind kind);
 /* The taint of a safe copy, whose originals stay as they are. */
 taint taint_cleaned_copy(machine *state, taint marks, sink_kind kind);
 
-/* The taint of text that is put after the first `length` bytes of `statement`, which may be NULL. */
+/* The taint of text that is put after the first `length` bytes of `statement`, which may be NULL.
+ */
 taint taint_placed_after(machine *state, taint marks, const char *statement, size_t length);
 
 void taint_note_search(machine *state, taint marks, const char *characters);

@@ -44,7 +44,7 @@ static char read_escape(const char **at, const char *end)
     if (letter == 'x')
         return read_digits(at, end, 16, 8);
     const char *known = letter ? strchr(letters, letter) : NULL;
-    return known ? meanings[known - letters] : letter;
+    return *(known ? &meanings[known - letters] : &letter);
 }
 
 void literal_append_string(GString *out, const char *text, size_t length)

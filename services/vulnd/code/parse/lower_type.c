@@ -194,6 +194,7 @@ static const code_variable **add_members(lowering *state, TSNode field, code_typ
         g_autofree char *name = g_strdup_printf(CODE_ANONYMOUS "%u", ts_node_start_byte(field));
         code_variable *member =
             new_variable(state, lower_intern(state, name, strlen(name)), specified.type, field);
+        record->has_anonymous = true;
         *tail = member;
         return &member->next;
     }

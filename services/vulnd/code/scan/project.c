@@ -4,8 +4,10 @@
 
 typedef struct {
     const code_file *file;
-    code_unit *unit;    /* NULL if it could not be read */
-    code_unit *variant; /* with the features that #if asks about; or NULL */
+    code_unit *unit; /* NULL if it could not be read */
+    /* The headers of its variant, which has the features that #if asks about; or NULL if it needs
+     * none. Nothing calls into a variant, so it is parsed only for as long as it is analysed. */
+    GPtrArray *variant_includes;
     code_results *results;
 } part;
 
@@ -21,7 +23,7 @@ static void free_part(void *element)
 {
     part *one = element;
     code_unit_free(one->unit);
-    code_unit_free(one->variant);
+    g_clear_pointer(&one->variant_includes, g_ptr_array_unref);
     code_results_free(one->results);
     g_free(one);
 }
@@ -59,31 +61,41 @@ static GBytes *read_text(const code_plan *plan, const char *path, ferrule_error 
     return g_steal_pointer(&content);
 }
 
+static code_unit *parse(const code_project *project, const code_file *file, const char *source,
+                        size_t size, code_parse_options options)
+{
+    options.defines = (const char *const *)file->build->defines->pdata;
+    options.undefines = (const char *const *)file->build->undefines->pdata;
+    options.include_folders = (const char *const *)file->build->include_folders->pdata;
+    options.kept_macros = code_rules_user_names(project->plan->rules);
+    options.headers = project->headers;
+    return code_unit_parse(file->path, source, size, &options);
+}
+
+static code_unit *parse_variant(const code_project *project, const part *one, bool only_directives)
+{
+    return parse(project, one->file, one->unit->source, strlen(one->unit->source),
+                 (code_parse_options){.assume_features = true, .only_directives = only_directives});
+}
+
 static void parse_part(void *element, void *context)
 {
     part *one = element;
     const code_project *project = context;
-    const code_build *build = one->file->build;
     ferrule_error error;
     g_autoptr(GBytes) content = read_text(project->plan, one->file->path, &error);
     if (!content) {
         code_omit(one->results->undetermined, one->file->path, NULL, 0, 0, error.message);
         return;
     }
-    code_parse_options options = {.defines = (const char *const *)build->defines->pdata,
-                                  .undefines = (const char *const *)build->undefines->pdata,
-                                  .include_folders =
-                                      (const char *const *)build->include_folders->pdata,
-                                  .kept_macros = code_rules_user_names(project->plan->rules),
-                                  .headers = project->headers,
-                                  .only_directives = project->depth == PROJECT_DIRECTIVES};
-    gsize size;
-    const char *source = g_bytes_get_data(content, &size);
-    one->unit = code_unit_parse(one->file->path, source, size, &options);
-    options.assume_features = true;
-    if (project->depth != PROJECT_PLAIN && !build->is_complete && !one->file->is_context &&
-        skips_features(one->unit))
-        one->variant = code_unit_parse(one->file->path, source, size, &options);
+    one->unit =
+        parse(project, one->file, g_bytes_get_data(content, NULL), g_bytes_get_size(content),
+              (code_parse_options){.only_directives = project->depth == PROJECT_DIRECTIVES});
+    if (project->depth == PROJECT_PLAIN || one->file->build->is_complete || one->file->is_context ||
+        !skips_features(one->unit))
+        return;
+    g_autoptr(code_unit) variant = parse_variant(project, one, true);
+    one->variant_includes = g_ptr_array_ref(variant->includes);
 }
 
 static void run_on_threads(code_project *project, GFunc work, guint first)
@@ -112,12 +124,12 @@ static void parse_new_files(code_project *project)
     run_on_threads(project, parse_part, first);
 }
 
-static void add_included(code_plan *plan, const code_unit *unit, const code_build *build)
+static void add_included(code_plan *plan, const GPtrArray *includes, const code_build *build)
 {
-    for (guint i = 0; unit && i < unit->includes->len; i++) {
-        if (g_hash_table_contains(plan->by_path, unit->includes->pdata[i]))
+    for (guint i = 0; includes && i < includes->len; i++) {
+        if (g_hash_table_contains(plan->by_path, includes->pdata[i]))
             continue;
-        code_file *header = code_plan_add_file(plan, unit->includes->pdata[i]);
+        code_file *header = code_plan_add_file(plan, includes->pdata[i]);
         header->is_context = true;
         header->build = build;
     }
@@ -136,13 +148,12 @@ code_project *code_project_parse(code_plan *plan, project_depth depth)
     parse_new_files(project);
     for (guint i = 0; i < project->parts->len; i++) {
         const part *one = project->parts->pdata[i];
-        if (one->file->is_context)
+        if (!one->unit || one->file->is_context)
             continue;
-        add_included(plan, one->unit, one->file->build);
-        add_included(plan, one->variant, one->file->build);
+        add_included(plan, one->unit->includes, one->file->build);
+        add_included(plan, one->variant_includes, one->file->build);
     }
     parse_new_files(project);
-    g_clear_pointer(&project->headers, code_headers_free);
     return project;
 }
 
@@ -150,6 +161,7 @@ void code_project_free(code_project *project)
 {
     if (!project)
         return;
+    code_headers_free(project->headers);
     code_program_free(project->program);
     g_ptr_array_unref(project->parts);
     g_free(project);
@@ -167,10 +179,10 @@ GPtrArray *code_project_units(const code_project *project)
 }
 
 /* The lines of a skipped branch that the variant did not see either. */
-static void list_unseen(const part *one, const code_gap *gap)
+static void list_unseen(const part *one, const code_unit *variant, const code_gap *gap)
 {
-    for (guint i = 0; i < one->variant->gaps->len; i++) {
-        const code_gap *other = &g_array_index(one->variant->gaps, code_gap, i);
+    for (guint i = 0; i < variant->gaps->len; i++) {
+        const code_gap *other = &g_array_index(variant->gaps, code_gap, i);
         uint32_t first = MAX(gap->first_line, other->first_line);
         uint32_t last = MIN(gap->last_line, other->last_line);
         if (first <= last)
@@ -180,13 +192,13 @@ static void list_unseen(const part *one, const code_gap *gap)
     }
 }
 
-static void list_gaps(const part *one)
+static void list_gaps(const part *one, const code_unit *variant)
 {
     for (guint i = 0; i < one->unit->gaps->len; i++) {
         const code_gap *gap = &g_array_index(one->unit->gaps, code_gap, i);
         bool is_failure = g_str_equal(gap->reason, CODE_GAP_UNPARSED);
-        if (gap->is_branch && one->variant)
-            list_unseen(one, gap);
+        if (gap->is_branch && variant)
+            list_unseen(one, variant, gap);
         else
             code_omit(is_failure ? one->results->undetermined : one->results->skipped,
                       one->file->path, NULL, gap->first_line, gap->last_line, gap->reason);
@@ -200,10 +212,13 @@ static void analyse_part(void *element, void *context)
     if (!one->unit || one->file->is_context)
         return;
     code_analyse_in(project->program, project->plan->rules, one->unit, NULL, one->results);
-    if (one->variant)
-        code_analyse_in(project->program, project->plan->rules, one->variant, one->unit,
-                        one->results);
-    list_gaps(one);
+    g_autoptr(code_unit) variant =
+        one->variant_includes ? parse_variant(project, one, false) : NULL;
+    if (variant) {
+        g_autoptr(code_program) extended = code_program_with(project->program, variant);
+        code_analyse_in(extended, project->plan->rules, variant, one->unit, one->results);
+    }
+    list_gaps(one, variant);
     code_results_settle(one->results);
     if (one->file->is_unchanged)
         return;
@@ -219,8 +234,6 @@ code_results *code_project_analyse(code_project *project)
         const part *one = project->parts->pdata[i];
         if (one->unit)
             g_ptr_array_add(units, one->unit);
-        if (one->variant)
-            g_ptr_array_add(units, one->variant);
     }
     project->program = code_program_new((const code_unit *const *)units->pdata, units->len);
     run_on_threads(project, analyse_part, 0);
