@@ -33,6 +33,16 @@ install(CODE "
                   OUTPUT_FILE ${made}/ferrule.cdx.json COMMAND_ERROR_IS_FATAL ANY)")
 install(DIRECTORY ${made}/man1 TYPE MAN)
 install(FILES ${made}/ferrule.cdx.json README.md CHANGELOG.md LICENSE TYPE DOC)
+# What is compiled in asks for its notice to go with it.
+file(GLOB notices /usr/share/doc/wamerican-small/copyright ${PROJECT_BINARY_DIR}/tree-sitter/*/LICENSE)
+file(WRITE ${made}/NOTICES "")
+foreach(path ${notices})
+  cmake_path(GET path PARENT_PATH folder)
+  cmake_path(GET folder FILENAME name)
+  file(READ ${path} text)
+  file(APPEND ${made}/NOTICES "==== ${name}\n\n${text}\n")
+endforeach()
+install(FILES ${made}/NOTICES TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY proto deploy/grafana deploy/prometheus DESTINATION share/ferrule
         PATTERN CMakeLists.txt EXCLUDE)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # bill-of-materials.sh BUILD_FOLDER: prints, as CycloneDX, the packages that the programs load and
-# the sources that were compiled into them.
+# the word list and sources that were compiled into them.
 set -euo pipefail
 # shellcheck source=deploy/package/linked.sh
 source "$(dirname "$0")/linked.sh"
@@ -15,7 +15,7 @@ component() {
 
 components() {
     # shellcheck disable=SC2016 # dpkg-query expands it
-    packages_of "$build"/bin/* | xargs dpkg-query -W -f '${Package} ${Version}\n' |
+    packages_of "$build"/bin/* | xargs dpkg-query -W -f '${Package} ${Version}\n' wamerican-small |
         while read -r name release; do component "$name" "$release" deb/debian; done
     for folder in "$build"/tree-sitter/*-[0-9]*; do
         name=$(basename "${folder%-*}")

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # image-root.sh ROOT PROGRAM...: makes a root file system that holds those programs, in /usr/bin,
 # and what they link. It records the libraries' packages and licences, where scanners look for them.
+# Run it in the built source tree.
 set -euo pipefail
 # shellcheck source=deploy/package/linked.sh
 source "$(dirname "$0")/linked.sh"
@@ -14,6 +15,7 @@ chown 65532:65532 "$root/var/lib/ferrule"
 echo 'ferrule:x:65532:65532::/var/lib/ferrule:' >"$root/etc/passwd"
 echo 'ferrule:x:65532:' >"$root/etc/group"
 install -s "$@" "$root/usr/bin"
+install -D -m 644 -t "$root/usr/share/doc/ferrule" LICENSE build/package/NOTICES
 
 copy() {
     for file; do install -D -m "$(stat -L -c %a "$file")" "$file" "$root$file"; done
