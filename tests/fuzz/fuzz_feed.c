@@ -4,8 +4,7 @@
 
 static const char *const starts[] = {
     "",
-    "{\"vulnerabilities\":[{\"cve\":{\"configurations\":[{\"nodes\":[{\"cpeMatch\":[{\"criteria\":"
-    "\"",
+    "{\"vulnerabilities\":[{\"cve\":{\"configurations\":[{\"nodes\":[{\"cpeMatch\":[{",
     "<Weakness_Catalog><Weaknesses><Weakness ID=\"",
     "cve\tcpe_vulnerable\tcpe_platform\tvendor\tproduct\tdescription\n",
     "id,in_1003,parents_1000,name\n",

@@ -18,6 +18,7 @@ static void a_vendor_has_one_key(void **state)
     check(name_vendor("rockwellautomation"), "rockwell");
     check(name_vendor("General Electric (GE)"), "ge");
     check(name_vendor("WEIDMÜLLER"), "weidmueller");
+    check(name_vendor("Weidmu\u0308ller"), "weidmueller");
     check(name_vendor("Cisco"), "cisco");
     check(name_vendor("Software AG"), "software");
 }

@@ -28,9 +28,11 @@ static const struct {
 char *name_words(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *composed =
+        g_str_is_ascii(valid) ? NULL : g_utf8_normalize(valid, -1, G_NORMALIZE_NFC);
     GString *words = g_string_new(NULL);
     bool in_word = false;
-    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+    for (const char *at = composed ? composed : valid; *at; at = g_utf8_next_char(at)) {
         gunichar letter = g_utf8_get_char(at);
         bool is_letter = g_unichar_isalnum(letter);
         if (is_letter && !in_word && words->len)

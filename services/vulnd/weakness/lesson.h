@@ -22,6 +22,7 @@ typedef struct {
     /* For each class, the vague one that people often give in its place; or NO_CLASS. */
     const uint32_t *vague_parents;
     bool multi_label;
+    bool are_few; /* some settings that suit thousands of texts do not suit tens of thousands */
 } lesson_set;
 
 static inline bool lesson_has(const lesson *taught, size_t class_index)

@@ -27,6 +27,7 @@ struct linear {
     GByteArray *features;
     GArray *keys; /* in the order of `features` */
     float *biases;
+    float length_power;
     found_feature found[FEATURES_MAX]; /* in the text that was scored last */
     size_t found_count;
 };
@@ -44,10 +45,11 @@ size_t linear_keys(const word_list *words, uint32_t keys[FEATURES_MAX])
     return FEATURE_KINDS * words->count;
 }
 
-linear *linear_new(size_t classes, const float *biases, size_t features)
+linear *linear_new(size_t classes, const float *biases, float length_power, size_t features)
 {
     linear *model = g_new0(linear, 1);
     model->classes = classes;
+    model->length_power = length_power;
     model->offsets = key_table_sized(features);
     model->features = g_byte_array_sized_new(sizeof(feature));
     model->keys = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -131,8 +133,9 @@ static void find_features(linear *model, const word_list *words)
         found[index].item->is_found = false;
         squares += found[index].item->scale * found[index].item->scale;
     }
+    float shrink = WEIGHT_STEP * linear_shrink(squares, model->length_power);
     for (size_t index = 0; index < distinct; index++)
-        found[index].value = found[index].item->scale * (WEIGHT_STEP / sqrtf(squares));
+        found[index].value = found[index].item->scale * shrink;
     model->found_count = distinct;
 }
 
@@ -199,6 +202,7 @@ void linear_save(const linear *model, GByteArray *out)
 {
     stored_put(out, model->keys->len);
     stored_put_floats(out, model->biases, model->classes);
+    stored_put_floats(out, &model->length_power, 1);
     for (guint number = 0; number < model->keys->len; number++) {
         uint32_t key = g_array_index(model->keys, uint32_t, number);
         const feature *item = feature_at(model, key_table_find(&model->offsets, key));
@@ -216,9 +220,10 @@ void linear_save(const linear *model, GByteArray *out)
 linear *linear_load(stored_reader *reader, size_t classes)
 {
     size_t features = stored_get_count(reader, 3 * sizeof(uint32_t));
-    float biases[LESSON_MAX_CLASSES];
+    float biases[LESSON_MAX_CLASSES], length_power;
     stored_get_floats(reader, biases, classes);
-    g_autoptr(linear) model = linear_new(classes, biases, features);
+    stored_get_floats(reader, &length_power, 1);
+    g_autoptr(linear) model = linear_new(classes, biases, length_power, features);
     linear_weight weights[LESSON_MAX_CLASSES];
     for (size_t number = 0; number < features && !reader->damaged; number++) {
         uint32_t key = stored_get(reader, 1, UINT32_MAX);

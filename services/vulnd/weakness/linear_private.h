@@ -1,6 +1,8 @@
 #ifndef WEAKNESS_LINEAR_PRIVATE_H
 #define WEAKNESS_LINEAR_PRIVATE_H
 
+#include <math.h>
+
 #include "services/vulnd/weakness/key_table.h"
 #include "services/vulnd/weakness/linear.h"
 
@@ -26,10 +28,17 @@ typedef struct {
 /* Writes FEATURE_KINDS keys for each word, and returns how many that is. */
 size_t linear_keys(const word_list *words, uint32_t keys[FEATURES_MAX]);
 
-linear *linear_new(size_t classes, const float *biases, size_t features);
+/* A feature that is in a text counts as its scale, however often it occurs, times this. A `power`
+ * of one half brings all texts to length 1; a lower one leaves long texts longer. */
+static inline float linear_shrink(float squared_scales, float power)
+{
+    const float usual = 60;
+    return 1 / (powf(squared_scales / usual, power) * sqrtf(usual));
+}
 
-/* A feature that is in a text counts as its scale, however often it occurs, and a text's features
- * together are scaled to length 1. Returns false if the key is there already. */
+linear *linear_new(size_t classes, const float *biases, float length_power, size_t features);
+
+/* Returns false if the key is there already. */
 bool linear_add(linear *model, uint32_t key, float scale, const linear_weight *weights,
                 uint32_t count);
 

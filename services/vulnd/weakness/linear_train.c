@@ -12,10 +12,16 @@
 
 #include "services/vulnd/weakness/linear_private.h"
 
-enum { EPOCHS = 4, SMALL_EPOCHS = 10, SMALL_SET = 20000, MAX_WEIGHTS = 100 << 20 };
-enum { HUGE_PAGE = 2 << 20, FLOATS_A_LINE = 16 };
+enum { MAX_WEIGHTS = 100 << 20, HUGE_PAGE = 2 << 20, FLOATS_A_LINE = 16 };
 
-#define COST 1.0F
+typedef struct {
+    unsigned epochs;
+    float cost;
+    float length_power; /* see linear_shrink */
+} tuning;
+
+static const tuning for_many = {4, 1, 0.5F}, for_few = {10, 1.4F, 0.35F};
+
 #define MARGIN 0.3F
 #define CHILD_LEEWAY 0.8F /* a vague label is weak evidence against its own children */
 #define BIAS_VALUE 0.1F
@@ -35,6 +41,7 @@ typedef struct {
 /* Row 0 is the bias. */
 typedef struct {
     const lesson_set *lessons;
+    tuning tuned;
     size_t classes, stride, row_count;
     GArray *rows;   /* of each text's features, one text after another */
     size_t *starts; /* of each text in `rows`, and the end */
@@ -184,20 +191,18 @@ static float simplex_level(const float *values, size_t count)
     }
 }
 
-#define SQUARED_LENGTH (1 + BIAS_VALUE * BIAS_VALUE)
-
 /* These two turn a text's scores into its best dual variables. */
-static void solve_exclusive(const solver *job, const lesson *taught, const float *duals,
-                            float *scores)
+static void solve_exclusive(const solver *job, const lesson *taught, float squared_length,
+                            const float *duals, float *scores)
 {
-    float cost = COST * taught->weight, share = 1 / (float)taught->label_count;
+    float cost = job->tuned.cost * taught->weight, share = 1 / (float)taught->label_count;
     for (size_t label = 0; label < taught->label_count; label++)
-        scores[taught->labels[label]] += SQUARED_LENGTH * cost * share - MARGIN;
+        scores[taught->labels[label]] += squared_length * cost * share - MARGIN;
     for (size_t index = 0; index < job->classes; index++) {
         bool is_child = job->lessons->vague_parents[index] == taught->labels[0];
         scores[index] =
-            (scores[index] - SQUARED_LENGTH * duals[index] - CHILD_LEEWAY * (float)is_child) /
-            (1 + SQUARED_LENGTH * cost);
+            (scores[index] - squared_length * duals[index] - CHILD_LEEWAY * (float)is_child) /
+            (1 + squared_length * cost);
     }
     float level = simplex_level(scores, job->classes);
     for (size_t index = 0; index < job->classes; index++)
@@ -206,14 +211,14 @@ static void solve_exclusive(const solver *job, const lesson *taught, const float
         scores[taught->labels[label]] += cost * share;
 }
 
-static void solve_independent(const solver *job, const lesson *taught, const float *duals,
-                              float *scores)
+static void solve_independent(const solver *job, const lesson *taught, float squared_length,
+                              const float *duals, float *scores)
 {
-    float softness = 1 / (COST * taught->weight);
+    float softness = 1 / (job->tuned.cost * taught->weight);
     for (size_t index = 0; index < job->classes; index++) {
         float sign = lesson_has(taught, index) ? 1 : -1;
         float best =
-            (sign - scores[index] + SQUARED_LENGTH * duals[index]) / (SQUARED_LENGTH + softness);
+            (sign - scores[index] + squared_length * duals[index]) / (squared_length + softness);
         scores[index] = sign * best > 0 ? best : 0;
     }
 }
@@ -246,11 +251,13 @@ static void visit(solver *job, size_t text)
         values[at] = job->features[rows[at]].scale;
         squares += values[at] * values[at];
     }
+    float shrink = linear_shrink(squares, job->tuned.length_power);
+    float squared_length = squares * shrink * shrink + BIAS_VALUE * BIAS_VALUE;
     for (size_t at = 0; at < count; at++)
-        values[at] /= sqrtf(squares);
+        values[at] *= shrink;
     score(job, rows, values, count, next);
-    (job->lessons->multi_label ? solve_independent
-                               : solve_exclusive)(job, &job->lessons->items[text], duals, next);
+    (job->lessons->multi_label ? solve_independent : solve_exclusive)(
+        job, &job->lessons->items[text], squared_length, duals, next);
     float least_change = LEAST_STEP * job->lessons->items[text].weight;
     for (size_t index = 0; index < job->classes; index++) {
         float change = next[index] - duals[index];
@@ -268,7 +275,7 @@ static linear *compact(const solver *job)
     float biases[LESSON_MAX_CLASSES];
     for (size_t index = 0; index < job->classes; index++)
         biases[index] = BIAS_VALUE * row_at(job, 0)[index];
-    linear *model = linear_new(job->classes, biases, job->row_count);
+    linear *model = linear_new(job->classes, biases, job->tuned.length_power, job->row_count);
     linear_weight weights[LESSON_MAX_CLASSES];
     for (size_t row = 1; row < job->row_count; row++) {
         uint32_t count = 0;
@@ -294,6 +301,7 @@ static float *allocate_weights(size_t size)
 linear *linear_train(const lesson_set *lessons, random_source *random)
 {
     g_auto(solver) job = {.lessons = lessons,
+                          .tuned = lessons->are_few ? for_few : for_many,
                           .classes = lessons->classes,
                           .stride = linear_stride(lessons->classes),
                           .rows = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 1),
@@ -306,8 +314,7 @@ linear *linear_train(const lesson_set *lessons, random_source *random)
     scale_features(&job);
 
     g_autofree size_t *order = g_new(size_t, lessons->count);
-    for (unsigned epoch = 0; epoch < (lessons->count < SMALL_SET ? SMALL_EPOCHS : EPOCHS);
-         epoch++) {
+    for (unsigned epoch = 0; epoch < job.tuned.epochs; epoch++) {
         random_permutation(random, order, lessons->count);
         for (size_t index = 0; index < lessons->count; index++)
             visit(&job, order[index]);

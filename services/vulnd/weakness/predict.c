@@ -94,7 +94,7 @@ static void predict_one(weakness_model *model, const char *text, const float *ne
                         double confidence, prediction *made)
 {
     float scores[LESSON_MAX_CLASSES], chances[LESSON_MAX_CLASSES];
-    size_t best[PREDICTION_GUESSES];
+    size_t best[PREDICTION_GUESSES] = {0};
     word_list words;
     words_split(text, &words);
     if (model->linear)

@@ -7,7 +7,7 @@
 
 #include "services/vulnd/weakness/words.h"
 
-enum { HELD_OUT_ONE_IN = 10, MOST_HELD_OUT = 6000, BALANCE_TEXTS = 20 };
+enum { HELD_OUT_ONE_IN = 10, MOST_HELD_OUT = 6000, BALANCE_TEXTS = 20, MANY_TEXTS = 20000 };
 
 #define HALF_LIFE_YEARS 3.0
 #define DISCOURAGED_WEIGHT 0.6F
@@ -105,7 +105,7 @@ static void balance(syllabus *course, const catalogue *weaknesses, const weaknes
     size_t classes = weakness_model_classes(model);
     lesson *lessons = (lesson *)course->lessons->data;
     g_autofree double *sizes = g_new0(double, classes);
-    double total = 0;
+    double total = 0, power = course->is_short ? BALANCE_POWER / 2 : BALANCE_POWER;
     for (lesson *item = lessons; item < lessons + course->lessons->len; item++) {
         item->weight *= is_discouraged(weaknesses, model, item->labels[0]) ? DISCOURAGED_WEIGHT : 1;
         sizes[item->labels[0]] += item->weight;
@@ -114,7 +114,7 @@ static void balance(syllabus *course, const catalogue *weaknesses, const weaknes
     for (lesson *item = lessons; item < lessons + course->lessons->len; item++)
         item->weight *= (float)pow((total / (double)classes + BALANCE_TEXTS) /
                                        (sizes[item->labels[0]] + BALANCE_TEXTS),
-                                   BALANCE_POWER);
+                                   power);
 }
 
 static uint32_t *find_vague_parents(const catalogue *weaknesses, const weakness_model *model)
@@ -149,6 +149,7 @@ syllabus syllabus_draw_up(const labelled_text *texts, size_t count, const catalo
                        .vague_parents = find_vague_parents(weaknesses, model)};
     g_autoptr(GArray) ranked = rank_texts(texts, count, model, course.by_date, seed);
     course.texts = ranked->len;
+    course.is_short = ranked->len < MANY_TEXTS;
     course.held_out = MIN(ranked->len / HELD_OUT_ONE_IN, MOST_HELD_OUT);
     add_catalogue(&course, weaknesses, model);
     if (ranked->len)

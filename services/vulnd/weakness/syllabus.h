@@ -9,6 +9,7 @@ typedef struct {
     GArray *lessons; /* the catalogue's own words, then the texts, with those held out last */
     size_t texts, held_out;
     bool by_date; /* the newest are held out, rather than a random share */
+    bool is_short;
     uint32_t *vague_parents;
     GStringChunk *strings;
 } syllabus;

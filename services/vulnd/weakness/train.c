@@ -147,8 +147,12 @@ weakness_model *weakness_train(const labelled_text *texts, size_t count,
         return NULL;
     }
     g_auto(syllabus) course = syllabus_draw_up(texts, count, weaknesses, model, plan->seed);
-    lesson_set all = {(const lesson *)course.lessons->data, course.lessons->len, model->class_count,
-                      course.vague_parents, plan->multi_label};
+    lesson_set all = {(const lesson *)course.lessons->data,
+                      course.lessons->len,
+                      model->class_count,
+                      course.vague_parents,
+                      plan->multi_label,
+                      course.is_short};
     training job = {plan, model, all, all, all, .random = {plan->seed}};
     job.taught.count -= course.held_out;
     job.held_out.items += job.taught.count;
