@@ -3,6 +3,9 @@
 One publisher floods the same Mosquitto for each reader in turn: Ferrule (bridge, spool, JetStream,
 anomalyd), a bare socket that only acknowledges, and a Python pipeline. A rate is messages over the
 time from the first being sent to the last being read; each is the median of its rounds.
+
+A signed group is flooded twice: in bursts of the size that libferrule's client is seen to form, and
+with a signature on every frame, as devices that each send lone messages would.
 """
 
 import json
@@ -27,7 +30,9 @@ SERIES = 1000
 LEARNING = 250 * SERIES
 FLOOD = 200 * SERIES
 SLOW_FLOOD = 60 * SERIES
+CLIENT_FLOOD = 40 * SERIES
 ROUNDS = 5
+SIGNED_ROUNDS = 3
 PACED_SECONDS = 5
 SCORED = "ferrule_anomalyd_scored_total"
 BUCKET = re.compile(r'ferrule_anomalyd_delay_seconds_bucket\{le="(.*)"\}')
@@ -65,16 +70,24 @@ class Bench:
             self.sources[auth] = readings(f"ours/{auth}")
         self.scored = 2
 
-    def publish(self, source: Iterator[Reading], total: int, rate: float, *identity: Path) -> float:
+    def publish(
+        self, source: Iterator[Reading], total: int, *rest: Argument, mode: str = "publish"
+    ) -> float:
+        """Returns when it began."""
         path = self.site.work / "messages"
         parts = (part for topic, data in islice(source, total) for part in (topic.encode(), data))
         path.write_bytes(b"".join(len(part).to_bytes(2) + part for part in parts))
-        return float(
-            drive("bench-pipeline", "publish", *self.login, path, rate, *identity)["began"]
-        )
+        return float(drive("bench-pipeline", mode, *self.login, path, *rest)["began"])
 
-    def ours(self, auth: str, total: int, rate: float = 0) -> float:
-        began = self.publish(self.sources[auth], total, rate, self.identity)
+    def ours(self, auth: str, total: int, rate: float = 0, burst: int = 1) -> float:
+        began = self.publish(self.sources[auth], total, rate, self.identity, burst)
+        return self.rate_of_scoring(total, began)
+
+    def by_client(self, total: int, *options: str) -> float:
+        began = self.publish(self.sources["signed"], total, self.identity, *options, mode="client")
+        return self.rate_of_scoring(total, began)
+
+    def rate_of_scoring(self, total: int, began: float) -> float:
         self.scored += total
         while self.site.metric("anomalyd", SCORED) < self.scored:
             assert time.monotonic() < began + 300, "messages were lost"
@@ -87,6 +100,22 @@ class Bench:
         began = self.publish(sealed_for_peer(f"{prefix}/group"), total, 0)
         assert reader.wait() == 0, reader.err
         return float(total / (json.loads(reader.out)["ended"] - began))
+
+    def client_bursts(self, total: int) -> tuple[float, float]:
+        """The mean size of a flooding client's bursts, and of their frames."""
+        reader = self.site.spawn("bench-pipeline", "subscribe", *self.login, "aside/#", total)
+        reader.expect("subscribed")
+        self.publish(readings("aside"), total, self.identity, mode="client")
+        assert reader.wait() == 0, reader.err
+        seen = json.loads(reader.out)
+        return total / seen["signatures"], seen["bytes"] / total
+
+    def lone_delays(self) -> dict[str, int]:
+        delays = drive("bench-pipeline", "lone", *self.login, "aside/lone", self.identity)["delays"]
+        return {
+            name: round(1e6 * statistics.median(delays[turn::2]))
+            for turn, name in enumerate(("lone_us", "lone_sign_each_us"))
+        }
 
     def delays(self) -> dict[float, float]:
         metrics = read_metrics(self.site.port + HTTP_OFFSETS["anomalyd"])
@@ -107,6 +136,38 @@ class Bench:
         return round(int(status.split("VmHWM:")[1].split()[0]) / 1024, 1)
 
 
+def take_turns(runs: dict[str, Callable[[], float]], count: int) -> dict[str, float]:
+    rounds = []
+    for _ in range(count):
+        rounds.append({name: round(each()) for name, each in runs.items()})
+        say(f"a second: {rounds[-1]}")
+    return {name: statistics.median(each[name] for each in rounds) for name in runs}
+
+
+def measure_signed(bench: Bench) -> Figures:
+    bench.site.group("aside")  # which the bridge does not read
+    bench.site.allow("plc", "aside", "p")
+    burst, frame_bytes = bench.client_bursts(CLIENT_FLOOD)
+    bench.ours("signed", LEARNING, burst=int(burst))
+    runs: dict[str, Callable[[], float]] = {
+        "rate": lambda: bench.ours("signed", 2 * SLOW_FLOOD, burst=int(burst)),
+        "rate_sign_each": lambda: bench.ours("signed", SLOW_FLOOD // 2),
+        "client": lambda: bench.by_client(CLIENT_FLOOD),
+        "client_sign_each": lambda: bench.by_client(CLIENT_FLOOD // 2, "sign-each"),
+        "verifications": lambda: drive("bench-pipeline", "verify")["rate"],
+    }
+    rate = take_turns(runs, SIGNED_ROUNDS)
+    return {
+        **rate,
+        "times_sign_each": round(rate["rate"] / rate["rate_sign_each"], 2),
+        "times_verifications": round(rate["rate"] / rate["verifications"], 2),
+        "burst": round(burst, 1),
+        "frame_bytes": round(frame_bytes),
+        **bench.lone_delays(),
+        **bench.latency("signed", rate["rate_sign_each"] / 2),
+    }
+
+
 def measure(site: Deployment) -> Figures:
     bench = Bench(site)
     bench.ours("group", LEARNING)
@@ -115,19 +176,14 @@ def measure(site: Deployment) -> Figures:
         "bare": lambda: bench.other("bare", FLOOD, "bench-pipeline", "subscribe"),
         "peer": lambda: bench.other("peer", SLOW_FLOOD, sys.executable, pipeline_peer.__file__),
     }
-    rounds = []
-    for _ in range(ROUNDS):
-        rounds.append({name: round(reader()) for name, reader in readers.items()})
-        say(f"messages a second: {rounds[-1]}")
-    rate = {name: statistics.median(each[name] for each in rounds) for name in readers}
+    rate = take_turns(readers, ROUNDS)
     latency = bench.latency("group", rate["ours"] / 2)
     memory = {service: bench.peak_megabytes(service) for service in HTTP_OFFSETS}
     say(f"at half load: {latency}; peak resident MB: {memory}")
 
-    bench.ours("signed", LEARNING)
-    signed_rate = bench.ours("signed", SLOW_FLOOD)
-    signed = {"rate": round(signed_rate), **bench.latency("signed", signed_rate / 2)}
+    signed = measure_signed(bench)
     say(f"signed: {signed}")
+    say("devices that each send lone messages form no bursts: theirs is rate_sign_each")
     return {
         "ours": rate["ours"],
         "peer": rate["peer"],

@@ -44,13 +44,7 @@ add_library(ours INTERFACE)
 target_include_directories(ours INTERFACE ${PROJECT_SOURCE_DIR}/.. ${sdk}/include)
 target_compile_options(ours INTERFACE -Wall -Wextra -Wno-unused-parameter -Wshadow -Wvla -Werror)
 
-file(GLOB files CONFIGURE_DEPENDS ${sdk}/core/*.c ${sdk}/mqttsn/*.c ${sdk}/device/*.c)
-add_library(portable OBJECT ${files} crypto.c)
-target_compile_definitions(portable PRIVATE MQTTSN_RECENT=8)
-target_link_libraries(portable PRIVATE ours bearssl)
-
-add_library(curves-shared-secret OBJECT no_curves.c)
-add_library(curves-signed OBJECT ${sdk}/crypto/asymmetric.c)
+file(GLOB portable CONFIGURE_DEPENDS ${sdk}/core/*.c ${sdk}/mqttsn/*.c ${sdk}/device/*.c)
 
 # The library is one object, which shows only these names, so that it cannot clash with a board's
 # own BearSSL or MQTT.
@@ -60,34 +54,40 @@ set(exported ferrule_device_start ferrule_device_poll ferrule_device_publish fer
 list(TRANSFORM exported PREPEND --undefined= OUTPUT_VARIABLE roots)
 list(TRANSFORM exported PREPEND --keep-global-symbol= OUTPUT_VARIABLE kept)
 
-function(firmware_build name ram_bytes)
-  set(curves curves-${name})
+# After its source of curves come the names that a build defines, for itself and in its headers.
+function(firmware_build name ram_bytes curves)
   set(folder ${PROJECT_BINARY_DIR}/${name}/Ferrule)
   set(archive ${folder}/src/cortex-m0plus/libFerrule.a)
-  target_link_libraries(${curves} PRIVATE ours sodium)
+  add_library(${name} OBJECT ${portable} crypto.c ${curves})
+  target_compile_definitions(${name} PRIVATE MQTTSN_RECENT=8 ${ARGN})
+  target_link_libraries(${name} PRIVATE ours bearssl sodium)
   file(COPY arduino/ DESTINATION ${folder})
-  foreach(header device error message)
+  foreach(header error message)
     configure_file(${sdk}/include/ferrule/${header}.h ${folder}/src/ferrule/${header}.h COPYONLY)
   endforeach()
+  list(TRANSFORM ARGN REPLACE "(.+)" "#define \\1\n" OUTPUT_VARIABLE definitions)
+  file(READ ${sdk}/include/ferrule/device.h header)
+  file(CONFIGURE OUTPUT ${folder}/src/ferrule/device.h CONTENT "@definitions@@header@" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sdk}/include/ferrule/device.h)
   configure_file(${BEARSSL_SOURCE}/LICENSE.txt ${folder}/LICENSE-BearSSL.txt COPYONLY)
   configure_file(${SODIUM_SOURCE}/LICENSE ${folder}/LICENSE-libsodium.txt COPYONLY)
   file(MAKE_DIRECTORY ${folder}/src/cortex-m0plus)
   add_custom_command(
     OUTPUT ${archive}
     COMMAND ${CMAKE_LINKER} -r --gc-sections --unique ${roots} -o ${name}.o
-            $<TARGET_OBJECTS:portable> $<TARGET_OBJECTS:${curves}> $<TARGET_FILE:sodium>
-            $<TARGET_FILE:bearssl>
+            $<TARGET_OBJECTS:${name}> $<TARGET_FILE:sodium> $<TARGET_FILE:bearssl>
     COMMAND ${CMAKE_OBJCOPY} --strip-unneeded ${kept} ${name}.o
     COMMAND ${CMAKE_AR} rcs ${archive} ${name}.o
-    DEPENDS portable ${curves} sodium bearssl $<TARGET_OBJECTS:portable> $<TARGET_OBJECTS:${curves}>
+    DEPENDS ${name} sodium bearssl $<TARGET_OBJECTS:${name}>
     COMMAND_EXPAND_LISTS)
 
   set(layout ${PROJECT_SOURCE_DIR}/emulated/microbit.ld)
   add_executable(${name}.elf emulated/board.c emulated/main.c ${archive})
+  target_include_directories(${name}.elf BEFORE PRIVATE ${folder}/src)
   target_link_libraries(${name}.elf PRIVATE ours ${archive})
   target_link_options(${name}.elf PRIVATE LINKER:--defsym=ram_bytes=${ram_bytes} -T ${layout})
   set_target_properties(${name}.elf PROPERTIES LINK_DEPENDS ${layout})
 endfunction()
 
-firmware_build(shared-secret 8192)
-firmware_build(signed 16384)
+firmware_build(shared-secret 8192 no_curves.c FERRULE_DEVICE_NO_SIGNATURES)
+firmware_build(signed 16384 ${sdk}/crypto/asymmetric.c)

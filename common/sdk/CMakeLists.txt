@@ -1,5 +1,5 @@
-set(core core/frame.c core/grant.c core/grant_use.c core/join.c core/key_tree.c core/mqtt_packet.c
-         core/reason.c core/replay.c core/sframe.c core/statement.c core/topic.c
+set(core core/burst.c core/frame.c core/grant.c core/grant_use.c core/join.c core/key_tree.c
+         core/mqtt_packet.c core/reason.c core/replay.c core/sframe.c core/statement.c core/topic.c
          crypto/asymmetric.c crypto/symmetric.c crypto/system.c)
 set(member member/certificate.c member/error.c member/exchange.c member/file.c member/identity.c
            member/json.c member/keychain.c member/ledger.c member/member.c member/receiver.c

@@ -101,7 +101,8 @@ static int by_time(const void *one, const void *other)
     return (first_us > second_us) - (first_us < second_us);
 }
 
-/* A frame names its sender in the clear. That is only a claim until a member opens it. */
+/* A frame names its sender in the clear. That is only a claim until a member opens it. Its size is
+ * taken without a burst's path, which tells how busy the sender's link was and not what it sent. */
 static void see(source *from, const arrival *next)
 {
     const pb_frame *frame = next->frame;
@@ -109,11 +110,13 @@ static void see(source *from, const arrival *next)
     char sender[sizeof "member 4294967295"];
     bool is_sealed =
         !frame->plain && frame_parse(bytes_of_field(frame->sealed), &view) == FERRULE_ACCEPTED;
-    if (is_sealed)
+    size_t size = frame->sealed.len + frame->withheld_size;
+    if (is_sealed) {
         g_snprintf(sender, sizeof sender, "member %u", view.header.sender);
-    traffic_watch_see(from->watch,
-                      &(traffic_sighting){next->time_us, frame->topic, is_sealed ? sender : NULL,
-                                          frame->sealed.len + frame->withheld_size});
+        size -= frame_path_size(&view);
+    }
+    traffic_watch_see(from->watch, &(traffic_sighting){next->time_us, frame->topic,
+                                                       is_sealed ? sender : NULL, size});
     from->latest_us = next->time_us;
 }
 

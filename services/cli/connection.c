@@ -104,6 +104,7 @@ ferrule_client *connection_open(const connection_options *given, ferrule_handler
         .will_flags = given->will_qos | (given->will_retain ? FERRULE_RETAIN : 0),
         .max_messages = given->max_messages,
         .state_directory = given->state_directory,
+        .sign_each = given->sign_each,
     };
     mqtt_link_leave_threads();
     return ferrule_connect(given->identity, &options, error);

@@ -12,7 +12,7 @@ typedef struct {
         *version;
     char *will_topic, *will_payload, *state_directory;
     int port, qos, will_qos;
-    gboolean will_retain, persistent;
+    gboolean will_retain, persistent, sign_each;
     uint64_t max_messages;
 } connection_options;
 

@@ -152,6 +152,8 @@ int pub_command(int argc, char **argv)
          "Send each row of a table of readings, as a JSON object", "FILE"},
         {"rate", 0, 0, G_OPTION_ARG_DOUBLE, &job.rate, "At most this many a second", "N"},
         {"retain", 'r', 0, G_OPTION_ARG_NONE, &job.retain, "Have the broker retain it", NULL},
+        {"sign-each", 0, 0, G_OPTION_ARG_NONE, &job.connection.sign_each,
+         "Never share a signature between messages: slower, with shorter frames", NULL},
         {"bus", 0, 0, G_OPTION_ARG_STRING, &job.bus,
          "Send through NATS and the bridge, to the broker of this name", "NAME"},
         G_OPTION_ENTRY_NULL,

@@ -13,7 +13,7 @@ ferrule_library(keyd_commands
 if(BUILD_TESTING)
   ferrule_library(keyd_rig SOURCES ${PROJECT_SOURCE_DIR}/tests/unit/keyd_rig.c LINK keyd_logic)
 endif()
-foreach(subject delivery exchange policy renewal roster)
+foreach(subject burst delivery exchange policy renewal roster)
   ferrule_test(${subject} LINK keyd_rig)
 endforeach()
 ferrule_test(records LINK keyd_rig keyd_commands)

@@ -174,7 +174,8 @@ static ferrule_client *join_to_seal(adaptor *gateway, ferrule_error *error)
 {
     const ferrule_options options = {.handlers = {.on_trouble = on_trouble, .context = gateway},
                                      .state_directory = gateway->state_folder,
-                                     .timeout_ms = JOIN_TIMEOUT_MS};
+                                     .timeout_ms = JOIN_TIMEOUT_MS,
+                                     .sign_each = gateway->own->sign_each};
     return ferrule_connect(gateway->own->identity, &options, error);
 }
 

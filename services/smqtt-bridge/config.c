@@ -52,6 +52,7 @@ static const config_field adaptor_fields[] = {
     CONFIG_FIELD(adaptor_config, seal, CONFIG_TEXTS, .check = config_check_filter),
     CONFIG_FIELD(adaptor_config, open, CONFIG_TEXTS, .check = config_check_filter),
     CONFIG_FIELD(adaptor_config, devices, CONFIG_PATHS, ),
+    CONFIG_FIELD(adaptor_config, sign_each, CONFIG_FLAG, ),
     {0},
 };
 

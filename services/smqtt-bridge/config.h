@@ -39,6 +39,7 @@ typedef struct {
     char **seal;
     char **open;
     char **devices;
+    bool sign_each;
 } adaptor_config;
 
 typedef struct {

@@ -1,14 +1,13 @@
 /* What a broker can send a member: frames and key messages. Nothing altered may take effect. */
 #include "tests/fuzz/fuzz_plant.h"
 
-static void receive_frame(const fuzz_plant *line, bytes_reader *edits)
+static void receive_frame(const fuzz_plant *line, const parcel *sample, bytes_reader *edits)
 {
     ferrule_member *member = line->scada->member;
-    bytes genuine = {line->frame->frame, line->frame->size};
+    bytes genuine = {sample->frame, sample->size};
     g_auto(spliced) frame = splice_sample(genuine, edits);
     uint64_t delivered = member->statistics.delivered;
-    ferrule_member_receive(member, line->site->now_ms, line->frame->topic, frame.data, frame.size,
-                           true);
+    ferrule_member_receive(member, line->site->now_ms, sample->topic, frame.data, frame.size, true);
     g_assert_true(member->statistics.delivered == delivered + !splice_changed(frame, genuine));
 }
 
@@ -45,10 +44,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const fuzz_plant *line = fuzz_plant_get();
     bytes_reader input = {.rest = {data, size}};
-    uint8_t choice = bytes_read_u8(&input) % 4;
+    uint8_t choice = bytes_read_u8(&input) % 5;
     line->site->keyd_is_down = true;
     if (choice == 0)
-        receive_frame(line, &input);
+        receive_frame(line, line->frame, &input);
+    else if (choice == 4) /* of a burst whose signature the member remembers */
+        receive_frame(line, line->burst[G_N_ELEMENTS(line->burst) - 1], &input);
     else if (choice == 1)
         receive_on_topic(line, input.rest);
     else

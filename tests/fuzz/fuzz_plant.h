@@ -8,7 +8,7 @@
 typedef struct {
     plant *site;
     device *sensor, *scada;
-    parcel *frame;
+    parcel *frame, *burst[5];
 } fuzz_plant;
 
 static inline const fuzz_plant *fuzz_plant_get(void);
@@ -32,6 +32,8 @@ static inline const fuzz_plant *fuzz_plant_get(void)
     one.frame = device_seal(one.sensor, "21.5");
     one.frame->retained = true;
     g_assert_cmpstr(device_open(one.scada, one.frame), ==, "21.5");
+    device_seal_many(one.sensor, one.burst, G_N_ELEMENTS(one.burst));
+    g_assert_cmpstr(device_open(one.scada, one.burst[0]), ==, "0");
     atexit(fuzz_plant_free);
     return &one;
 }

@@ -201,7 +201,7 @@ def keys_and_nonces(history: History) -> Iterator[Finding]:
         try:
             group_key = group.find(head.generation, head.time)[1]
             key = wire.sender_key(group_key, history.deployment, group.name, head.sender)
-            head.open(key, topic, frame[:-64] if head.trailer else frame)
+            head.open(key, topic, wire.Parts.of(frame).sealed)
         except (InvalidTag, Refused):
             yield Finding("two keys", f"a frame of {group.name} {head.generation} does not open")
             continue

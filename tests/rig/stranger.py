@@ -211,6 +211,15 @@ class Stranger:
         content = wire.frame_to_sign(self.deployment, group.name, topic, sealed)
         return sealed + wire.signing_key(signer or self.secret).sign(content)
 
+    def seal_burst(
+        self, messages: Sequence[tuple[str, bytes]], *, signer: bytes = b"", **fields: Any
+    ) -> list[bytes]:
+        frames = [
+            (self.group_of(topic).name, topic, self.seal(topic, payload, trailer=1, **fields)[:-64])
+            for topic, payload in messages
+        ]
+        return wire.sign_burst(self.deployment, signer or self.secret, frames)
+
     def publish(self, topic: str, payload: bytes, **choices: Any) -> bytes:
         frame = self.seal(topic, payload, **choices)
         self.send(topic, frame)
@@ -223,9 +232,9 @@ class Stranger:
         head, group = Head.decode(frame, kinds), self.group_of(topic)
         if not group.rights & wire.SUBSCRIBE:
             raise Refused("no_group")
-        sealed = frame[:-64] if head.trailer else frame
+        parts = wire.Parts.of(frame)
         try:
-            payload = head.open(self.sender_key(group, head), topic, sealed)
+            payload = head.open(self.sender_key(group, head), topic, parts.sealed)
         except InvalidTag:
             raise Refused("forged") from None
         if head.sender in group.revoked:
@@ -235,19 +244,19 @@ class Stranger:
         accepted = self._accepted.setdefault((head.sender, head.key_id, topic), set())
         if head.counter in accepted or head.counter <= max(accepted, default=0) - WINDOW:
             raise Refused("replayed")
-        if head.trailer != group.signed or not self._is_signed(group, topic, head, frame):
+        if bool(head.trailer) != group.signed or not self._is_signed(group, topic, head, parts):
             raise Refused("bad_signature")
         self._check_time(group, head)
         accepted.add(head.counter)
         return Opened(payload, group.credentials[head.sender].name, head)
 
-    def _is_signed(self, group: Group, topic: str, head: Head, frame: bytes) -> bool:
+    def _is_signed(self, group: Group, topic: str, head: Head, parts: wire.Parts) -> bool:
         credential = group.credentials[head.sender]
         keys = [credential.key]
         if head.time <= credential.previous_until:
             keys.append(credential.previous_key)
-        content = wire.frame_to_sign(self.deployment, group.name, topic, frame[:-64])
-        return not head.trailer or any(wire.holds(key, frame[-64:], content) for key in keys)
+        content = parts.to_verify(self.deployment, group.name, topic)
+        return not head.trailer or any(wire.holds(key, parts.signature, content) for key in keys)
 
     def _check_time(self, group: Group, head: Head) -> None:
         now = self.now()

@@ -17,6 +17,7 @@ HEIGHT = 32
 PIECE_BYTES = 162
 NO_CHALLENGE = bytes(22)
 PUBLICATION, WILL, REQUEST, RESPONSE = range(4)
+UNSIGNED, SIGNED, IN_BURST = range(3)
 STATIC, UPDATE, SLOTTED = 1, 2, 3
 PUBLISH, SUBSCRIBE = 1, 2
 KEYS, CREDENTIALS, CHANGE_KEY = 1, 2, 3
@@ -149,7 +150,7 @@ class Head:
         head = cls(generation, sender, time, key_id, counter, kind, trailer, bool(flags & 1))
         if not frame.startswith(head.encode()) or key_id < 1 << 56 or counter >> 32:
             raise Refused("malformed")
-        if kind not in kinds or trailer > 1:
+        if kind not in kinds or trailer > IN_BURST:
             raise Refused("unsupported")
         return head
 
@@ -169,12 +170,76 @@ class Head:
     def open(self, sender_key: bytes, topic: str, sealed: bytes) -> bytes:
         key, nonce = self.cipher_inputs(sender_key, topic)
         body = sealed[len(self.encode()) :]
-        return AESGCM(key).decrypt(nonce, body, self.header() + self.prefix())
+        return AESGCM(key).decrypt(nonce, body, self.header() + sealed[:15])
+
+
+def frame_content(group: str, topic: str, sealed: bytes) -> bytes:
+    lengths = big(len(group), 1) + big(len(topic.encode()), 2)
+    return lengths + group.encode() + topic.encode() + sealed
+
+
+def with_trailer_field(frame: bytes, trailer: int) -> bytes:
+    return big(frame[0] & ~6 | trailer << 1, 1) + frame[1:]
+
+
+def leaf(deployment: bytes, content: bytes) -> bytes:
+    return hashlib.sha256(b"\0" + hashlib.sha256(deployment + content).digest()).digest()
+
+
+def parent(left: bytes, right: bytes) -> bytes:
+    return hashlib.sha256(b"\1" + left + right).digest()
+
+
+def sign_burst(
+    deployment: bytes, secret: bytes, frames: Sequence[tuple[str, str, bytes]]
+) -> list[bytes]:
+    """Each is a group, a topic, and a frame with trailer 1 that lacks its signature."""
+    count = len(frames)
+    nodes = [b""] * count + [leaf(deployment, frame_content(*each)) for each in frames]
+    for k in range(count - 1, 0, -1):
+        nodes[k] = parent(nodes[2 * k], nodes[2 * k + 1])
+    signature = signing_key(secret).sign(signed_bytes(deployment, "burst", nodes[1]))
+
+    def path(k: int) -> bytes:
+        return b"".join(nodes[k >> level ^ 1] for level in range(k.bit_length() - 1)) + big(k, 1)
+
+    return [
+        with_trailer_field(sealed, IN_BURST) + signature + path(k)
+        for k, (_, _, sealed) in enumerate(frames, count)
+    ]
+
+
+class Parts(NamedTuple):
+    """A frame, cut up."""
+
+    sealed: bytes
+    signature: bytes = b""
+    path: bytes = b""
+
+    @classmethod
+    def of(cls, frame: bytes) -> Self:
+        trailer = frame[0] >> 1 & 3
+        if trailer != IN_BURST:
+            return cls(frame[:-64], frame[-64:]) if trailer else cls(frame)
+        if not 2 <= frame[-1] <= 127:
+            raise Refused("malformed")
+        size = 32 * (frame[-1].bit_length() - 1) + 1
+        rest = with_trailer_field(frame, SIGNED)[:-size]
+        return cls(rest[:-64], rest[-64:], frame[-size:])
+
+    def to_verify(self, deployment: bytes, group: str, topic: str) -> bytes:
+        content = frame_content(group, topic, self.sealed)
+        if not self.path:
+            return signed_bytes(deployment, "frame", content)
+        node, k = leaf(deployment, content), self.path[-1]
+        for start in range(0, len(self.path) - 1, 32):
+            sibling = self.path[start : start + 32]
+            node, k = parent(sibling, node) if k % 2 else parent(node, sibling), k // 2
+        return signed_bytes(deployment, "burst", node)
 
 
 def frame_to_sign(deployment: bytes, group: str, topic: str, sealed: bytes) -> bytes:
-    lengths = big(len(group), 1) + big(len(topic.encode()), 2)
-    return signed_bytes(deployment, "frame", lengths + group.encode() + topic.encode() + sealed)
+    return Parts(sealed).to_verify(deployment, group, topic)
 
 
 def wish(since: int = 0, until: int = 0, senders: Sequence[int] = ()) -> bytes:

@@ -123,6 +123,13 @@ def test_unmodified_clients_talk_through_two_adaptors(plant, outsider):
     assert near.process.stop() == far.process.stop() == 0
 
 
+def test_an_adaptor_may_sign_each_message_alone(plant, outsider):
+    plant.group("line")
+    floor, _ = adapt(plant, "floor", "line", sign_each=True)
+    mosquitto_pub(floor.port, "line/oven", numbered(0, 200))
+    assert {frame[0] for frame in outsider.on("line/oven", 200)} == {0x82}
+
+
 def test_an_adaptor_on_an_old_broker_outlives_a_change_of_its_own_key(plant):
     plant.group("line", "--method", "update")
     local, identity = Broker(plant), plant.member("floor", "line", "ps")

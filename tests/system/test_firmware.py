@@ -10,6 +10,7 @@ import pytest
 from rig.board import FIRMWARE, READY, Board, image_sizes
 from rig.datagrams import BadNetwork
 from rig.process import until
+from rig.stranger import Stranger
 
 pytestmark = pytest.mark.skipif(not FIRMWARE.exists(), reason="run deploy/quickstart.sh firmware")
 
@@ -76,6 +77,21 @@ def test_it_joins_publishes_and_obeys_within_its_memory(plant, outsider, protoco
     print(f"{board.build}, {protocol}: flash {flash}, RAM {data} + {stack} = {data + stack}")
     assert flash <= (128 if signed else 48) * 1024
     assert data + stack <= (12 if signed else 8) * 1024
+
+
+@pytest.mark.parametrize("protocol", ["mqtt", "mqtt-sn"])
+def test_it_obeys_the_largest_payload_in_the_largest_burst(plant, protocol):
+    board, scada = join(plant, protocol, signed=True)
+    with Stranger(scada) as sender:
+        sender.join()
+        burst = sender.seal_burst([("orders/oven", LARGEST.encode())] * 64)
+        sender.send("orders/oven", burst[63])
+        assert board.expect("message from ") == [f"scada: {LARGEST}"]
+        sender.send("orders/oven", burst[0][:-1] + b"\x41")
+        assert board.expect("refused: ") == ["bad_signature"]
+        sender.send("orders/oven", burst[0])
+        assert board.expect("message from ", 2)[1] == f"scada: {LARGEST}"
+    assert image_sizes(board.build)[1] + board.stack_used() <= 12 * 1024
 
 
 @pytest.mark.parametrize("build", ["shared-secret", "signed"])

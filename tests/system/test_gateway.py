@@ -26,6 +26,7 @@ from rig.datagrams import (
 from rig.deployment import read_metrics
 from rig.outsider import Outsider
 from rig.process import find_program, until
+from rig.stranger_wire import IN_BURST, Head
 
 
 class Gateway:
@@ -177,6 +178,10 @@ def test_limits_get_the_protocols_own_errors(start):
         gateway.outsider.publish("down", b"x" * size)
     assert device.take() == (b"down", b"x" * 200)
     assert gateway.metric("datagrams", "oversized") == gateway.metric("deliv", "oversized") == 2
+    head, path = Head(1, 7, 0, 1 << 56, 0, trailer=IN_BURST).encode(), bytes(192) + b"\x7f"
+    for size in (201, 200):
+        gateway.outsider.publish("down", head.ljust(size) + path)
+    assert device.take() == (b"down", head.ljust(200) + path)
 
     first = device.register("first")
     for number in range(500):

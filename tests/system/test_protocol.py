@@ -76,7 +76,10 @@ def test_every_vector():
         "reply": reply,
         "notice": issue("notice", b"\1\3" + number + generation + bytes(4) + big(now, 6)),
     }
+    burst = [replace(head, trailer=1, counter=head.counter + index) for index in range(3)]
+    burst = wire.sign_burst(deployment, secret, [(group, topic, seal(h, root)) for h in burst])
     for index in range(3):
+        made[f"frame_burst_{index}"] = burst[index]
         start = b"\1\2" + nonce[:4] + salt + big(index, 2) + big(3, 2)
         part = reply[index * wire.PIECE_BYTES :][: wire.PIECE_BYTES]
         body = wire.reply_cipher(pair, nonce, salt).encrypt(big(index, 12), part, start)
@@ -316,6 +319,18 @@ def test_an_update_member_reads_nothing_from_before_or_after_its_time(line):
 # Crafted frames
 
 
+def test_a_burst_opens_in_part_and_out_of_order_but_only_as_its_signers(line):
+    publisher, listener = line.start()
+    reader = line.stranger("reader", "ps")
+    messages = [(f"{line.name}/{number % 2}", b"%d" % number) for number in range(13)]
+    burst = publisher.seal_burst(messages)
+    for number in (12, 3, 0, 3):
+        publisher.send(messages[number][0], burst[number])
+    listener.await_refusals(1)
+    reader.send(line.topic, reader.seal_burst([(line.topic, b"x")] * 2, sender=publisher.number)[0])
+    assert listener.outcome(3, 2) == (["12", "3", "0"], {"replayed": 1, "bad_signature": 1})
+
+
 def test_a_subscribe_only_member_cannot_publish(line):
     publisher, listener = line.start()
     reader = line.stranger("reader", "s")
@@ -451,7 +466,7 @@ def test_frames_of_the_wrong_shape_or_place(line):
     stranger.publish(line.topic, b"short key id", key_id=2**56 - 1)
     stranger.publish(line.topic, b"long counter", counter=2**32)
     stranger.publish(line.topic, b"reserved kind", kind=wire.REQUEST)
-    stranger.publish(line.topic, b"reserved trailer", trailer=2)
+    stranger.publish(line.topic, b"reserved trailer", trailer=3)
     stranger.publish(line.topic, bytes(512 * 1024 + 1))
     stranger.publish(line.topic, b"signed for no reason", trailer=1)
     stranger.send(f"{line.name}/elsewhere", good)

@@ -303,7 +303,7 @@ ferrule_statistics device_statistics(const device *process)
 
 static parcel *parcel_new(plant *site, const char *text)
 {
-    parcel *sealed = g_malloc0(sizeof *sealed + strlen(text) + FERRULE_MAX_OVERHEAD);
+    parcel *sealed = g_malloc0(sizeof *sealed + strlen(text) + FERRULE_MAX_BURST_OVERHEAD);
     sealed->topic = TOPIC;
     g_ptr_array_add(site->parcels, sealed);
     return sealed;
@@ -315,6 +315,22 @@ parcel *device_seal(device *process, const char *text)
     sealed->size = ferrule_member_seal(process->member, device_time(process), TOPIC, text,
                                        strlen(text), sealed->frame, &process->site->error);
     return sealed->size ? sealed : NULL;
+}
+
+void device_seal_many(device *process, parcel **sealed, size_t count)
+{
+    g_autofree ferrule_outgoing *messages = g_new(ferrule_outgoing, count);
+    g_auto(GStrv) texts = g_new0(char *, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        texts[i] = g_strdup_printf("%zu", i);
+        sealed[i] = parcel_new(process->site, texts[i]);
+        messages[i] = (ferrule_outgoing){TOPIC, texts[i], strlen(texts[i]), sealed[i]->frame, 0};
+    }
+    if (ferrule_member_seal_many(process->member, device_time(process), messages, count,
+                                 &process->site->error) != count)
+        plant_fail(process->site);
+    for (size_t i = 0; i < count; i++)
+        sealed[i]->size = messages[i].frame_size;
 }
 
 parcel *device_seal_will(device *process, const char *text)

@@ -100,6 +100,9 @@ typedef struct {
 parcel *device_seal(device *process, const char *text);
 parcel *device_seal_will(device *process, const char *text);
 
+/* Seals "0", "1" and so on together. */
+void device_seal_many(device *process, parcel **sealed, size_t count);
+
 void device_receive(device *process, const parcel *sealed);
 
 /* What its handlers have been told since the last call: payloads, and refusals as "!reason", with

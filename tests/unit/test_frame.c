@@ -49,7 +49,8 @@ static ferrule_reason receive(const frame_place *place, bytes wire)
     if (!opened)
         return FERRULE_FORGED;
     crypto_signer signer = signer_of(1);
-    return view.header.trailer == FRAME_UNSIGNED || frame_signed_by(place, &view, signer.public_key)
+    return view.header.trailer == FRAME_UNSIGNED ||
+                   frame_signed_by(place, &view, signer.public_key, NULL)
                ? FERRULE_ACCEPTED
                : FERRULE_BAD_SIGNATURE;
 }
@@ -98,9 +99,9 @@ static void a_frame_is_bound_to_its_deployment_group_topic_and_signer(void **sta
                                      {deployment, "line1l", "ine1/oven"}};
     for (size_t i = 0; i < G_N_ELEMENTS(elsewhere); i++) {
         assert_int_equal(receive(&elsewhere[i], bytes_of_array(wire)), FERRULE_FORGED);
-        assert_false(frame_signed_by(&elsewhere[i], &view, sender.public_key));
+        assert_false(frame_signed_by(&elsewhere[i], &view, sender.public_key, NULL));
     }
-    assert_false(frame_signed_by(&oven, &view, other.public_key));
+    assert_false(frame_signed_by(&oven, &view, other.public_key, NULL));
 }
 
 static void what_is_outside_the_profile_is_refused_by_its_shape(void **state)
@@ -108,9 +109,9 @@ static void what_is_outside_the_profile_is_refused_by_its_shape(void **state)
     frame_header short_key_id = usual;
     short_key_id.key_id = (UINT64_C(1) << 56) - 1;
     g_autoptr(GByteArray) short_id = seal(short_key_id, FRAME_UNSIGNED, 5);
-    g_autoptr(GByteArray) merkle = seal(usual, FRAME_MERKLE_RESERVED, 5);
+    g_autoptr(GByteArray) reserved = seal(usual, FRAME_IN_BURST + 1, 5);
     assert_int_equal(receive(&oven, bytes_of_array(short_id)), FERRULE_MALFORMED);
-    assert_int_equal(receive(&oven, bytes_of_array(merkle)), FERRULE_UNSUPPORTED);
+    assert_int_equal(receive(&oven, bytes_of_array(reserved)), FERRULE_UNSUPPORTED);
     assert_int_equal(
         receive(&oven, bytes_of_text("{\"temperature\": 21.5, \"humidity\": 40, \"unit\": \"C\"}")),
         FERRULE_MALFORMED);

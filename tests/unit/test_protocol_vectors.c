@@ -59,16 +59,21 @@ static frame_place place_of(json_t *vectors)
                          text(vectors, "topic")};
 }
 
+static frame_header header_of(json_t *vectors, frame_trailer trailer)
+{
+    return (frame_header){.trailer = trailer,
+                          .generation = kit_number(vectors, "generation"),
+                          .sender = kit_number(vectors, "member"),
+                          .time_ms = (int64_t)kit_number(vectors, "time_ms"),
+                          .key_id = g_ascii_strtoull(text(vectors, "key_id"), NULL, 16),
+                          .counter = kit_number(vectors, "counter")};
+}
+
 static void check_frame(json_t *vectors, const char *group_key, frame_trailer trailer,
                         const char *expected)
 {
     frame_place place = place_of(vectors);
-    frame_header header = {.trailer = trailer,
-                           .generation = kit_number(vectors, "generation"),
-                           .sender = kit_number(vectors, "member"),
-                           .time_ms = (int64_t)kit_number(vectors, "time_ms"),
-                           .key_id = g_ascii_strtoull(text(vectors, "key_id"), NULL, 16),
-                           .counter = kit_number(vectors, "counter")};
+    frame_header header = header_of(vectors, trailer);
     uint8_t sender_key[CRYPTO_KEY_SIZE], agreement[CRYPTO_SECRET_SIZE], buffer[256];
     crypto_signer signer = member_signer(vectors, agreement);
     sframe_key key = {0};
@@ -98,6 +103,29 @@ static void frames(void **state)
     assert_true(key_tree_descend(&root, slot, &leaf));
     assert_same_bytes(BYTES_OF(leaf.key), kit_hex(vectors, "slot_key"));
     check_frame(vectors, "slot_key", FRAME_UNSIGNED, "frame_slotted");
+}
+
+static void burst(void **state)
+{
+    static const char *const names[] = {"frame_burst_0", "frame_burst_1", "frame_burst_2"};
+    json_t *vectors = *state;
+    frame_place place = place_of(vectors);
+    frame_header header = header_of(vectors, FRAME_SIGNED);
+    uint8_t agreement[CRYPTO_SECRET_SIZE], buffers[3][512];
+    crypto_signer signer = member_signer(vectors, agreement);
+    sframe_key key = {0};
+    assert_true(
+        frame_session_key(&place, kit_hex(vectors, "sender_key").data, header.key_id, &key));
+    bytes_writer drafts[3];
+    for (size_t i = 0; i < 3; i++, header.counter++) {
+        drafts[i] = BYTES_WRITER(buffers[i]);
+        assert_true(frame_draft(&place, &header, &key, bytes_of_text(text(vectors, "payload")),
+                                &drafts[i]));
+    }
+    frame_sign_drafts(drafts, 3, place.deployment, &signer);
+    for (size_t i = 0; i < 3; i++)
+        assert_same_bytes(bytes_written(&drafts[i]), kit_hex(vectors, names[i]));
+    sframe_key_clear(&key);
 }
 
 static void request(void **state)
@@ -199,8 +227,9 @@ static int free_vectors(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(identity_keys), cmocka_unit_test(frames), cmocka_unit_test(request),
-        cmocka_unit_test(reply),         cmocka_unit_test(pieces), cmocka_unit_test(notice),
+        cmocka_unit_test(identity_keys), cmocka_unit_test(frames), cmocka_unit_test(burst),
+        cmocka_unit_test(request),       cmocka_unit_test(reply),  cmocka_unit_test(pieces),
+        cmocka_unit_test(notice),
     };
     return cmocka_run_group_tests(tests, load_vectors, free_vectors);
 }

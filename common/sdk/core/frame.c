@@ -2,7 +2,16 @@
 
 /* The first byte is VVVKKTTC: version, kind, trailer, clockless. Version 1 is written as 100, with
  * which no UTF-8 text begins, so a relay cannot take a plain reading for a frame. */
-enum { VERSION_1 = 4, PREFIX_SIZE = 15 };
+enum { VERSION_1 = 4, TRAILER_BITS = 3 << 1 };
+
+#define SIGNATURE_LABEL "ferrule v1 frame"
+
+/* A frame is sealed before its sender knows whether others will be waiting with it. So a burst
+ * changes the first byte afterwards, and a receiver changes it back. */
+static uint8_t with_trailer(uint8_t first, frame_trailer trailer)
+{
+    return (uint8_t)((first & ~(unsigned)TRAILER_BITS) | (unsigned)trailer << 1);
+}
 
 ferrule_reason frame_parse(bytes wire, frame_view *view)
 {
@@ -22,19 +31,27 @@ ferrule_reason frame_parse(bytes wire, frame_view *view)
     if (reader.failed || first >> 5 != VERSION_1 || inner.key_id < FRAME_LOWEST_KEY_ID ||
         inner.counter > UINT32_MAX)
         return FERRULE_MALFORMED;
-    if (header->trailer > FRAME_SIGNED)
+    if (header->trailer > FRAME_IN_BURST)
         return FERRULE_UNSUPPORTED;
     header->key_id = inner.key_id;
     header->counter = (uint32_t)inner.counter;
 
     size_t trailer_size = header->trailer == FRAME_SIGNED ? CRYPTO_SIGNATURE_SIZE : 0;
+    size_t max_payload = FERRULE_MAX_PAYLOAD;
+    memcpy(view->prefix, wire.data, FRAME_PREFIX_SIZE);
+    if (header->trailer == FRAME_IN_BURST) {
+        view->prefix[0] = with_trailer(first, FRAME_SIGNED);
+        max_payload = BURST_MAX_PAYLOAD;
+        if (!(trailer_size = burst_trailer_size(wire.data[wire.size - 1])))
+            return FERRULE_MALFORMED;
+    }
     if (reader.rest.size < CRYPTO_TAG_SIZE + trailer_size)
         return FERRULE_MALFORMED;
-    view->prefix = (bytes){wire.data, PREFIX_SIZE};
-    view->envelope = (bytes){wire.data, wire.size - trailer_size};
+    view->sframe =
+        (bytes){wire.data + FRAME_PREFIX_SIZE, wire.size - FRAME_PREFIX_SIZE - trailer_size};
     view->sealed = bytes_read(&reader, reader.rest.size - trailer_size);
     view->trailer = reader.rest;
-    return frame_payload_size(view) > FERRULE_MAX_PAYLOAD ? FERRULE_OVERSIZED : FERRULE_ACCEPTED;
+    return frame_payload_size(view) > max_payload ? FERRULE_OVERSIZED : FERRULE_ACCEPTED;
 }
 
 uint64_t frame_random_key_id(void)
@@ -72,38 +89,96 @@ bool frame_session_key(const frame_place *place, const uint8_t sender_key[CRYPTO
     return derived;
 }
 
-static statement frame_statement(const frame_place *place, bytes envelope)
+/* What a signature binds, whether the frame is alone or in a burst. */
+static void digest_frame(uint8_t out[CRYPTO_DIGEST_SIZE], const frame_place *place,
+                         const uint8_t prefix[FRAME_PREFIX_SIZE], bytes sframe)
 {
     bytes group = bytes_of_text(place->group), topic = bytes_of_text(place->topic);
     uint8_t sizes[] = {(uint8_t)group.size, (uint8_t)(topic.size >> 8), (uint8_t)topic.size};
-    return statement_make("ferrule v1 frame", place->deployment,
-                          (bytes[]){{sizes, sizeof sizes}, group, topic, envelope}, 4);
+    statement_digest(
+        out, place->deployment,
+        (bytes[]){{sizes, sizeof sizes}, group, topic, {prefix, FRAME_PREFIX_SIZE}, sframe}, 5);
 }
 
-bool frame_seal(const frame_place *place, const frame_header *header, sframe_key *key,
-                const crypto_signer *signer, bytes payload, bytes_writer *out)
+static bool write_sealed(const frame_header *header, sframe_key *key, bytes payload,
+                         bytes_writer *out)
 {
     bytes_write_number(
         out, VERSION_1 << 5 | header->kind << 3 | header->trailer << 1 | header->clockless, 1);
     bytes_write_number(out, header->generation, 4);
     bytes_write_number(out, header->sender, 4);
     bytes_write_time(out, header->time_ms);
-    if (!sframe_seal(key, (sframe_header){header->key_id, header->counter}, bytes_written(out),
-                     payload, out))
+    return sframe_seal(key, (sframe_header){header->key_id, header->counter}, bytes_written(out),
+                       payload, out);
+}
+
+/* A draft has its digest where its trailer will be. */
+bool frame_draft(const frame_place *place, const frame_header *header, sframe_key *key,
+                 bytes payload, bytes_writer *out)
+{
+    if (!write_sealed(header, key, payload, out))
         return false;
-    if (header->trailer == FRAME_SIGNED)
-        statement_sign(frame_statement(place, bytes_written(out)), signer, out);
+    bytes sframe = {out->data + FRAME_PREFIX_SIZE, out->size - FRAME_PREFIX_SIZE};
+    uint8_t *digest = bytes_reserve(out, CRYPTO_DIGEST_SIZE);
+    if (digest)
+        digest_frame(digest, place, out->data, sframe);
+    return !out->failed;
+}
+
+/* It lasts until the trailer is written. */
+static const uint8_t *take_digest(bytes_writer *draft)
+{
+    draft->size -= CRYPTO_DIGEST_SIZE;
+    return draft->data + draft->size;
+}
+
+static void sign_alone(bytes_writer *draft, const crypto_signer *signer)
+{
+    statement_sign(statement_about(SIGNATURE_LABEL, take_digest(draft)), signer, draft);
+}
+
+void frame_sign_drafts(bytes_writer *drafts, size_t count,
+                       const uint8_t deployment[DEPLOYMENT_ID_SIZE], const crypto_signer *signer)
+{
+    if (count == 1)
+        sign_alone(drafts, signer);
+    if (count <= 1)
+        return;
+    const uint8_t *digests[BURST_MAX_FRAMES] = {0};
+    for (size_t i = 0; i < count; i++)
+        digests[i] = take_digest(&drafts[i]);
+    burst_tree tree;
+    burst_sign(&tree, digests, count, deployment, signer);
+    for (size_t i = 0; i < count; i++) {
+        drafts[i].data[0] = with_trailer(drafts[i].data[0], FRAME_IN_BURST);
+        burst_write_trailer(&tree, i, &drafts[i]);
+    }
+}
+
+bool frame_seal(const frame_place *place, const frame_header *header, sframe_key *key,
+                const crypto_signer *signer, bytes payload, bytes_writer *out)
+{
+    if (header->trailer != FRAME_SIGNED)
+        return write_sealed(header, key, payload, out);
+    if (!frame_draft(place, header, key, payload, out))
+        return false;
+    sign_alone(out, signer);
     return !out->failed;
 }
 
 bool frame_open(const frame_view *view, sframe_key *key, uint8_t *payload)
 {
     return sframe_open(key, (sframe_header){view->header.key_id, view->header.counter},
-                       view->prefix, view->sealed, payload);
+                       (bytes){view->prefix, FRAME_PREFIX_SIZE}, view->sealed, payload);
 }
 
 bool frame_signed_by(const frame_place *place, const frame_view *view,
-                     const uint8_t public_key[CRYPTO_PUBLIC_SIZE])
+                     const uint8_t public_key[CRYPTO_PUBLIC_SIZE], burst_memory *memory)
 {
-    return statement_holds(frame_statement(place, view->envelope), public_key, view->trailer);
+    uint8_t digest[CRYPTO_DIGEST_SIZE];
+    digest_frame(digest, place, view->prefix, view->sframe);
+    return view->header.trailer == FRAME_IN_BURST
+               ? burst_holds(digest, view->trailer, place->deployment, public_key, memory)
+               : statement_holds(statement_about(SIGNATURE_LABEL, digest), public_key,
+                                 view->trailer);
 }

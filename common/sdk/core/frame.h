@@ -5,16 +5,19 @@
 
 #include <ferrule/message.h>
 
+#include "common/sdk/core/burst.h"
 #include "common/sdk/core/sframe.h"
-#include "common/sdk/core/statement.h"
 
-enum { FRAME_MAX_SIZE = FERRULE_MAX_PAYLOAD + FERRULE_MAX_OVERHEAD };
+enum { FRAME_MAX_SIZE = FERRULE_MAX_PAYLOAD + FERRULE_MAX_OVERHEAD, FRAME_PREFIX_SIZE = 15 };
+
+_Static_assert(FERRULE_MAX_BURST_OVERHEAD == FERRULE_MAX_OVERHEAD + BURST_MAX_PATH,
+               "a burst adds a path to a signed frame");
 
 /* Key ids fill all eight bytes. */
 #define FRAME_LOWEST_KEY_ID (UINT64_C(1) << 56)
 
 typedef enum { FRAME_PUBLICATION, FRAME_WILL, FRAME_REQUEST, FRAME_RESPONSE } frame_kind;
-typedef enum { FRAME_UNSIGNED, FRAME_SIGNED, FRAME_MERKLE_RESERVED } frame_trailer;
+typedef enum { FRAME_UNSIGNED, FRAME_SIGNED, FRAME_IN_BURST } frame_trailer;
 
 typedef struct {
     frame_kind kind;
@@ -37,9 +40,9 @@ typedef struct {
 /* Points into the bytes that were parsed. */
 typedef struct {
     frame_header header;
-    bytes prefix;
-    bytes sealed;   /* ciphertext and tag */
-    bytes envelope; /* all but the trailer */
+    uint8_t prefix[FRAME_PREFIX_SIZE]; /* as it was sealed, before any burst was formed */
+    bytes sframe;                      /* all between the prefix and the trailer */
+    bytes sealed;                      /* ciphertext and tag */
     bytes trailer;
 } frame_view;
 
@@ -60,13 +63,30 @@ MUST_CHECK bool frame_session_key(const frame_place *place,
 MUST_CHECK bool frame_seal(const frame_place *place, const frame_header *header, sframe_key *key,
                            const crypto_signer *signer, bytes payload, bytes_writer *out);
 
+/* Seals a FRAME_SIGNED, and leaves its signature for later. A draft is not to be sent. */
+MUST_CHECK bool frame_draft(const frame_place *place, const frame_header *header, sframe_key *key,
+                            bytes payload, bytes_writer *out);
+
+/* Makes frames of up to BURST_MAX_FRAMES drafts, with one signature. Each has room for its payload
+ * and FERRULE_MAX_BURST_OVERHEAD. One that is alone becomes what frame_seal would have made. */
+void frame_sign_drafts(bytes_writer *drafts, size_t count,
+                       const uint8_t deployment[DEPLOYMENT_ID_SIZE], const crypto_signer *signer);
+
+/* How much longer a frame is for having been sent in a burst. */
+static inline size_t frame_path_size(const frame_view *view)
+{
+    return view->header.trailer == FRAME_IN_BURST ? view->trailer.size - CRYPTO_SIGNATURE_SIZE : 0;
+}
+
 static inline size_t frame_payload_size(const frame_view *view)
 {
     return view->sealed.size - CRYPTO_TAG_SIZE;
 }
 
 MUST_CHECK bool frame_open(const frame_view *view, sframe_key *key, uint8_t *payload);
+
+/* `memory` may be NULL. */
 MUST_CHECK bool frame_signed_by(const frame_place *place, const frame_view *view,
-                                const uint8_t public_key[CRYPTO_PUBLIC_SIZE]);
+                                const uint8_t public_key[CRYPTO_PUBLIC_SIZE], burst_memory *memory);
 
 #endif

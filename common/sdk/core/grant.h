@@ -138,9 +138,11 @@ MUST_CHECK bool grant_session_key(const grant_key *held, key_position leaf,
                                   const frame_place *place, const frame_header *header,
                                   sframe_key *out);
 
-/* Whether a frame is signed by its sender, or is unsigned, as its group requires. */
+/* Whether a frame is signed by its sender, or is unsigned, as its group requires. `memory` may be
+ * NULL. */
 MUST_CHECK bool grant_trailer_holds(bool signed_frames, const grant_credential *sender,
-                                    const frame_place *place, const frame_view *view);
+                                    const frame_place *place, const frame_view *view,
+                                    burst_memory *memory);
 
 /* What a manifest says of time. */
 typedef struct {

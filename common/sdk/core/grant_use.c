@@ -27,14 +27,14 @@ bool grant_session_key(const grant_key *held, key_position leaf, const frame_pla
 }
 
 bool grant_trailer_holds(bool signed_frames, const grant_credential *sender,
-                         const frame_place *place, const frame_view *view)
+                         const frame_place *place, const frame_view *view, burst_memory *memory)
 {
     const frame_header *header = &view->header;
     if (!signed_frames)
         return header->trailer == FRAME_UNSIGNED;
-    return frame_signed_by(place, view, sender->signing_key) ||
+    return frame_signed_by(place, view, sender->signing_key, memory) ||
            (!header->clockless && header->time_ms <= sender->previous_until_ms &&
-            frame_signed_by(place, view, sender->previous_key));
+            frame_signed_by(place, view, sender->previous_key, memory));
 }
 
 ferrule_reason grant_check_age(grant_terms terms, int64_t retired_ms, const frame_header *header,

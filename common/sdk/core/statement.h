@@ -6,7 +6,7 @@
 
 #include "common/sdk/core/crypto.h"
 
-enum { DEPLOYMENT_ID_SIZE = 16, STATEMENT_MAX_PARTS = 4 };
+enum { DEPLOYMENT_ID_SIZE = 16, STATEMENT_MAX_PARTS = 5 };
 
 typedef struct {
     uint8_t text[32 + CRYPTO_DIGEST_SIZE];
@@ -16,6 +16,11 @@ typedef struct {
 /* The label is at most 32 characters. */
 statement statement_make(const char *label, const uint8_t deployment[DEPLOYMENT_ID_SIZE],
                          const bytes *parts, size_t count);
+
+/* The same, in two steps. */
+void statement_digest(uint8_t out[CRYPTO_DIGEST_SIZE], const uint8_t deployment[DEPLOYMENT_ID_SIZE],
+                      const bytes *parts, size_t count);
+statement statement_about(const char *label, const uint8_t digest[CRYPTO_DIGEST_SIZE]);
 
 void statement_sign(statement claim, const crypto_signer *signer, bytes_writer *out);
 MUST_CHECK bool statement_holds(statement claim, const uint8_t public_key[CRYPTO_PUBLIC_SIZE],

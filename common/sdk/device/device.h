@@ -21,6 +21,9 @@
 enum {
     DEVICE_MAX_FRAME = FERRULE_DEVICE_MAX_PAYLOAD + FERRULE_MAX_OVERHEAD,
     DEVICE_MAX_PACKET = DEVICE_MAX_FRAME + FERRULE_DEVICE_MAX_TOPIC + 8,
+    /* What fits as lone frames must fit as frames of a burst, and up to three signed ones wait. */
+    DEVICE_MAX_ARRIVAL = DEVICE_MAX_PACKET + FERRULE_DEVICE_PATH_ROOM,
+    DEVICE_INBOX_SIZE = DEVICE_MAX_FRAME + 4 + 3 * FERRULE_DEVICE_PATH_ROOM,
     DEVICE_MAX_KEYS = 6,
     DEVICE_MAX_SENDERS = 4,
     DEVICE_MAX_REQUEST = 128,
@@ -29,6 +32,9 @@ enum {
     /* How long it waits for a newer key before it uses the one it has. */
     DEVICE_PATIENCE_MS = 3000,
 };
+
+_Static_assert(!FERRULE_DEVICE_PATH_ROOM || (int)FERRULE_DEVICE_PATH_ROOM >= (int)BURST_MAX_PATH,
+               "room for the longest path");
 
 /* Topics are numbered: those of key messages, and then the options'. */
 enum {
@@ -100,7 +106,7 @@ typedef struct {
     int64_t wait_until_ms; /* for the first frame; 0 if it is not waiting */
     uint32_t waited_attempt;
     size_t size;
-    uint8_t frames[DEVICE_MAX_FRAME + 4];
+    uint8_t frames[DEVICE_INBOX_SIZE];
     uint8_t next_sender;
     bool has_asked; /* keyd, about it */
 } device_inbox;
@@ -138,7 +144,7 @@ typedef struct {
             uint8_t awaited;
         } tcp;
     };
-    uint8_t received[DEVICE_MAX_PACKET];
+    uint8_t received[DEVICE_MAX_ARRIVAL];
 } device_link;
 
 typedef struct {

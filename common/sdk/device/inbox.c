@@ -42,9 +42,10 @@ void device_inbox_add(device *self, size_t topic, bytes frame, bool retained)
     bytes_write_number(&out, topic, 1);
     bytes_write_number(&out, retained, 1);
     bytes_write_sized(&out, frame, 2);
-    if (out.failed)
-        refuse(self, topic,
-               frame.size > DEVICE_MAX_FRAME ? FERRULE_OVERSIZED : FERRULE_KEY_NOT_HELD);
+    if (frame.size > DEVICE_MAX_FRAME + FERRULE_DEVICE_PATH_ROOM)
+        refuse(self, topic, FERRULE_OVERSIZED);
+    else if (out.failed)
+        refuse(self, topic, FERRULE_KEY_NOT_HELD);
     else
         inbox->size = out.size;
 }
@@ -113,7 +114,8 @@ static ferrule_reason check(device *self, arrival *frame)
     frame->verdict = replay_check(&table, &frame->id, frame->record, header);
     if (!frame->verdict.fresh && (!frame->retained || group->terms.max_age_seconds))
         return FERRULE_REPLAYED;
-    if (!grant_trailer_holds(group->signed_frames, frame->sender, &frame->place, &frame->view))
+    if (!grant_trailer_holds(group->signed_frames, frame->sender, &frame->place, &frame->view,
+                             NULL))
         return FERRULE_BAD_SIGNATURE;
     if (header->time_ms > device_time(self))
         return FERRULE_FUTURE;

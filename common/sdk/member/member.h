@@ -76,6 +76,7 @@ struct ferrule_member {
     GHashTable *incoming; /* receiver.c's sessions */
     uint64_t hash_seed;
     sframe_key trial_key;
+    burst_memory *bursts; /* NULL until one comes */
     GByteArray *plain;
     ferrule_statistics statistics;
 };
@@ -135,6 +136,11 @@ void sender_stop(ferrule_member *member);
 /* ferrule_member_seal, for any kind that is counted. Each kind has counters of its own. */
 MUST_CHECK size_t sender_seal(ferrule_member *member, frame_kind kind, const char *topic,
                               bytes payload, uint8_t *frame, ferrule_error *error);
+
+/* Seals a publication into `out`, which starts empty. If it could share a signature, and `is_draft`
+ * is not NULL, it is left as a draft for frame_sign_drafts. */
+MUST_CHECK bool sender_draft(ferrule_member *member, const char *topic, bytes payload,
+                             bytes_writer *out, bool *is_draft, ferrule_error *error);
 
 /* What a will was sealed under. When this changes, it is time to seal the will again. */
 typedef struct {

@@ -197,8 +197,10 @@ static ferrule_reason check(ferrule_member *member, arrival *frame)
 
     if (is_replayed(member, frame))
         return FERRULE_REPLAYED;
+    if (header->trailer == FRAME_IN_BURST && !member->bursts)
+        member->bursts = g_new0(burst_memory, 1);
     if (!grant_trailer_holds(group->manifest.signed_frames, &frame->sender->credential,
-                             &frame->place, &frame->view))
+                             &frame->place, &frame->view, member->bursts))
         return FERRULE_BAD_SIGNATURE;
     return grant_check_age(grant_terms_of(&group->manifest), frame->bound.retired_ms, header,
                            member_time(member));

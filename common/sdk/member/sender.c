@@ -153,8 +153,8 @@ static bool awaits_newer_key(const ferrule_member *member, const keychain_group 
            member->clock.steady_ms < group->announced_ms + MEMBER_PATIENCE_MS;
 }
 
-static size_t seal(ferrule_member *member, outgoing_session *session, bytes payload, uint8_t *frame,
-                   ferrule_error *error)
+static bool seal(ferrule_member *member, outgoing_session *session, bytes payload,
+                 bytes_writer *out, bool *is_draft, ferrule_error *error)
 {
     if (payload.size > FERRULE_MAX_PAYLOAD)
         return error_set(error, FERRULE_INVALID,
@@ -165,24 +165,33 @@ static size_t seal(ferrule_member *member, outgoing_session *session, bytes payl
         session->revision == member->chain.revision &&
         session->slot == grant_leaf_at(session->group->manifest.slot_seconds, time_ms).index;
     if (!bound && !bind_session(member, session, error))
-        return 0;
+        return false;
     const char *group = session->group->manifest.name;
     if (awaits_newer_key(member, session->group))
         return error_set(error, FERRULE_UNREACHABLE, "group %s is changing its key", group);
 
     frame_place place = {member->who.deployment, group, session->topic};
-    bytes_writer out = {.data = frame, .capacity = payload.size + FERRULE_MAX_OVERHEAD};
-    bool sealed =
-        frame_seal(&place, &session->header, &session->key, &member->signer, payload, &out);
+    const frame_header *header = &session->header;
+    if (is_draft)
+        *is_draft = header->trailer == FRAME_SIGNED && payload.size <= BURST_MAX_PAYLOAD;
+    bool sealed = is_draft && *is_draft
+                      ? frame_draft(&place, header, &session->key, payload, out)
+                      : frame_seal(&place, header, &session->key, &member->signer, payload, out);
     session->header.counter++;
     if (!sealed)
         return error_set(error, FERRULE_SYSTEM, "OpenSSL could not seal a frame");
     member->statistics.sealed++;
-    return out.size;
+    return true;
 }
 
-size_t sender_seal(ferrule_member *member, frame_kind kind, const char *topic, bytes payload,
-                   uint8_t *frame, ferrule_error *error)
+static size_t seal_alone(ferrule_member *member, outgoing_session *session, bytes payload,
+                         uint8_t *frame, ferrule_error *error)
+{
+    bytes_writer out = {.data = frame, .capacity = payload.size + FERRULE_MAX_OVERHEAD};
+    return seal(member, session, payload, &out, NULL, error) ? out.size : 0;
+}
+
+static outgoing_session *session_for(ferrule_member *member, frame_kind kind, const char *topic)
 {
     if (member->forks != forks) {
         sender_stop(member);
@@ -196,7 +205,20 @@ size_t sender_seal(ferrule_member *member, frame_kind kind, const char *topic, b
         session = session_new(member, topic, kind);
         g_hash_table_replace(sessions, session->topic, session);
     }
-    return seal(member, session, payload, frame, error);
+    return session;
+}
+
+size_t sender_seal(ferrule_member *member, frame_kind kind, const char *topic, bytes payload,
+                   uint8_t *frame, ferrule_error *error)
+{
+    return seal_alone(member, session_for(member, kind, topic), payload, frame, error);
+}
+
+bool sender_draft(ferrule_member *member, const char *topic, bytes payload, bytes_writer *out,
+                  bool *is_draft, ferrule_error *error)
+{
+    return seal(member, session_for(member, FRAME_PUBLICATION, topic), payload, out, is_draft,
+                error);
 }
 
 size_t ferrule_member_seal(ferrule_member *member, int64_t now_ms, const char *topic,
@@ -206,11 +228,51 @@ size_t ferrule_member_seal(ferrule_member *member, int64_t now_ms, const char *t
     return sender_seal(member, FRAME_PUBLICATION, topic, (bytes){payload, size}, frame, error);
 }
 
+/* Up to BURST_MAX_FRAMES. */
+static size_t seal_burst(ferrule_member *member, ferrule_outgoing *messages, size_t count,
+                         ferrule_error *error)
+{
+    bytes_writer drafts[BURST_MAX_FRAMES];
+    ferrule_outgoing *drafted[BURST_MAX_FRAMES];
+    size_t sealed = 0, draft_count = 0;
+    for (; sealed < count; sealed++) {
+        ferrule_outgoing *next = &messages[sealed];
+        bytes_writer out = {.data = next->frame,
+                            .capacity = next->size + FERRULE_MAX_BURST_OVERHEAD};
+        bool is_draft;
+        if (!sender_draft(member, next->topic, (bytes){next->payload, next->size}, &out, &is_draft,
+                          error))
+            break;
+        next->frame_size = out.size;
+        if (is_draft) {
+            drafted[draft_count] = next;
+            drafts[draft_count++] = out;
+        }
+    }
+    frame_sign_drafts(drafts, draft_count, member->who.deployment, &member->signer);
+    for (size_t i = 0; i < draft_count; i++)
+        drafted[i]->frame_size = drafts[i].size;
+    return sealed;
+}
+
+size_t ferrule_member_seal_many(ferrule_member *member, int64_t now_ms, ferrule_outgoing *messages,
+                                size_t count, ferrule_error *error)
+{
+    member_set_time(member, now_ms);
+    size_t sealed = 0;
+    for (size_t tried = 0; sealed == tried && tried < count;) {
+        size_t more = MIN(count - tried, BURST_MAX_FRAMES);
+        sealed += seal_burst(member, messages + tried, more, error);
+        tried += more;
+    }
+    return sealed;
+}
+
 size_t sender_seal_will(ferrule_member *member, const char *topic, bytes payload, uint8_t *frame,
                         ferrule_error *error)
 {
     outgoing_session *session = session_new(member, topic, FRAME_WILL);
-    size_t size = seal(member, session, payload, frame, error);
+    size_t size = seal_alone(member, session, payload, frame, error);
     session_free(session);
     return size;
 }

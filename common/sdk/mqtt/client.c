@@ -7,6 +7,10 @@
 enum { DEFAULT_TIMEOUT_MS = 10 * 1000, POLL_MS = 50 };
 
 _Static_assert((int)FERRULE_RETAIN == (int)MQTT_RETAIN, "flags pass straight to the link");
+_Static_assert((int)MQTT_LINK_DRAFTS <= (int)BURST_MAX_FRAMES &&
+                   (int)MQTT_LINK_DRAFT_ROOM >=
+                       CRYPTO_SIGNATURE_SIZE + BURST_MAX_PATH - CRYPTO_DIGEST_SIZE,
+               "the link's drafts make one burst");
 
 typedef struct {
     char *topic;
@@ -29,6 +33,12 @@ struct ferrule_client {
     sender_epoch will_epoch;
     GQueue deferred; /* published by a handler, which cannot wait, while a key was on its way */
     size_t deferred_bytes;
+
+    /* The link's thread signs, with a copy of the member's key so that no handler holds it up. */
+    bool sign_each;
+    GMutex signer_lock;
+    crypto_signer signer; /* written under both locks */
+    uint8_t deployment[DEPLOYMENT_ID_SIZE];
 };
 
 static plain_message *plain_message_new(const char *topic, bytes payload, int flags)
@@ -89,15 +99,29 @@ static uint8_t *frame_room(ferrule_client *client, size_t payload_size)
     return g_byte_array_set_size(client->frame, (guint)room)->data;
 }
 
+static void follow_signer(ferrule_client *client)
+{
+    const crypto_signer *current = &client->member->signer;
+    if (memcmp(client->signer.public_key, current->public_key, CRYPTO_PUBLIC_SIZE) == 0)
+        return;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&client->signer_lock);
+    client->signer = *current;
+}
+
 static bool seal_and_queue(ferrule_client *client, const char *topic, bytes payload, int flags,
                            ferrule_error *error)
 {
-    uint8_t *frame = frame_room(client, payload.size);
-    size_t size = ferrule_member_seal(client->member, clock_wall_ms(), topic, payload.data,
-                                      payload.size, frame, error);
-    if (size)
-        mqtt_link_publish(client->link, topic, (bytes){frame, size}, flags);
-    return size != 0;
+    bytes_writer frame = {.data = frame_room(client, payload.size)};
+    frame.capacity = client->frame->len;
+    bool is_draft = false;
+    member_set_time(client->member, clock_wall_ms());
+    if (!sender_draft(client->member, topic, payload, &frame, client->sign_each ? NULL : &is_draft,
+                      error))
+        return false;
+    follow_signer(client);
+    mqtt_link_publish(client->link, topic, bytes_written(&frame),
+                      flags | (is_draft ? MQTT_DRAFT : 0));
+    return true;
 }
 
 static void send_deferred(ferrule_client *client)
@@ -165,6 +189,13 @@ static void on_tick(void *context)
         renew_will(client, NULL);
 }
 
+static void sign_drafts(void *context, bytes_writer *drafts, size_t count)
+{
+    ferrule_client *client = context;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&client->signer_lock);
+    frame_sign_drafts(drafts, count, client->deployment, &client->signer);
+}
+
 static void on_link_trouble(void *context, const ferrule_error *trouble)
 {
     ferrule_client *client = context;
@@ -225,10 +256,13 @@ static bool make_link(ferrule_client *client, const ferrule_options *options, fe
         .on_connect = on_connect,
         .on_trouble = on_link_trouble,
         .on_tick = on_tick,
+        .finish_drafts = sign_drafts,
         .context = client,
     };
     if (!(client->link = mqtt_link_new(&link, error)))
         return false;
+    client->sign_each = options->sign_each || mqtt_link_uses_datagrams(client->link);
+    memcpy(client->deployment, who->deployment, sizeof client->deployment);
     client->reply_topic = g_strdup_printf(TOPIC_KEY_REPLY "%u", who->number);
     if (who->kind != IDENTITY_SEND_ONLY) {
         mqtt_link_subscribe(client->link, client->reply_topic, FERRULE_QOS_0);
@@ -271,6 +305,7 @@ ferrule_client *ferrule_connect(const char *identity_path, const ferrule_options
     client->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
     client->frame = g_byte_array_new();
     g_mutex_init(&client->lock);
+    g_mutex_init(&client->signer_lock);
     g_cond_init(&client->keys_changed);
     if (make_member(client, identity_path, options, error) && make_link(client, options, error) &&
         join(client, options, error) &&
@@ -398,5 +433,7 @@ void ferrule_close(ferrule_client *client)
     g_free(client->reply_topic);
     g_cond_clear(&client->keys_changed);
     g_mutex_clear(&client->lock);
+    g_mutex_clear(&client->signer_lock);
+    crypto_wipe(&client->signer, sizeof client->signer);
     g_free(client);
 }

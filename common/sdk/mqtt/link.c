@@ -112,6 +112,11 @@ bool mqtt_link_is_paused(mqtt_link *link)
     return link->pauses > 0;
 }
 
+bool mqtt_link_uses_datagrams(const mqtt_link *link)
+{
+    return link->endpoint.datagrams;
+}
+
 static bool is_ready(const mqtt_link *link)
 {
     for (guint i = 0; i < link->subscriptions->len; i++)

@@ -27,6 +27,8 @@ typedef struct {
     void (*on_connect)(void *context); /* subscriptions have been sent, ahead of anything else */
     void (*on_trouble)(void *context, const ferrule_error *trouble);
     void (*on_tick)(void *context); /* about twenty times a second */
+    /* A draft's turn has come. It is first here, with those that are waiting behind it. */
+    void (*finish_drafts)(void *context, bytes_writer *drafts, size_t count);
     void *context;
 } mqtt_link_options;
 
@@ -46,8 +48,12 @@ enum {
     MQTT_URGENT = 8,   /* publish: ahead of the queue, and only if connected now */
     MQTT_NO_ECHO = 16, /* subscribe: not this link's own messages (MQTT 5) */
     MQTT_KEEP_RETAIN =
-        32, /* subscribe: the retain flag as published; old ones only once (MQTT 5) */
+        32,          /* subscribe: the retain flag as published; old ones only once (MQTT 5) */
+    MQTT_DRAFT = 64, /* publish: finish_drafts has the last word on the payload */
 };
+
+/* How many drafts are finished at once, and by how much each may grow. */
+enum { MQTT_LINK_DRAFTS = 64, MQTT_LINK_DRAFT_ROOM = 256 };
 
 void mqtt_link_subscribe(mqtt_link *link, const char *filter, int flags);
 
@@ -61,6 +67,8 @@ void mqtt_link_set_will(mqtt_link *link, const char *topic, bytes payload, int f
  * up: each is undone by one call with false. */
 void mqtt_link_pause(mqtt_link *link, bool paused);
 bool mqtt_link_is_paused(mqtt_link *link);
+
+bool mqtt_link_uses_datagrams(const mqtt_link *link);
 
 /* Connected, with every subscription confirmed. */
 bool mqtt_link_is_ready(mqtt_link *link);

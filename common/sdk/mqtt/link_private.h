@@ -73,17 +73,24 @@ struct mqtt_link {
     uint64_t serial, settled;
 };
 
-static inline publication *publication_new(mqtt_link *link, const char *topic, bytes payload,
-                                           int flags)
+/* The payload may grow by `room`. */
+static inline publication *publication_with_room(mqtt_link *link, const char *topic, bytes payload,
+                                                 int flags, size_t room)
 {
     size_t topic_size = strlen(topic) + 1;
-    publication *message = g_malloc(sizeof *message + payload.size + topic_size);
+    publication *message = g_malloc(sizeof *message + payload.size + room + topic_size);
     *message =
         (publication){.node.data = message, .link = link, .flags = flags, .size = payload.size};
     if (payload.size)
         memcpy(message->payload, payload.data, payload.size);
-    message->topic = memcpy(message->payload + payload.size, topic, topic_size);
+    message->topic = memcpy(message->payload + payload.size + room, topic, topic_size);
     return message;
+}
+
+static inline publication *publication_new(mqtt_link *link, const char *topic, bytes payload,
+                                           int flags)
+{
+    return publication_with_room(link, topic, payload, flags, 0);
 }
 
 static inline size_t cost_of(const publication *message)

@@ -148,11 +148,54 @@ static bool send_a_subscription(mqtt_link *link)
     return false;
 }
 
+/* Only now, so that a long queue does not hold room that is not yet needed. */
+static publication *make_room(mqtt_link *link, publication *draft)
+{
+    publication *roomy =
+        publication_with_room(link, draft->topic, (bytes){draft->payload, draft->size},
+                              draft->flags & ~MQTT_DRAFT, MQTT_LINK_DRAFT_ROOM);
+    roomy->serial = draft->serial;
+    g_queue_insert_before_link(&link->waiting, &draft->node, &roomy->node);
+    g_queue_unlink(&link->waiting, &draft->node);
+    g_free(draft);
+    return roomy;
+}
+
+/* Like a database's group commit: nothing waits for company, and whatever came while the link was
+ * busy is finished together. No other thread takes from the queue, so the drafts stay put. */
+static void finish_drafts(mqtt_link *link)
+{
+    publication *messages[MQTT_LINK_DRAFTS];
+    bytes_writer drafts[MQTT_LINK_DRAFTS];
+    size_t count = 0;
+    for (GList *node = link->waiting.head, *next; node && count < MQTT_LINK_DRAFTS; node = next) {
+        publication *message = node->data;
+        next = node->next;
+        if (!(message->flags & MQTT_DRAFT))
+            continue;
+        message = messages[count] = make_room(link, message);
+        drafts[count++] = (bytes_writer){.data = message->payload,
+                                         .capacity = message->size + MQTT_LINK_DRAFT_ROOM,
+                                         .size = message->size};
+    }
+    g_mutex_unlock(&link->lock);
+    link->options.finish_drafts(link->options.context, drafts, count);
+    g_mutex_lock(&link->lock);
+    for (size_t i = 0; i < count; i++) {
+        link->queued_bytes += drafts[i].size - messages[i]->size;
+        messages[i]->size = drafts[i].size;
+    }
+}
+
 static bool send_a_publication(mqtt_link *link)
 {
     bool urgent = link->urgent.length > 0;
     if (!urgent && (link->waiting.length == 0 || link->in_flight.length >= link->window))
         return false;
+    if (!urgent && ((publication *)link->waiting.head->data)->flags & MQTT_DRAFT) {
+        finish_drafts(link);
+        return true;
+    }
     publication *message = g_queue_pop_head_link(urgent ? &link->urgent : &link->waiting)->data;
     if (!urgent)
         g_queue_push_tail_link(&link->in_flight, &message->node);

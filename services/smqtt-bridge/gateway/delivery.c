@@ -19,7 +19,7 @@ typedef struct {
 static delivery_result judge(const session *client, const char *topic, const mqtt_packet *message)
 {
     const gateway_config *config = client->door->config;
-    if (message->payload.size > config->max_payload)
+    if (!rules_allow_delivery_size(config, message->payload))
         return DELIVERY_OVERSIZED;
     /* A member asks keyd afresh when it wakes. */
     if (!topic || !rules_allow_delivery(config, topic, message->payload) ||

@@ -44,6 +44,14 @@ bool rules_is_sealed(bytes payload)
            (payload.size > JOIN_NONCE_SIZE + CRYPTO_TAG_SIZE && join_claimed_member(payload));
 }
 
+bool rules_allow_delivery_size(const gateway_config *config, bytes payload)
+{
+    frame_view view;
+    return payload.size <= config->max_payload ||
+           (shape_of(payload, &view) == FERRULE_ACCEPTED &&
+            payload.size - frame_path_size(&view) <= config->max_payload);
+}
+
 static bool allow_data(const gateway_config *config, const char *topic, bytes payload)
 {
     return topic_matches_any(config->plain, topic) ||

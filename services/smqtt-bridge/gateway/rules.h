@@ -15,6 +15,9 @@ const char *rules_predefined_topic(const gateway_config *config, uint16_t id);
 /* Whether a message is a frame or a key message. No two of those are alike. */
 bool rules_is_sealed(bytes payload);
 
+/* A burst's path is not counted, or a reading would be lost only when its sender was busy. */
+bool rules_allow_delivery_size(const gateway_config *config, bytes payload);
+
 bool rules_allow_publishing(const gateway_config *config, const char *topic, bytes payload,
                             bool retain);
 bool rules_allow_filter(const gateway_config *config, const char *filter);

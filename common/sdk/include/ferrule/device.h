@@ -110,8 +110,16 @@ typedef struct {
     void *context;
 } ferrule_device_options;
 
+/* The shared-secret build opens no signed frame, so it needs no room for those of a burst. Its copy
+ * of this header defines the name below. */
+#ifdef FERRULE_DEVICE_NO_SIGNATURES
+enum { FERRULE_DEVICE_PATH_ROOM = 0 };
+#else
+enum { FERRULE_DEVICE_PATH_ROOM = 200 };
+#endif
+
 typedef struct {
-    uint64_t opaque[(5160 + 20 * sizeof(void *)) / 8];
+    uint64_t opaque[(5160 + 4 * FERRULE_DEVICE_PATH_ROOM + 20 * sizeof(void *)) / 8];
 } ferrule_device;
 
 /* The options, and all that they point to, must last. Call nothing else if this fails. */

@@ -56,6 +56,10 @@ typedef struct {
 
     const char *state_directory; /* default: the identity's path + ".state" */
     uint32_t timeout_ms;         /* for any call that waits; default: ten seconds */
+
+    /* Messages that are waiting together share one signature, which saves time at both ends and
+     * adds up to 193 bytes to each. Set this where bytes cost more. MQTT-SN implies it. */
+    bool sign_each;
 } ferrule_options;
 
 /* Returns once it is connected and holds keys. `options` may be NULL. */

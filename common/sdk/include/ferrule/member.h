@@ -62,6 +62,22 @@ FERRULE_API FERRULE_MUST_CHECK size_t ferrule_member_seal(ferrule_member *member
                                                           size_t size, uint8_t *frame,
                                                           ferrule_error *error);
 
+typedef struct {
+    const char *topic;
+    const void *payload;
+    size_t size;
+    uint8_t *frame;    /* with room for size + FERRULE_MAX_BURST_OVERHEAD */
+    size_t frame_size; /* set when it is sealed */
+} ferrule_outgoing;
+
+/* Seals any number of messages, for any topics. In signed groups up to 64 share one signature,
+ * which saves time at both ends and makes their frames longer. Each still opens without the others.
+ * Returns how many were sealed, from the first; if that is not all, `error` is about the next. */
+FERRULE_API FERRULE_MUST_CHECK size_t ferrule_member_seal_many(ferrule_member *member,
+                                                               int64_t now_ms,
+                                                               ferrule_outgoing *messages,
+                                                               size_t count, ferrule_error *error);
+
 /* Ends in on_message or on_refusal: at once, or when keyd has answered for an unknown key. */
 FERRULE_API void ferrule_member_receive(ferrule_member *member, int64_t now_ms, const char *topic,
                                         const uint8_t *frame, size_t size, bool retained);

@@ -14,7 +14,8 @@ extern "C" {
 enum {
     FERRULE_MAX_PAYLOAD = 512 * 1024,
     FERRULE_MAX_TOPIC = 1024,
-    FERRULE_MAX_OVERHEAD = 108, /* 44 without a signature */
+    FERRULE_MAX_OVERHEAD = 108,       /* 44 without a signature */
+    FERRULE_MAX_BURST_OVERHEAD = 301, /* where one signature covers several frames */
 };
 
 /* Pointers last until the handler returns. */
