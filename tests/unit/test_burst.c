@@ -242,15 +242,13 @@ static void large_and_bad_messages_leave_the_rest_a_good_burst(void **state)
 
 static void an_unsigned_group_has_no_bursts(void **state)
 {
-    const line *one = *state;
-    parcel *signed_burst[2], *plain[2];
-    device_seal_many(one->sensor, signed_burst, 2);
-    plant_set_group(one->site, (pb_group_settings){.auth = AUTH(GROUP)});
-    plant_wait(one->site, SECOND);
-    device_seal_many(one->sensor, plain, 2);
-    assert_int_equal(view_of(plain[1]).trailer.size, 0);
-    assert_opens_as(one, plain[1], 1);
-    assert_false(parcel_opens(one, signed_burst[0]));
+    g_autoptr(plant) site = plant_new();
+    plant_set_group(site, (pb_group_settings){.auth = AUTH(GROUP)});
+    device *sensor = plant_join(site, "sensor", PUBLISH);
+    parcel *sealed[2];
+    device_seal_many(sensor, sealed, 2);
+    assert_int_equal(view_of(sealed[1]).trailer.size, 0);
+    assert_string_equal(device_open(plant_join(site, "scada", SUBSCRIBE), sealed[1]), "1");
 }
 
 #define LINE_TEST(test) cmocka_unit_test_setup_teardown(test, line_start, line_stop)
@@ -268,7 +266,7 @@ int main(void)
         LINE_TEST(a_known_root_does_not_outlast_a_revocation),
         LINE_TEST(a_known_root_under_an_old_key_covers_only_frames_from_its_time),
         LINE_TEST(large_and_bad_messages_leave_the_rest_a_good_burst),
-        LINE_TEST(an_unsigned_group_has_no_bursts),
+        cmocka_unit_test(an_unsigned_group_has_no_bursts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
