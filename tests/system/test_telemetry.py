@@ -99,6 +99,23 @@ def test_each_version_and_qos_carries_any_bytes(plant, line):
     )
 
 
+def test_what_a_broker_will_not_take_fails_and_holds_up_nothing(site):
+    port = site.ports.take()
+    site.mosquitto(port, "max_packet_size 1000", "max_qos 1", "retain_available false")
+    site.up("--broker", f"mqtt://127.0.0.1:{port}")
+    site.group("line1")
+    reader = site.sub(site.member("scada", "line1", "s"), "line1/#")
+    publish = "pub", "--as", site.member("sensor", "line1", "p"), "-t", "line1/a"
+    assert "does not retain" in site.run(*publish, "-r", "-n", status=2).stderr
+
+    tight = ["x" * 870] * 100  # each fits only if it is signed alone
+    lines = "\n".join(["x" * 1000, *tight, "last"])
+    refused = site.run(*publish, "-l", "-q", 2, stdin=lines, status=2)
+    assert "maximum packet size" in refused.stderr
+    reader.expect("last")
+    assert reader.lines == [*tight, "last"]
+
+
 def test_a_wildcard_spans_groups_and_shows_nothing_internal(plant, line):
     sensor, scada = line
     odd = "spBv1.0/Hall 2/DDATA/a*b>"

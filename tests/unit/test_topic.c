@@ -71,11 +71,14 @@ static void wildcards_fill_a_level_and_belong_only_in_filters(void **state)
     assert_true(topic_is_internal("gkd/request") && !topic_is_internal("gkdx/request"));
 }
 
-static void a_topic_is_at_most_1024_bytes(void **state)
+static void a_topic_is_at_most_1024_bytes_in_200_levels(void **state)
 {
     g_autofree char *text = g_strnfill(FERRULE_MAX_TOPIC + 1, 'a');
     assert_false(topic_is_valid(text));
     assert_true(topic_is_valid(text + 1));
+    g_autofree char *deep = g_strnfill(TOPIC_MAX_LEVELS, '/');
+    assert_false(topic_is_valid(deep));
+    assert_true(topic_is_valid(deep + 1));
 }
 
 static void a_topic_is_utf8_without_controls_or_noncharacters(void **state)
@@ -99,7 +102,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(matching_and_overlap_agree_with_brute_force),
         cmocka_unit_test(wildcards_fill_a_level_and_belong_only_in_filters),
-        cmocka_unit_test(a_topic_is_at_most_1024_bytes),
+        cmocka_unit_test(a_topic_is_at_most_1024_bytes_in_200_levels),
         cmocka_unit_test(a_topic_is_utf8_without_controls_or_noncharacters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

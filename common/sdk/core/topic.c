@@ -31,7 +31,10 @@ bool topic_filter_is_valid(const char *filter)
     size_t size = strlen(filter);
     if (size == 0 || size > FERRULE_MAX_TOPIC)
         return false;
+    size_t levels = 1;
     for (const char *at = filter; *at;) {
+        if (*at == '/' && ++levels > TOPIC_MAX_LEVELS)
+            return false;
         bool starts_level = at == filter || at[-1] == '/';
         if (*at == '#' && (!starts_level || at[1]))
             return false;

@@ -9,7 +9,10 @@
 #define TOPIC_KEY_NOTICE TOPIC_KEY_ROOT "notice"
 #define TOPIC_KEY_REPLY TOPIC_KEY_ROOT "reply/" /* and the member's number */
 
-/* Well-formed UTF-8 within the size limit, with no character that lets a broker drop the link. */
+/* Mosquitto drops a client that goes much deeper, which would then send the same again. */
+enum { TOPIC_MAX_LEVELS = 200 };
+
+/* Well-formed UTF-8 within the limits, with no character that lets a broker drop the link. */
 bool topic_is_valid(const char *topic);
 bool topic_filter_is_valid(const char *filter);
 

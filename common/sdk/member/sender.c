@@ -83,10 +83,11 @@ static bool find_group(const ferrule_member *member, const char *topic,
 {
     const char *name = member->who.name;
     if (!topic_is_valid(topic) || topic_is_internal(topic))
-        return error_set(error, FERRULE_INVALID,
-                         "cannot publish to \"%.100s\": a topic is 1 to %d bytes of UTF-8 with no "
-                         "wildcard or control character, outside " TOPIC_KEY_ROOT,
-                         topic, FERRULE_MAX_TOPIC);
+        return error_set(
+            error, FERRULE_INVALID,
+            "cannot publish to \"%.100s\": a topic is 1 to %d bytes of UTF-8 in up to "
+            "%d levels, with no wildcard or control character, outside " TOPIC_KEY_ROOT,
+            topic, FERRULE_MAX_TOPIC, TOPIC_MAX_LEVELS);
     if (!ferrule_member_ready(member, error))
         return false;
     const keychain_group *group = *found = keychain_group_covering(&member->chain, topic);

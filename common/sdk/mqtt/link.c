@@ -86,7 +86,7 @@ void mqtt_link_publish(mqtt_link *link, const char *topic, bytes payload, int fl
     } else if (link->state == ONLINE) {
         g_queue_push_tail_link(&link->urgent, &g_steal_pointer(&message)->node);
     }
-    if (flags & MQTT_URGENT || link->in_flight.length < link->window)
+    if (flags & MQTT_URGENT || link->in_flight.length < link->limits.window)
         wake_thread(link);
 }
 

@@ -19,15 +19,25 @@ enum {
 
 static void on_connected(void *context, MQTTAsync_successData *data G_GNUC_UNUSED)
 {
-    link_went_online(context, OLD_IN_FLIGHT);
+    link_went_online(context, LINK_LIMITS(OLD_IN_FLIGHT));
 }
 
-/* Past the broker's limit Paho holds messages back, and may take a second to notice room. */
+/* MQTT 5.0, section 3.2.2.3. Past the broker's window Paho holds messages back, and may take a
+ * second to notice room. It does not heed the other limits. A property that is absent is negative.
+ */
 static void on_connected5(void *context, MQTTAsync_successData5 *data)
 {
-    int limit =
-        MQTTProperties_getNumericValue(&data->properties, MQTTPROPERTY_CODE_RECEIVE_MAXIMUM);
-    link_went_online(context, limit > 0 && limit < MAX_IN_FLIGHT ? (size_t)limit : MAX_IN_FLIGHT);
+    MQTTProperties *said = &data->properties;
+    int window = MQTTProperties_getNumericValue(said, MQTTPROPERTY_CODE_RECEIVE_MAXIMUM);
+    int size = MQTTProperties_getNumericValue(said, MQTTPROPERTY_CODE_MAXIMUM_PACKET_SIZE);
+    int qos = MQTTProperties_getNumericValue(said, MQTTPROPERTY_CODE_MAXIMUM_QOS);
+    const link_limits limits = {
+        .window = window > 0 && window < MAX_IN_FLIGHT ? (size_t)window : MAX_IN_FLIGHT,
+        .packet_size = size > 0 ? (size_t)size : SIZE_MAX,
+        .qos = qos >= 0 ? qos : 2,
+        .retain = MQTTProperties_getNumericValue(said, MQTTPROPERTY_CODE_RETAIN_AVAILABLE) != 0,
+    };
+    link_went_online(context, limits);
 }
 
 static void went_offline(mqtt_link *link, int code)
@@ -202,17 +212,36 @@ static void subscribe(mqtt_link *link, subscription *wanted)
     MQTTAsync_subscribe(link->transport, wanted->filter, wanted->flags & MQTT_QOS_MASK, &options);
 }
 
+/* Such a message would be sent again after each reconnect, and hold up all the rest for ever. */
+static const char *why_unwelcome(const link_limits *limits, const publication *message)
+{
+    if (packet_size_of(message, 0) > limits->packet_size)
+        return "it is over the broker's maximum packet size; split it";
+    if (message->flags & MQTT_QOS_MASK && limits->qos == 0)
+        return "the broker offers only QoS 0";
+    if (message->flags & MQTT_RETAIN && !limits->retain)
+        return "the broker does not retain messages";
+    return NULL;
+}
+
 static bool publish(mqtt_link *link, publication *message)
 {
     bool urgent = message->flags & MQTT_URGENT;
+    const char *objection = urgent ? NULL : why_unwelcome(&link->limits, message);
+    if (objection) {
+        link_settle(message, objection);
+        return true;
+    }
     MQTTAsync_responseOptions options = MQTTAsync_responseOptions_initializer;
     if (!urgent) {
         options.context = message;
         SET_CALLBACKS(link, options, on_sent, on_not_sent);
     }
-    bool taken = MQTTAsync_send(link->transport, message->topic, (int)message->size,
-                                message->payload, message->flags & MQTT_QOS_MASK,
-                                (message->flags & MQTT_RETAIN) != 0, &options) == MQTTASYNC_SUCCESS;
+    /* A member's replay window already makes QoS 1 exactly once. */
+    int qos = MIN(message->flags & MQTT_QOS_MASK, link->limits.qos);
+    bool taken =
+        MQTTAsync_send(link->transport, message->topic, (int)message->size, message->payload, qos,
+                       (message->flags & MQTT_RETAIN) != 0, &options) == MQTTASYNC_SUCCESS;
     if (urgent)
         g_free(message);
     else if (!taken)

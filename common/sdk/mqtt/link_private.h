@@ -26,6 +26,16 @@ typedef struct {
     enum { UNSENT, SENT, CONFIRMED, REFUSED } state;
 } subscription;
 
+/* What a broker says that it takes. It drops a client that sends anything else. */
+typedef struct {
+    size_t window; /* messages in flight */
+    size_t packet_size;
+    int qos;
+    bool retain;
+} link_limits;
+
+#define LINK_LIMITS(in_flight) ((link_limits){(in_flight), SIZE_MAX, 2, true})
+
 /* A protocol. The link's thread calls it without the lock, unless it says otherwise here. */
 typedef struct {
     bool (*create)(mqtt_link *link, const char *client_id, ferrule_error *error);
@@ -69,7 +79,8 @@ struct mqtt_link {
     publication *will, *will_copy;
     enum { WILL_LODGED, WILL_NEW, WILL_SENT, WILL_REFUSED } will_state;
     GQueue urgent, waiting, in_flight;
-    size_t window, queued_bytes;
+    link_limits limits; /* changed only while connecting */
+    size_t queued_bytes;
     uint64_t serial, settled;
 };
 
@@ -98,6 +109,14 @@ static inline size_t cost_of(const publication *message)
     return sizeof *message + message->size + strlen(message->topic);
 }
 
+/* Of its PUBLISH under MQTT 5, were the payload longer by `more`. */
+static inline size_t packet_size_of(const publication *message, size_t more)
+{
+    size_t id = message->flags & MQTT_QOS_MASK ? 2 : 0;
+    size_t body = 2 + strlen(message->topic) + id + 1 + message->size + more;
+    return 1 + (g_bit_storage(body) + 6) / 7 + body;
+}
+
 static inline void free_all(GQueue *queue)
 {
     for (GList *node; (node = g_queue_pop_head_link(queue));)
@@ -124,7 +143,7 @@ static inline bool wait_until(mqtt_link *link, GCond *condition, int64_t deadlin
 }
 
 /* What a driver reports, without the lock. */
-void link_went_online(mqtt_link *link, size_t window);
+void link_went_online(mqtt_link *link, link_limits limits);
 void link_went_offline(mqtt_link *link, const ferrule_error *reason);
 void link_subscription_answered(subscription *wanted, bool accepted);
 /* A will that is not accepted is lodged by connecting again. */

@@ -143,7 +143,7 @@ static void on_done(void *context, mqttsn_code code)
         driver->has_changed_will = false;
         link_will_answered(driver->link, accepted);
     } else {
-        link_went_online(driver->link, 1);
+        link_went_online(driver->link, LINK_LIMITS(1));
     }
 }
 

@@ -9,12 +9,12 @@ enum {
     WAKE_EVERY = 16
 };
 
-void link_went_online(mqtt_link *link, size_t window)
+void link_went_online(mqtt_link *link, link_limits limits)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&link->lock);
     link->state = ONLINE;
     link->has_connected = link->just_connected = true;
-    link->window = window;
+    link->limits = limits;
     link->retry_ms = FIRST_RETRY_MS;
     link->trouble.status = FERRULE_OK;
     wake_all(link);
@@ -75,8 +75,8 @@ void link_settle(publication *message, const char *rejection)
     link->settled++;
     g_free(message);
     /* Waking for every acknowledgement would cost a context switch a message. */
-    bool is_run_of_one = link->window == 1 && link->waiting.length % WAKE_EVERY != 0;
-    if (link->in_flight.length <= link->window / 2 && !is_run_of_one)
+    bool is_run_of_one = link->limits.window == 1 && link->waiting.length % WAKE_EVERY != 0;
+    if (link->in_flight.length <= link->limits.window / 2 && !is_run_of_one)
         wake_all(link);
 }
 
@@ -161,17 +161,24 @@ static publication *make_room(mqtt_link *link, publication *draft)
     return roomy;
 }
 
+/* Company makes a draft longer, which must not put it over the broker's limit. */
+static bool may_have_company(const mqtt_link *link, const publication *draft)
+{
+    return packet_size_of(draft, MQTT_LINK_DRAFT_ROOM) <= link->limits.packet_size;
+}
+
 /* Like a database's group commit: nothing waits for company, and whatever came while the link was
  * busy is finished together. No other thread takes from the queue, so the drafts stay put. */
 static void finish_drafts(mqtt_link *link)
 {
     publication *messages[MQTT_LINK_DRAFTS];
     bytes_writer drafts[MQTT_LINK_DRAFTS];
-    size_t count = 0;
-    for (GList *node = link->waiting.head, *next; node && count < MQTT_LINK_DRAFTS; node = next) {
+    size_t count = 0,
+           most = may_have_company(link, link->waiting.head->data) ? MQTT_LINK_DRAFTS : 1;
+    for (GList *node = link->waiting.head, *next; node && count < most; node = next) {
         publication *message = node->data;
         next = node->next;
-        if (!(message->flags & MQTT_DRAFT))
+        if (!(message->flags & MQTT_DRAFT) || (count && !may_have_company(link, message)))
             continue;
         message = messages[count] = make_room(link, message);
         drafts[count++] = (bytes_writer){.data = message->payload,
@@ -190,7 +197,7 @@ static void finish_drafts(mqtt_link *link)
 static bool send_a_publication(mqtt_link *link)
 {
     bool urgent = link->urgent.length > 0;
-    if (!urgent && (link->waiting.length == 0 || link->in_flight.length >= link->window))
+    if (!urgent && (link->waiting.length == 0 || link->in_flight.length >= link->limits.window))
         return false;
     if (!urgent && ((publication *)link->waiting.head->data)->flags & MQTT_DRAFT) {
         finish_drafts(link);
