@@ -83,7 +83,7 @@ def test_each_version_and_qos_carries_any_bytes(plant, line):
             plant.pub(sensor, "line1/a", f"qos {qos} ✓", "-V", version, "-q", qos)
         for payload in (["-n"], ["-f", largest]):
             plant.run("pub", "--as", sensor, "-t", "line1/a", "-V", version, *payload)
-        reader.expect('"topic"', 5)
+        until(lambda reader=reader: len(reader.lines) == 5)
         assert [m["payload"] for m in messages(reader)] == [
             "qos 0 ✓",
             "qos 1 ✓",
