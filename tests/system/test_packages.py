@@ -118,7 +118,7 @@ def test_every_image_builds_and_runs_as_an_ordinary_user(buildah):
         asked = {"nats": "--version", "mosquitto": None}.get(target, "--help")
         assert not asked or buildah("run", container, *config["Entrypoint"], asked)
         if target == "all":  # which also runs Mosquitto
-            assert "alert" in buildah("run", container, "ferrule", "demo")
+            assert "ALERT" in buildah("run", container, "ferrule", "demo")
             buildah("run", container, "ferrule", "init", "--kubernetes")
             assert (
                 Path(buildah("mount", container).strip(), "var/lib/ferrule/secrets.yaml")
