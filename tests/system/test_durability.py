@@ -169,7 +169,8 @@ def test_an_enrolment_that_cannot_be_saved_fails(plant):
 
 
 def test_telemetry_cannot_crowd_out_the_key_store(site):
-    site.up(env={"FERRULE_BRIDGE_TELEMETRY_MAX_MEGABYTES": "16"})
+    # Whichever relay starts first makes the stream.
+    site.up(env={f"FERRULE_{relay}_TELEMETRY_MAX_MEGABYTES": "16" for relay in ("BRIDGE", "EDGE")})
     site.group("g", "--auth", "group")
     lines = "".join(f"{random.Random(n).randbytes(100_000).hex()}\n" for n in range(200))
     site.run("pub", "--as", site.member("camera", "g", "p"), "-t", "g/a", "-l", stdin=lines)

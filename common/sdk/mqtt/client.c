@@ -113,10 +113,11 @@ static bool seal_and_queue(ferrule_client *client, const char *topic, bytes payl
 {
     bytes_writer frame = {.data = frame_room(client, payload.size)};
     frame.capacity = client->frame->len;
+    /* On an idle link a message is sure to leave alone. */
+    bool sign_now = client->sign_each || mqtt_link_queued_bytes(client->link) == 0;
     bool is_draft = false;
     member_set_time(client->member, clock_wall_ms());
-    if (!sender_draft(client->member, topic, payload, &frame, client->sign_each ? NULL : &is_draft,
-                      error))
+    if (!sender_draft(client->member, topic, payload, &frame, sign_now ? NULL : &is_draft, error))
         return false;
     follow_signer(client);
     mqtt_link_publish(client->link, topic, bytes_written(&frame),
