@@ -127,7 +127,7 @@ value access_follow(machine *state, value pointer, const code_node *expression)
 static const char *describe_extent(machine *state, value end, excess verdict)
 {
     int64_t high = value_range(end).high;
-    if (high >= INT32_MAX)
+    if (high > INT32_MAX / 2)
         return verdict == EXCESS_CERTAIN ? "goes past the end" : "can go past the end";
     return arena_printf(state->pool, "%s byte %" G_GINT64_FORMAT,
                         verdict == EXCESS_CERTAIN ? "reaches" : "can reach", high);

@@ -10,7 +10,7 @@
 #include "services/vulnd/code/engine/taint.h"
 
 enum { FEWEST_ROUNDS = 2, FORKING_ROUNDS = 6, CERTAIN_ROUNDS = 16, PROGRAM_ROUNDS = 300 };
-enum { CHEAP_STEPS = 12000, MANY_ROUNDS = 100000, ROUNDS_TO_OVERFLOW = 64 };
+enum { BYTES_PER_STEP = 64, CHEAP_STEPS = 12000, MANY_ROUNDS = 100000, ROUNDS_TO_OVERFLOW = 64 };
 static const int64_t too_much_memory = INT64_C(1) << 32;
 
 typedef struct {
@@ -57,6 +57,7 @@ void loop_enter(machine *state, uint32_t head)
 {
     size_t size = sizeof(loop_state) + state->frame->function->slots * sizeof(track);
     loop_state **loop = &state->frame->loops[head];
+    state->steps += *loop ? 0 : (uint32_t)(size / BYTES_PER_STEP);
     *loop = *loop ? memset(*loop, 0, size) : arena_take(state->pool, size);
     (*loop)->at_start = state->done;
     (*loop)->clock_at_start = state->clock;

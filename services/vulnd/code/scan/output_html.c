@@ -60,7 +60,7 @@ static void add_omissions(report *page, const char *heading, const GArray *omiss
 static void add_overview(report *page, const code_results *results)
 {
     g_autoptr(GPtrArray) titles = g_ptr_array_new();
-    g_autofree double *counts = g_new0(double, results->findings->len + 1);
+    g_autofree size_t *counts = g_new0(size_t, results->findings->len + 1);
     for (guint i = 0; i < results->findings->len; i++) {
         const code_finding *finding = results->findings->pdata[i];
         guint index = titles->len;
@@ -70,9 +70,13 @@ static void add_overview(report *page, const code_results *results)
             g_ptr_array_add(titles, finding->title);
         counts[index]++;
     }
+    g_autoptr(grid) cells = grid_new("kind|findings");
+    for (guint i = 0; i < titles->len; i++) {
+        grid_add(cells, "%s", (const char *)titles->pdata[i]);
+        grid_add(cells, "%zu", counts[i]);
+    }
     if (titles->len > 1)
-        report_bar_chart(page, &(bar_chart){"Findings by kind", (const char *const *)titles->pdata,
-                                            titles->len, .series_count = 1, .values = counts});
+        report_table(page, cells);
 }
 
 char *output_html(const code_results *results)
