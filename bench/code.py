@@ -55,7 +55,7 @@ def timed(*argv: Argument) -> tuple[float, float]:
 
 
 def scan(report: Path, *paths: Path) -> tuple[float, float, Figures]:
-    argv = ["scan", *paths, f"-j{THREADS}", "--json", "-o", report]
+    argv: list[Argument] = ["scan", *paths, f"-j{THREADS}", "--json", "-o", report]
     seconds, memory = timed(BIN / "ferrule-code", *argv)
     return seconds, memory, json.loads(report.read_text())["summary"]
 
@@ -81,7 +81,8 @@ def measure(site: Deployment) -> Figures:
     for copy in range(10):
         copy_sources(trees, site.work / "copies" / str(copy))
     tenfold, tenfold_memory, _ = scan(report, site.work / "copies")
-    say(f"together: {once:.2f} s, {memory:.0f} MB; ten copies: {tenfold:.1f} s, {tenfold_memory:.0f} MB")
+    say(f"together: {once:.2f} s, {memory:.0f} MB")
+    say(f"ten copies: {tenfold:.1f} s, {tenfold_memory:.0f} MB")
     return {
         "ours": round(lines / ours),
         "peer": round(lines / peer),

@@ -72,29 +72,44 @@ def test_a_finding_has_its_line_path_and_fix(tree):
 
 
 def test_input_is_followed_across_files_and_headers(tree):
-    tree.write("include/name.h", "#define NAME_SIZE 8\nstruct user { char name[NAME_SIZE]; int id; };\n")
-    tree.write("src/user.c", '#include "name.h"\nvoid set(struct user *u, char *s) { strcpy(u->name, s); }\n')
+    tree.write(
+        "include/name.h", "#define NAME_SIZE 8\nstruct user { char name[NAME_SIZE]; int id; };\n"
+    )
+    tree.write(
+        "src/user.c",
+        '#include "name.h"\nvoid set(struct user *u, char *s) { strcpy(u->name, s); }\n',
+    )
     tree.write("src/main.c", "int main(int n, char **v) { set(current_user(), v[1]); }\n")
     assert tree.open("src") == []
     assert tree.open("src", "-Iinclude") == tree.open(".") == [("src/user.c", 2, 787)]
 
 
 def test_configurations_and_skipped_branches(tree):
-    tree.write("a.c", "void f(char *b) {\n#if defined(A)\nputs(b);\n#elif B\ngets(b);\n#else\n;\n#endif\n}\n")
+    tree.write(
+        "a.c",
+        "void f(char *b) {\n#if defined(A)\nputs(b);\n#elif B\ngets(b);\n#else\n;\n#endif\n}\n",
+    )
     assert [(s["first_line"], s["last_line"]) for s in tree.scan()["skipped"]] == [(5, 5)]
     assert tree.open(".", "-DB") == tree.open(".", "-D", "B=1") == [("a.c", 5, 242)]
     assert [s["reason"] for s in tree.scan(".", "-DA")["skipped"]] == [
         "the branch #elif B",
         "the branch #else",
     ]
-    for how in {"command": "cc -c '-DB=(1 + 1)' ../a.c"}, {"arguments": ["cc", "-D", "B", "../a.c"]}:
+    for how in (
+        {"command": "cc -c '-DB=(1 + 1)' ../a.c"},
+        {"arguments": ["cc", "-D", "B", "../a.c"]},
+    ):
         entry = {"directory": str(tree.folder / "build"), "file": "../a.c", **how}
         tree.write("build/compile_commands.json", json.dumps([entry]))
-        assert tree.open(".", "--compile-commands", "build/compile_commands.json") == [("a.c", 5, 242)]
+        assert tree.open(".", "--compile-commands", "build/compile_commands.json") == [
+            ("a.c", 5, 242)
+        ]
 
 
 def test_two_signatures_are_one_function(tree):
-    tree.write("a.c", "#ifdef A\nint f(long n) {\n#else\nint f(int n) {\n#endif\nchar b[4]; gets(b);\n}\n")
+    tree.write(
+        "a.c", "#ifdef A\nint f(long n) {\n#else\nint f(int n) {\n#endif\nchar b[4]; gets(b);\n}\n"
+    )
     report = tree.scan()
     assert report["summary"]["functions"] == 1
     assert [f["line"] for f in report["findings"]] == [6]
@@ -140,7 +155,9 @@ def test_a_huge_initialiser_is_skipped_and_listed(tree):
     assert [f["line"] for f in report["findings"]] == [7]
 
 
-@pytest.mark.parametrize("making", [["--write-baseline", "base"], ["--format", "sarif", "-o", "base"]])
+@pytest.mark.parametrize(
+    "making", [["--write-baseline", "base"], ["--format", "sarif", "-o", "base"]]
+)
 def test_a_baseline_survives_renames_and_shifts_but_not_copies(tree, making):
     tree.write("a.c", OVERFLOW)
     tree.write("base", "something longer " * 1000)
@@ -189,7 +206,9 @@ def test_the_failing_threshold(tree):
 
 
 def test_a_rule_may_name_a_macro(tree):
-    tree.write("a.c", "#define RX() (*(volatile char *)64)\nvoid f(void) { char b[4];\nb[RX()] = 0; }\n")
+    tree.write(
+        "a.c", "#define RX() (*(volatile char *)64)\nvoid f(void) { char b[4];\nb[RX()] = 0; }\n"
+    )
     tree.write("ours.rules", "RX: returns(0, 255) source(return)\n")
     assert tree.open() == []
     assert tree.open(".", "--rules", "ours.rules") == [("a.c", 3, 787)]
@@ -251,7 +270,10 @@ def test_the_graph_as_json_and_dot(tree):
 
 def test_a_remote_scan_gives_the_local_report(tree, plant):
     tree.write("include/size.h", "#define SIZE 4\n")
-    tree.write("src/a.c", '#include "size.h"\n#ifdef A\n' + OVERFLOW.replace("b[4];", "b[SIZE];") + "#endif\n")
+    tree.write(
+        "src/a.c",
+        '#include "size.h"\n#ifdef A\n' + OVERFLOW.replace("b[4];", "b[SIZE];") + "#endif\n",
+    )
     tree.write("src/ping.c", INJECTION.replace("system", "shell") + "/*" + "x" * 600_000 + "*/\n")
     tree.write("ours.rules", "shell: sink(command, 1)\n")
     arguments = ["src", "-DA", "-Iinclude", "--rules", "ours.rules"]
@@ -262,10 +284,15 @@ def test_a_remote_scan_gives_the_local_report(tree, plant):
 
 @needs_data
 def test_sarif_is_valid_and_fit_for_import(tree, tmp_path_factory):
-    tree.write("src/a b.c", INJECTION + "#if 0\nx\n#endif\nvoid g(char *b) { gets(b); // ferrule-ignore\n ) }\n")
+    tree.write(
+        "src/a b.c",
+        INJECTION + "#if 0\nx\n#endif\nvoid g(char *b) { gets(b); // ferrule-ignore\n ) }\n",
+    )
     elsewhere = Tree(tmp_path_factory.mktemp("elsewhere"))
     sarif = json.loads(elsewhere.code("scan", tree.folder, "--format", "sarif"))
-    jsonschema.validate(sarif, json.loads((SHARED_DATA / "sarif/sarif-schema-2.1.0.json").read_text()))
+    jsonschema.validate(
+        sarif, json.loads((SHARED_DATA / "sarif/sarif-schema-2.1.0.json").read_text())
+    )
     run = sarif["runs"][0]
     result = run["results"][0]
     rule = run["tool"]["driver"]["rules"][result["ruleIndex"]]

@@ -230,7 +230,7 @@ value execute_call(machine *state, const code_node *node)
     const code_function *function = made.name ? callee.function : NULL;
     const function_rule *rule = made.name ? callee.rule : NULL;
     const effect *assertion = rule_effect(rule, EFFECT_ASSERTS);
-    if (assertion && unit->omits_assertions && g_str_equal(made.name, "assert"))
+    if (assertion && unit->omits_assertions && g_strcmp0(made.name, "assert") == 0)
         return value_size(0);
     if (assertion)
         return check_assertion(state, node, code_node_child(node, (size_t)assertion->operand[0]));

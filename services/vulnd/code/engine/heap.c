@@ -142,6 +142,35 @@ static code_confidence leak_confidence(const machine *state, const object *thing
     return MIN(path_confidence(state), CONFIDENCE_MEDIUM);
 }
 
+static void mark_excused(machine *state, value result)
+{
+    memory_mark(result);
+    for (object *thing = state->objects; thing; thing = thing->older) {
+        if (!thing->alias && !thing->is_released && !object_root(thing)->is_released &&
+            (thing->has_escaped || thing->kind == OBJECT_GLOBAL || thing->kind == OBJECT_FOREIGN))
+            memory_mark(value_pointer(thing, &code_pointer_type));
+    }
+    /* What only a leaked block points to is the same leak. */
+    for (object *thing = state->objects; thing; thing = thing->older) {
+        if (!heap_is_live(thing) || thing->is_marked)
+            continue;
+        memory_mark(value_pointer(thing, &code_pointer_type));
+        thing->is_marked = false;
+    }
+}
+
+static void mark_held(machine *state)
+{
+    for (object *thing = state->objects; thing; thing = thing->older) {
+        const object *root = object_root(thing);
+        for (const cell *held = thing->cells; held; held = held->older) {
+            object *block = memory_pointee(held->content);
+            if (block && root->kind == OBJECT_LOCAL && root->frame == state->frame->id)
+                block->is_held = true;
+        }
+    }
+}
+
 void heap_report_lost(machine *state)
 {
     for (object *thing = state->objects; thing; thing = thing->older) {
@@ -158,27 +187,8 @@ void heap_report_leaks(machine *state, value result)
         any = heap_is_live(thing) && !thing->has_escaped;
     if (!any)
         return;
-    memory_mark(result);
-    for (object *thing = state->objects; thing; thing = thing->older) {
-        if (!thing->alias && !thing->is_released && !object_root(thing)->is_released &&
-            (thing->has_escaped || thing->kind == OBJECT_GLOBAL || thing->kind == OBJECT_FOREIGN))
-            memory_mark(value_pointer(thing, &code_pointer_type));
-    }
-    /* What only a leaked block points to is the same leak. */
-    for (object *thing = state->objects; thing; thing = thing->older) {
-        if (!heap_is_live(thing) || thing->is_marked)
-            continue;
-        memory_mark(value_pointer(thing, &code_pointer_type));
-        thing->is_marked = false;
-    }
-    for (object *thing = state->objects; thing; thing = thing->older) {
-        const object *root = object_root(thing);
-        for (const cell *held = thing->cells; held; held = held->older) {
-            object *block = memory_pointee(held->content);
-            if (block && root->kind == OBJECT_LOCAL && root->frame == state->frame->id)
-                block->is_held = true;
-        }
-    }
+    mark_excused(state, result);
+    mark_held(state);
     const event *end = event_new(state, NULL, "leaves without releasing it");
     for (const object *thing = state->objects; thing; thing = thing->older) {
         if (heap_is_live(thing) && !thing->is_marked && !thing->is_reported)

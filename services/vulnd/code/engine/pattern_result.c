@@ -212,17 +212,23 @@ static bool is_logical(const code_node *node)
     return node->kind == NODE_BINARY && (node->op == OP_AND || node->op == OP_OR);
 }
 
+/* The comparison that holds with its operands swapped. */
+static code_operator mirror(code_operator op)
+{
+    if (op == OP_LESS || op == OP_GREATER)
+        return op == OP_LESS ? OP_GREATER : OP_LESS;
+    if (op == OP_LESS_EQUAL || op == OP_GREATER_EQUAL)
+        return op == OP_LESS_EQUAL ? OP_GREATER_EQUAL : OP_LESS_EQUAL;
+    return op;
+}
+
 static void visit_condition(watcher *state, const code_node *node, const code_node *owner)
 {
-    static const code_operator mirrored[] = {
-        [OP_LESS] = OP_GREATER, [OP_LESS_EQUAL] = OP_GREATER_EQUAL,
-        [OP_GREATER] = OP_LESS, [OP_GREATER_EQUAL] = OP_LESS_EQUAL,
-        [OP_EQUAL] = OP_EQUAL,  [OP_UNEQUAL] = OP_UNEQUAL};
     if (is_logical(node)) {
         CODE_EACH_CHILD (operand, node)
             visit_condition(state, operand, NULL);
     } else if (is_comparison(node) && node->first->kind == NODE_INTEGER) {
-        visit_test(state, node, node->first->next, mirrored[node->op], node->first, owner);
+        visit_test(state, node, node->first->next, mirror(node->op), node->first, owner);
     } else if (is_comparison(node)) {
         visit_test(state, node, node->first, node->op, node->first->next, owner);
     } else if (node->kind == NODE_UNARY && node->op == OP_NOT) {

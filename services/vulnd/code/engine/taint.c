@@ -159,9 +159,7 @@ void taint_learn(machine *state, value own, code_operator op, value other)
     bool is_zero = unknown->bounds.low == 0 && unknown->bounds.high == 0;
     if (unknown->role == ROLE_CHARACTER)
         learn_character(state, unknown, op, other);
-    else if (unknown->role == ROLE_LENGTH && is_zero)
-        taint_clear(state, unknown->about, SINK_ANY);
-    else if (unknown->role == ROLE_VERDICT || (unknown->role == ROLE_MATCH && is_zero))
+    else if (unknown->role == ROLE_VERDICT || is_zero) /* an empty string, or one that matches */
         taint_clear(state, unknown->about, SINK_ANY);
 }
 

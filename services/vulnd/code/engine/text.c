@@ -39,7 +39,9 @@ const char *text_known(value pointer)
 
 bool text_is_sql(const char *text)
 {
-    code_token first = {.text = text, .length = text ? (uint32_t)strcspn(text, " ") : 0};
+    if (!text)
+        return false;
+    code_token first = {.text = text, .length = (uint32_t)strcspn(text, " ")};
     return code_token_among(&first, "SELECT INSERT UPDATE DELETE") &&
            (strstr(text, " FROM ") || strstr(text, " INTO ") || strstr(text, " SET "));
 }

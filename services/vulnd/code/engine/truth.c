@@ -15,6 +15,8 @@ static wish opposite(wish wanted)
 static bool compare_with_null(machine *state, code_operator op, value pointer, bool null_first)
 {
     value present = value_size(1), absent = value_size(0);
+    if (!pointer.base)
+        return null_first ? decide(state, op, absent, pointer) : decide(state, op, pointer, absent);
     bool holds_if_present =
         null_first ? proves(state, op, absent, present) : proves(state, op, present, absent);
     if (holds_if_present == proves(state, op, absent, absent))
@@ -33,11 +35,7 @@ static bool is_distinct(const object *thing)
 static bool compare_pointers(machine *state, code_operator op, value a, value b)
 {
     if (is_null(a) || is_null(b))
-        return is_null(a) && is_null(b) ? proves(state, op, value_size(0), value_size(0))
-               : !(is_null(a) ? b : a).base
-                   ? decide(state, op, is_null(a) ? value_size(0) : a,
-                            is_null(b) ? value_size(0) : b)
-                   : compare_with_null(state, op, is_null(a) ? b : a, is_null(a));
+        return compare_with_null(state, op, is_null(a) ? b : a, is_null(a));
     object *first = memory_pointee(a), *second = memory_pointee(b);
     if (first == second) {
         a = memory_materialise(state, a);

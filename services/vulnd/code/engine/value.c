@@ -55,7 +55,8 @@ static range divide_range(range a, range by)
 
 static range combine(code_operator op, range a, range b)
 {
-    bool natural = a.low >= 0 && b.low >= 0, small_shift = b.low >= 0 && b.high < 62;
+    bool natural = a.low >= 0 && b.low >= 0,
+         small_shift = b.low >= 0 && b.low < 62 && b.high >= 0 && b.high < 62;
     range powers = small_shift ? (range){INT64_C(1) << b.low, INT64_C(1) << b.high} : everything;
     int64_t largest_remainder = bound_add(b.high, -1);
     switch (op) {

@@ -392,20 +392,22 @@ char *repair(code_unit *unit, const GArray *tokens)
 {
     enum { MARGIN = 4 }; /* TOKEN_END on both sides, so that rules can look around freely */
     static const code_token nothing = {.text = ""};
-    g_autofree piece *all = g_new0(piece, tokens->len + 2 * MARGIN);
+    size_t count = tokens->len;
+    g_autofree piece *all = g_new(piece, count + 2 * MARGIN);
     piece *first = all + MARGIN;
-    for (guint i = 0; i < tokens->len + 2 * MARGIN; i++) {
-        bool real = i >= MARGIN && i < tokens->len + MARGIN;
-        all[i].token = real ? &g_array_index(tokens, code_token, i - MARGIN) : &nothing;
-        all[i].word = (uint8_t)classify(all[i].token);
+    for (size_t i = 0; i < MARGIN; i++)
+        all[i] = first[count + i] = (piece){.token = &nothing};
+    for (size_t i = 0; i < count; i++) {
+        const code_token *token = &g_array_index(tokens, code_token, i);
+        first[i] = (piece){.token = token, .word = (uint8_t)classify(token)};
     }
-    match_brackets(first, tokens->len);
+    match_brackets(first, count);
     mender state = {.unit = unit, .previous = all};
-    for (piece *at = first; at < first + tokens->len; at++) {
+    for (piece *at = first; at < first + count; at++) {
         if (!at->dropped)
             mend(&state, at);
         if (!at->dropped)
             state.previous = at;
     }
-    return render(first, tokens->len);
+    return render(first, count);
 }

@@ -69,14 +69,15 @@ static bool run_pass(scan_options *options, const code_project *project, code_re
                      ferrule_error *error)
 {
     const GPtrArray *found = results->findings;
+    guint count = found->len;
     g_autoptr(GPtrArray) units = code_project_units(project);
     g_autoptr(code_results) added = code_results_new();
-    g_autofree code_confidence *before = g_new(code_confidence, found->len);
-    for (guint i = 0; i < found->len; i++)
+    g_autofree code_confidence *before = g_new(code_confidence, count);
+    for (guint i = 0; i < count; i++)
         before[i] = ((code_finding *)found->pdata[i])->confidence;
     if (!options->pass->run(options->pass->context, units, found, added, error))
         return false;
-    for (guint i = 0; i < found->len; i++) {
+    for (guint i = 0; i < count; i++) {
         code_finding *finding = found->pdata[i];
         finding->confidence = MAX(finding->confidence, before[i]);
     }

@@ -70,7 +70,7 @@ code_file *code_plan_add_file(code_plan *plan, const char *path)
 static GBytes *read_from_disk(const char *path, ferrule_error *error)
 {
     struct stat status;
-    const char *problem = NULL;
+    const char *problem;
     char *content;
     gsize size;
     g_autoptr(GError) failure = NULL;
@@ -82,8 +82,9 @@ static GBytes *read_from_disk(const char *path, ferrule_error *error)
         problem = "it is over 32 MiB";
     else if (g_file_get_contents(path, &content, &size, &failure))
         return g_bytes_new_take(content, size);
-    error_format(error, FERRULE_INVALID, "cannot read %s: %s", path,
-                 problem ? problem : failure->message);
+    else
+        problem = failure ? failure->message : "";
+    error_format(error, FERRULE_INVALID, "cannot read %s: %s", path, problem);
     return NULL;
 }
 
