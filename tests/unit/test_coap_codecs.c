@@ -64,8 +64,9 @@ static void any_path_fits_a_datagram_and_comes_back_the_same(void **state)
         assert_true(read.observe.present && read.upload.more && !read.download.size);
         assert_int_equal(read.upload.offset, sent.upload.offset);
         assert_same_bytes(read.payload, sent.payload);
-        /* The very longest path leaves too little for the smallest block, by a byte. */
-        assert_in_range(wire_size(pdu, &read), 0, PACKET_MAX_SENT + (block == 16));
+        /* With a FETCH's Content-Format, the very longest path leaves three bytes too few for the
+         * smallest block. Receivers take up to PACKET_MAX_RECEIVED. */
+        assert_in_range(wire_size(pdu, &read), 0, PACKET_MAX_SENT + (block == 16 ? 3 : 0));
         coap_delete_pdu(pdu);
     }
 }
