@@ -15,7 +15,7 @@ add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
 include_directories(${PROJECT_SOURCE_DIR} common/sdk/include)
 
 if(FERRULE_SANITIZE)
-  set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O1 -g")
+  set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O1 -g1")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
