@@ -18,7 +18,8 @@ build_packages=(
 firmware_packages=(cmake ninja-build dpkg-dev gcc-arm-none-eabi libnewlib-arm-none-eabi)
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev lld shellcheck ca-certificates git openssl strace
-    cppcheck dpkg-dev mosquitto-clients prometheus-alertmanager procps python3-venv tshark
+    cppcheck dpkg-dev flawfinder
+    mosquitto-clients prometheus-alertmanager procps python3-venv tshark
     bubblewrap curl gringo iproute2 libcoap3-bin prometheus qemu-system-arm
 )
 

@@ -106,7 +106,7 @@ static void append_user(GString *text, const char *user, const char *password,
 
 void bus_users_write(GString *text, const site *home)
 {
-    g_string_append(text, "authorization {\n  users: [\n");
+    g_string_append(text, "authorization {\n  timeout: 10\n  users: [\n");
     for (size_t i = 0; i < G_N_ELEMENTS(own_users); i++)
         append_user(text, own_users[i].name, site_password(home, own_users[i].name),
                     own_users[i].rights);
