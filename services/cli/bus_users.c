@@ -1,7 +1,8 @@
 #include "services/cli/bus_users.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define MANAGE(stream) "$JS.API.STREAM.*." stream, "$JS.API.STREAM.MSG.GET." stream
+#define READ(stream) ("$JS.API.STREAM.MSG.GET." stream)
+#define MANAGE(stream) "$JS.API.STREAM.*." stream, READ(stream)
 #define CREATE(stream) "$JS.API.STREAM.CREATE." stream, "$JS.API.STREAM.INFO." stream
 #define FOLLOW(stream)                                                                             \
     "$JS.API.STREAM.INFO." stream, "$JS.API.CONSUMER.CREATE." stream,                              \
@@ -45,7 +46,7 @@ static const bus_right rights[] = {
      LIST(SUBJECT_KEY_REQUEST, SUBJECT_ANOMALYD_ALIVE, SUBJECT_INCIDENTS ">", SUBJECT_LEASES "*",
           SUBJECT_CHECKPOINTS ">", SUBJECT_REFUSALS, FOLLOW(STREAM_TELEMETRY),
           CREATE(STREAM_INCIDENTS), MANAGE(STREAM_LEASES), MANAGE(STREAM_CHECKPOINTS),
-          CREATE(STREAM_MODELS), "$JS.API.STREAM.MSG.GET." STREAM_MODELS),
+          CREATE(STREAM_MODELS), READ(STREAM_MODELS)),
      LIST(SUBJECT_KEY_NOTICE, SUBJECT_ANOMALYD_ALIVE, SUBJECT_REFUSALS)},
     {"vulnd", LIST(WORK("vulnd", "VULND")), LIST(SUBJECT_WORKERS "vulnd")},
     {"malxd", LIST(WORK("malxd", "MALXD")), LIST(SUBJECT_WORKERS "malxd")},
@@ -53,9 +54,7 @@ static const bus_right rights[] = {
     {"alerts", LIST(FOLLOW(STREAM_INCIDENTS), FOLLOW(STREAM_ALERT_ORDERS)), NULL},
     {"vulnd-jobs", LIST(SUBMIT("vulnd", "VULND")), LIST(SUBJECT_RESULTS "vulnd.USER.*")},
     {"malxd-jobs", LIST(SUBMIT("malxd", "MALXD")), LIST(SUBJECT_RESULTS "malxd.USER.*")},
-    {"read-only",
-     LIST(SUBJECT_ADMIN, SUBJECT_STATUS, "$JS.API.STREAM.INFO.*",
-          "$JS.API.STREAM.MSG.GET." STREAM_AUDIT),
+    {"read-only", LIST(SUBJECT_ADMIN, SUBJECT_STATUS, "$JS.API.STREAM.INFO.*", READ(STREAM_AUDIT)),
      NULL},
     {"admin",
      LIST(SUBJECT_KEY_REQUEST, SUBJECT_COMMANDS "*", SUBJECT_TELEMETRY "*", SUBJECT_ALERT_ORDERS,

@@ -49,7 +49,7 @@ typedef struct {
     const job_kind *kinds[JOB_MAX_KINDS + 1]; /* ended by NULL */
 } job_service;
 
-int job_service_main(const job_service *definition, int argc, char **argv);
+int job_service_main(const job_service *service, int argc, char **argv);
 
 /* A request that owns all that is added to it. `parameters` is the kind's own message. */
 pb_job_request *job_request_new(const char *kind, const void *parameters);

@@ -50,7 +50,7 @@ static void tick(void *context)
     worker_commons *commons = &host->commons;
     if (commons->may_take && clock_steady_ms() < host->next_measure_ms)
         return;
-    uint64_t depth;
+    uint64_t depth = 0;
     commons->may_take =
         (commons->may_take ||
          (incidents_ensure(commons->context->bus, &host->trouble) &&
