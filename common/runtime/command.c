@@ -84,7 +84,7 @@ static bool operands_fit(const char *pattern, char **operands)
     for (char **word = words; *word; word++)
         required += **word != '[';
     return given >= required &&
-           (given <= g_strv_length(words) || (*words && strstr(pattern, "...")));
+           (given <= g_strv_length(words) || (pattern && strstr(pattern, "...")));
 }
 
 static char *choose_directory(const char *given)

@@ -53,8 +53,9 @@ static bool add(admin_session *session, command_line *line, void *context, ferru
         !enrolment_check_new_path(given->out, error) ||
         !administrators_add(session, name, role, given->out, error))
         return false;
-    command_report(line, json_pack("{ss ss}", "name", name, "role", roles[role - 1]),
-                   "%s is added as %s; the credential is in %s", name, roles[role - 1], given->out);
+    const char *word = roles[role != ROLE(ADMIN)];
+    command_report(line, json_pack("{ss ss}", "name", name, "role", word),
+                   "%s is added as %s; the credential is in %s", name, word, given->out);
     return true;
 }
 
