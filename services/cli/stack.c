@@ -129,20 +129,22 @@ static bool choose_awaited(launch *job, ferrule_error *error)
     return true;
 }
 
+/* The first relay to run fixes the telemetry stream's limits, and that is to be the bridge. */
 bool stack_start(const site *home, supervisor *keeper, ferrule_error *error)
 {
-    launch job = {.home = home, .keeper = keeper, .awaited = (const char *[]){"keyd", NULL}};
-    bool started =
-        check_ports(home, error) &&
-        start_server(&job, "nats-server", "config/nats.conf", SITE_NATS, error) &&
-        (site_setting(home, "broker") ||
-         start_server(&job, "mosquitto", "config/mosquitto.conf", SITE_BROKER, error)) &&
-        start_service(&job, "keyd", error) && start_service(&job, "smqtt-bridge", error) &&
-        start_service(&job, "coap-edge", error) && start_service(&job, "vulnd", error) &&
-        start_service(&job, "malxd", error) && (job.session = admin_open(home->directory, error)) &&
-        await(&job, are_ready, error) && enrol_anomalyd(&job, error) &&
-        choose_awaited(&job, error) && start_service(&job, "anomalyd", error) &&
-        await(&job, are_ready, error);
+    launch job = {
+        .home = home, .keeper = keeper, .awaited = (const char *[]){"keyd", "smqtt-bridge", NULL}};
+    bool started = check_ports(home, error) &&
+                   start_server(&job, "nats-server", "config/nats.conf", SITE_NATS, error) &&
+                   (site_setting(home, "broker") ||
+                    start_server(&job, "mosquitto", "config/mosquitto.conf", SITE_BROKER, error)) &&
+                   start_service(&job, "keyd", error) &&
+                   start_service(&job, "smqtt-bridge", error) &&
+                   start_service(&job, "vulnd", error) && start_service(&job, "malxd", error) &&
+                   (job.session = admin_open(home->directory, error)) &&
+                   await(&job, are_ready, error) && start_service(&job, "coap-edge", error) &&
+                   enrol_anomalyd(&job, error) && choose_awaited(&job, error) &&
+                   start_service(&job, "anomalyd", error) && await(&job, are_ready, error);
     admin_close(job.session);
     return started || error->status == FERRULE_OK;
 }

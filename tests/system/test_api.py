@@ -64,7 +64,9 @@ def is_allowed(login, subject, listens=False):
     async def attempt():
         async with Bus(login) as bus:
             await (bus.link.subscribe(subject) if listens else bus.link.publish(subject))
-            await bus.link.flush()
+            echo = await bus.link.subscribe(bus.link.new_inbox())  # comes after any complaint
+            await bus.link.publish(echo.subject)
+            await echo.next_msg(PATIENCE)
             return not isinstance(bus.link.last_error, NatsError)
 
     return asyncio.run(attempt())
