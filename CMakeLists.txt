@@ -3,6 +3,7 @@ project(ferrule VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Security for industrial IoT traffic and device software")
 
 option(FERRULE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FERRULE_SANITIZE_THREADS "Build with ThreadSanitizer instead" OFF)
 option(FERRULE_FUZZ "Build the libFuzzer targets (needs clang and FERRULE_SANITIZE)" OFF)
 option(FERRULE_WERROR "Treat warnings in the product's source as errors" OFF)
 

@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "common/runtime/log.h"
 #include "common/sdk/member/clock.h"
 
 enum { POLL_MS = 200, ACK_WAIT_MS = 3000, LANE_BITS = 16 };
@@ -10,7 +11,7 @@ struct relay {
     bus *link;
     const telemetry_config *telemetry;
     pump *flow;
-    bool stream_is_checked;
+    bool sets_limits, stream_is_checked;
     GPtrArray *subjects;  /* of the lanes: the partitions, and then the brokers */
     GByteArray **batches; /* an encoded FrameBatch for each lane; emptied when stored */
     GByteArray *heading;  /* an encoded FrameBatch with only the relay's name */
@@ -114,11 +115,17 @@ static bool send_round(relay *path, ferrule_error *error)
     return await_acknowledgements(path, sent, error);
 }
 
+/* Limits that NATS has no room for are no reason to hold telemetry up. */
 static bool ensure_streams(const relay *path, ferrule_error *error)
 {
-    bool feeds_brokers = path->subjects->len > path->telemetry->partitions;
-    return telemetry_ensure_stream(path->link, path->telemetry, error) &&
-           (!feeds_brokers || telemetry_ensure_commands(path->link, error));
+    const telemetry_config *config = path->telemetry;
+    if (!telemetry_ensure_stream(path->link, config, error))
+        return false;
+    if (path->sets_limits && !stream_set_limits(path->link, STREAM_TELEMETRY, config->max_megabytes,
+                                                config->max_age, error))
+        log_error("the telemetry stream keeps its old limits", "reason", error->message);
+    return path->subjects->len == config->partitions ||
+           telemetry_ensure_commands(path->link, error);
 }
 
 static bool deliver(void *sink, ferrule_error *error)
@@ -130,25 +137,20 @@ static bool deliver(void *sink, ferrule_error *error)
     return path->stream_is_checked;
 }
 
-relay *relay_new(bus *link, const telemetry_config *telemetry, pump_options options,
-                 ferrule_error *error)
-{
-    return relay_new_to_brokers(link, telemetry, (char *[]){NULL}, options, error);
-}
-
-relay *relay_new_to_brokers(bus *link, const telemetry_config *telemetry, char *const *brokers,
-                            pump_options options, ferrule_error *error)
+relay *relay_new(bus *link, const telemetry_config *telemetry, char *const *brokers,
+                 pump_options options, ferrule_error *error)
 {
     GPtrArray *subjects = g_ptr_array_new_with_free_func(g_free);
     for (uint32_t partition = 0; partition < telemetry->partitions; partition++)
         g_ptr_array_add(subjects, telemetry_subject(partition));
-    for (; *brokers; brokers++)
-        g_ptr_array_add(subjects, g_strconcat(SUBJECT_COMMANDS, *brokers, NULL));
+    for (char *const *name = brokers; name && *name; name++)
+        g_ptr_array_add(subjects, g_strconcat(SUBJECT_COMMANDS, *name, NULL));
     pb_frame_batch heading = pb_frame_batch_empty();
     heading.relay = (char *)options.name;
     relay *path = g_new(relay, 1);
     *path = (relay){.link = link,
                     .telemetry = telemetry,
+                    .sets_limits = !brokers,
                     .subjects = subjects,
                     .batches = g_new(GByteArray *, subjects->len),
                     .heading = message_pack(&heading),

@@ -8,15 +8,12 @@
 
 typedef struct relay relay;
 
-/* The relay is the pump's sink; the caller fills in the rest of `options`. */
-MUST_CHECK relay *relay_new(bus *link, const telemetry_config *telemetry, pump_options options,
-                            ferrule_error *error);
-
-/* The same, and every frame also goes to the stream of commands for each of `brokers`, which ends
- * with NULL. */
-MUST_CHECK relay *relay_new_to_brokers(bus *link, const telemetry_config *telemetry,
-                                       char *const *brokers, pump_options options,
-                                       ferrule_error *error);
+/* The relay is the pump's sink; the caller fills in the rest of `options`.
+ *
+ * A bridge gives no `brokers`, and sets the stream's limits. An edge gives a list, which ends with
+ * NULL, and every frame also goes to the stream of commands for each broker in it. */
+MUST_CHECK relay *relay_new(bus *link, const telemetry_config *telemetry, char *const *brokers,
+                            pump_options options, ferrule_error *error);
 void relay_free(relay *path);
 
 pump *relay_pump(const relay *path);

@@ -53,21 +53,50 @@ bool stream_measure(bus *link, const char *name, stream_extent *extent, ferrule_
     return info || code == JSStreamNotFoundErr;
 }
 
+/* NATS refuses a window longer than messages are kept. */
+static json_int_t duplicate_window(uint32_t max_age_seconds)
+{
+    return NANOSECONDS(
+        MIN(DUPLICATE_WINDOW_SECONDS, max_age_seconds ? max_age_seconds : UINT32_MAX));
+}
+
+/* An update replaces the whole configuration, so it starts from the server's. */
+bool stream_set_limits(bus *link, const char *name, uint32_t max_megabytes,
+                       uint32_t max_age_seconds, ferrule_error *error)
+{
+    jsErrCode code;
+    g_autoptr(json_t) info = stream_call(link, "STREAM.INFO", name, NULL, &code, error);
+    if (!info)
+        return false;
+    const json_t *current = json_object_get(info, "config");
+    g_autoptr(json_t) wanted = json_deep_copy(current);
+    if (max_megabytes)
+        json_object_set_new(wanted, "max_bytes", json_integer((json_int_t)max_megabytes << 20));
+    if (max_age_seconds) {
+        json_object_set_new(wanted, "max_age", json_integer(NANOSECONDS(max_age_seconds)));
+        json_object_set_new(wanted, "duplicate_window",
+                            json_integer(duplicate_window(max_age_seconds)));
+    }
+    if (json_equal(wanted, current))
+        return true;
+    g_autoptr(json_t) updated =
+        stream_call(link, "STREAM.UPDATE", name, g_steal_pointer(&wanted), &code, error);
+    return updated != NULL;
+}
+
 bool stream_ensure(bus *link, const stream_plan *plan, ferrule_error *error)
 {
     stream_extent extent;
     if (!stream_measure(link, plan->name, &extent, error))
         return false;
     if (extent.exists)
-        return true;
-    uint32_t window_seconds = DUPLICATE_WINDOW_SECONDS;
-    if (plan->max_age_seconds) /* NATS refuses a window longer than messages are kept */
-        window_seconds = MIN(window_seconds, plan->max_age_seconds);
+        return !plan->refuse_when_full || extent.max_bytes >> 20 >= plan->max_megabytes ||
+               stream_set_limits(link, plan->name, plan->max_megabytes, 0, error);
     json_t *config = json_pack(
         "{ss ss* s[s] ss sI sI sI si ss si ss sb}", "name", plan->name, "description",
         plan->description, "subjects", plan->subject, "storage", "file", "max_bytes",
         (json_int_t)plan->max_megabytes << 20, "max_age", NANOSECONDS(plan->max_age_seconds),
-        "duplicate_window", NANOSECONDS(window_seconds), "max_msgs_per_subject",
+        "duplicate_window", duplicate_window(plan->max_age_seconds), "max_msgs_per_subject",
         plan->latest_only ? 1 : -1, "discard", plan->refuse_when_full ? "new" : "old",
         "num_replicas", (int)bus_replicas(link), "retention",
         plan->work_queue ? "workqueue" : "limits", "allow_direct", plan->direct);

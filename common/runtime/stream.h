@@ -17,8 +17,12 @@ typedef struct {
     bool direct;              /* for stream_get_direct */
 } stream_plan;
 
-/* Creates the stream unless it exists. */
+/* Creates the stream unless it exists. One that refuses when full grows to the planned size. */
 MUST_CHECK bool stream_ensure(bus *link, const stream_plan *plan, ferrule_error *error);
+
+/* Leaves a limit that is given as 0. The server drops at once whatever is past the new ones. */
+MUST_CHECK bool stream_set_limits(bus *link, const char *name, uint32_t max_megabytes,
+                                  uint32_t max_age_seconds, ferrule_error *error);
 
 typedef struct {
     bool exists;

@@ -5,11 +5,12 @@
 const config_field telemetry_config_fields[] = {
     CONFIG_FIELD(telemetry_config, partitions, CONFIG_NUMBER, .fallback = "8", .least = 1,
                  .most = 256),
-    CONFIG_FIELD(telemetry_config, max_megabytes, CONFIG_NUMBER, .fallback = "1024", .least = 16,
-                 .most = UINT32_MAX),
-    CONFIG_FIELD(telemetry_config, max_age, CONFIG_DURATION, .fallback = "7d"),
+    CONFIG_FIELD(telemetry_config, max_megabytes, CONFIG_NUMBER, .least = 16, .most = UINT32_MAX),
+    CONFIG_FIELD(telemetry_config, max_age, CONFIG_LENGTH, .required = false),
     {0},
 };
+
+enum { USUAL_MEGABYTES = 1024, USUAL_AGE_SECONDS = 7 * 24 * 60 * 60 };
 
 #define DESCRIPTION "partitions: "
 
@@ -33,11 +34,12 @@ uint32_t telemetry_count_partitions(bus *link, ferrule_error *error)
 bool telemetry_ensure_stream(bus *link, const telemetry_config *config, ferrule_error *error)
 {
     g_autofree char *description = g_strdup_printf(DESCRIPTION "%u", config->partitions);
-    const stream_plan plan = {.name = STREAM_TELEMETRY,
-                              .subject = SUBJECT_TELEMETRY "*",
-                              .description = description,
-                              .max_megabytes = config->max_megabytes,
-                              .max_age_seconds = config->max_age};
+    const stream_plan plan = {
+        .name = STREAM_TELEMETRY,
+        .subject = SUBJECT_TELEMETRY "*",
+        .description = description,
+        .max_megabytes = config->max_megabytes ? config->max_megabytes : USUAL_MEGABYTES,
+        .max_age_seconds = config->max_age ? config->max_age : USUAL_AGE_SECONDS};
     uint32_t count =
         stream_ensure(link, &plan, error) ? telemetry_count_partitions(link, error) : 0;
     if (count && count != config->partitions)

@@ -6,8 +6,7 @@
 
 typedef struct {
     uint32_t partitions;
-    uint32_t max_megabytes;
-    uint32_t max_age;
+    uint32_t max_megabytes, max_age; /* 0 unless stated, so that no default undoes another's */
 } telemetry_config;
 
 extern const config_field telemetry_config_fields[];

@@ -53,6 +53,7 @@ bool partition_commons_init(partition_commons *commons, const service_context *s
         .service = service,
         .config = config,
         .engine = monitor_engine_new(),
+        .bursts = g_rc_box_new0(burst_memory),
         .models =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)lab_model_free),
         .delivered = metrics_get(registry, "ferrule_anomalyd_scored_total",
@@ -84,6 +85,7 @@ void partition_commons_clear(partition_commons *commons)
     g_hash_table_unref(commons->models);
     g_clear_pointer(&commons->meanings, word_vectors_free);
     monitor_engine_free(commons->engine);
+    g_rc_box_release(commons->bursts);
     crypto_wipe(commons, sizeof *commons);
 }
 
@@ -393,6 +395,7 @@ static void *partition_open(partition_commons *commons, uint32_t number,
         return NULL;
     }
     shard->member = bus_member_get(shard->joined);
+    receiver_share_bursts(shard->member, commons->bursts);
     if (checkpoint && !load(shard, checkpoint, error)) {
         partition_close(shard);
         return NULL;

@@ -9,6 +9,7 @@
 #include <ferrule/message.h>
 
 #include "common/ml/text/word_vectors.h"
+#include "common/sdk/core/burst.h"
 #include "services/anomalyd/config.h"
 #include "services/anomalyd/detect/monitor.h"
 #include "services/anomalyd/tenant.h"
@@ -20,6 +21,7 @@ struct partition_commons {
     wrap_key checkpoint_key;
     uint8_t anchor[CRYPTO_PUBLIC_SIZE];
     monitor_engine *engine;
+    burst_memory *bursts;   /* a burst's frames are spread over the partitions */
     GHashTable *models;     /* digest -> lab_model */
     word_vectors *meanings; /* or NULL */
     metric *delivered, *missed, *incidents, *refused[FERRULE_REASON_COUNT];

@@ -129,7 +129,7 @@ static bool choose_awaited(launch *job, ferrule_error *error)
     return true;
 }
 
-/* The first relay to run fixes the telemetry stream's limits, and that is to be the bridge. */
+/* The first relay to run fixes the number of partitions, and that is to be the bridge. */
 bool stack_start(const site *home, supervisor *keeper, ferrule_error *error)
 {
     launch job = {

@@ -79,8 +79,8 @@ backhaul *backhaul_new(const service_context *service, const edge_config *config
                                 .on_pressure = on_pressure,
                                 .source = path};
     if (!file_make_directory(config->state_folder, error) ||
-        !(path->uplink = relay_new_to_brokers(service->bus, &config->telemetry, config->brokers,
-                                              spool, error))) {
+        !(path->uplink =
+              relay_new(service->bus, &config->telemetry, config->brokers, spool, error))) {
         g_free(path);
         return NULL;
     }

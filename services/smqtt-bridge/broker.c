@@ -104,7 +104,8 @@ static bool connect_parts(broker *site, ferrule_error *error)
                                 .registry = site->service->metrics,
                                 .on_pressure = courier_pause_link,
                                 .source = site->link};
-    return (site->uplink = relay_new(site->service->bus, &site->config->telemetry, spool, error)) &&
+    return (site->uplink =
+                relay_new(site->service->bus, &site->config->telemetry, NULL, spool, error)) &&
            (site->commands =
                 downlink_new(site->service, site->config, own->name, site->link, error)) &&
            (site->keys = key_relay_new(site->service, own, error));

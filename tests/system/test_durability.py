@@ -169,7 +169,6 @@ def test_an_enrolment_that_cannot_be_saved_fails(plant):
 
 
 def test_telemetry_cannot_crowd_out_the_key_store(site):
-    # Whichever relay starts first makes the stream.
     site.up(env={"FERRULE_BRIDGE_TELEMETRY_MAX_MEGABYTES": "16"})
     site.group("g", "--auth", "group")
     lines = "".join(f"{random.Random(n).randbytes(100_000).hex()}\n" for n in range(200))

@@ -1,5 +1,6 @@
 """Settings and secret files mean what they say, or are refused."""
 
+from rig.bus import request
 from rig.process import until
 
 
@@ -25,8 +26,27 @@ def test_a_passphrase_file_may_come_from_notepad(plant):
     assert "save it as UTF-8" in refusal
 
 
-def test_telemetry_may_be_kept_for_seconds_only(site):
-    site.up(env={"FERRULE_BRIDGE_TELEMETRY_MAX_AGE": "10s"})
+def limits_of(site, stream):
+    config = request(site, "admin", f"$JS.API.STREAM.INFO.FERRULE_{stream}")["config"]
+    return config["max_bytes"] >> 20, config["max_age"] // 10**9
+
+
+def test_changed_limits_apply_at_the_next_start_and_no_default_undoes_them(site):
+    site.up().down()
+    changes = {
+        "FERRULE_BRIDGE_TELEMETRY_MAX_MEGABYTES": "48",
+        "FERRULE_BRIDGE_TELEMETRY_MAX_AGE": "10s",  # less than NATS's window for duplicates
+        "FERRULE_ANOMALYD_CHECKPOINT_MEGABYTES": "1100",
+        "FERRULE_KEYD_STORE_MEGABYTES": "300",
+    }
+    site.up(env=changes)
     site.group("g")
     site.pub(site.member("sensor", "g", "p"), "g/a", "1")
     until(lambda: site.metric("smqtt-bridge", "ferrule_spool_delivered_total") == 1)
+    assert limits_of(site, "TELEMETRY") == (48, 10)
+
+    site.down()
+    site.up(env={"FERRULE_BRIDGE_TELEMETRY_MAX_MEGABYTES": "32"})
+    assert limits_of(site, "TELEMETRY") == (32, 10)
+    assert limits_of(site, "CHECKPOINTS") == (1100, 0)
+    assert limits_of(site, "KEYS") == (300, 0)

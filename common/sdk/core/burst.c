@@ -73,7 +73,7 @@ bool burst_holds(const uint8_t digest[CRYPTO_DIGEST_SIZE], bytes trailer,
 
     struct burst_finding *known = NULL;
     if (memory) {
-        known = &memory->findings[claim.root[0] % BURST_REMEMBERED];
+        known = &memory->findings[(claim.root[0] << 8 | claim.root[1]) % BURST_REMEMBERED];
         if (memcmp(known, &claim, sizeof claim) == 0)
             return true;
         memory->verifications++;

@@ -13,7 +13,7 @@ enum {
     BURST_MAX_PATH = BURST_MAX_DEPTH * CRYPTO_DIGEST_SIZE + 1,
     /* Past this a signature is the lesser cost, and a path could push a frame over a limit. */
     BURST_MAX_PAYLOAD = 32 * 1024,
-    BURST_REMEMBERED = 256,
+    BURST_REMEMBERED = 1024,
 };
 
 /* Numbered like a heap: the root is 1, the children of n are 2n and 2n + 1, and the leaves run from

@@ -114,7 +114,7 @@ void ferrule_member_free(ferrule_member *member)
     sender_stop(member);
     sframe_key_clear(&member->trial_key);
     secret_bytes_free(member->plain);
-    g_free(member->bursts);
+    g_clear_pointer(&member->bursts, g_rc_box_release);
     keychain_clear(&member->chain);
     identity_clear(&member->who);
     g_free(member->cache_path);

@@ -76,7 +76,7 @@ struct ferrule_member {
     GHashTable *incoming; /* receiver.c's sessions */
     uint64_t hash_seed;
     sframe_key trial_key;
-    burst_memory *bursts; /* NULL until one comes */
+    burst_memory *bursts; /* a GRcBox; NULL until one comes */
     GByteArray *plain;
     ferrule_statistics statistics;
 };
@@ -163,6 +163,10 @@ void receiver_start(ferrule_member *member);
  * being asked for something that may help. */
 MUST_CHECK ferrule_reason receiver_open(ferrule_member *member, frame_kind kind, const char *topic,
                                         bytes wire, ferrule_message *message, bool *hopeful);
+
+/* Members of one deployment that run on one thread can verify each burst once between them.
+ * `bursts` is from g_rc_box_new0. */
+void receiver_share_bursts(ferrule_member *member, burst_memory *bursts);
 
 /* Counts a refusal, and tells the handler. */
 void receiver_refuse(ferrule_member *member, const char *topic, ferrule_reason reason);

@@ -85,6 +85,12 @@ void receiver_start(ferrule_member *member)
     member->plain = secret_bytes_new(0);
 }
 
+void receiver_share_bursts(ferrule_member *member, burst_memory *bursts)
+{
+    g_clear_pointer(&member->bursts, g_rc_box_release);
+    member->bursts = g_rc_box_acquire(bursts);
+}
+
 static gboolean is_idle(void *key, void *value G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
 {
     incoming_session *session = key;
@@ -198,7 +204,7 @@ static ferrule_reason check(ferrule_member *member, arrival *frame)
     if (is_replayed(member, frame))
         return FERRULE_REPLAYED;
     if (header->trailer == FRAME_IN_BURST && !member->bursts)
-        member->bursts = g_new0(burst_memory, 1);
+        member->bursts = g_rc_box_new0(burst_memory);
     if (!grant_trailer_holds(group->manifest.signed_frames, &frame->sender->credential,
                              &frame->place, &frame->view, member->bursts))
         return FERRULE_BAD_SIGNATURE;
