@@ -11,6 +11,7 @@ include(CTest)
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Threads.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(common/sdk)

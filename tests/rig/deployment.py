@@ -15,7 +15,7 @@ from rig.process import PATIENCE, Argument, Ports, Process, find_program, is_lis
 
 USER = getpass.getuser()
 HTTP_OFFSETS = {"keyd": 2, "smqtt-bridge": 3, "anomalyd": 4, "coap-edge": 7, "vulnd": 8, "malxd": 9}
-SANITIZER_REPORT = re.compile(r"(ERROR: \w+Sanitizer|runtime error:)")
+SANITIZER_REPORT = re.compile(r"((ERROR|WARNING): \w+Sanitizer|runtime error:)")
 
 
 def read_metrics(port: int) -> dict[str, float]:

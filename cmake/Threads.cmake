@@ -1,0 +1,11 @@
+# For ThreadSanitizer: every program's calls to GLib's locks go through a file that describes them.
+set(source ${PROJECT_SOURCE_DIR}/tests/threads/glib_order.c)
+add_library(glib_order STATIC EXCLUDE_FROM_ALL ${source})
+target_link_libraries(glib_order PRIVATE PkgConfig::glib)
+if(FERRULE_SANITIZE_THREADS)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(STRINGS ${source} wrapped REGEX "^WRAP")
+  list(TRANSFORM wrapped REPLACE "^[^,]*, ([a-z_]+),.*" "LINKER:--wrap=\\1")
+  add_link_options(${wrapped})
+  link_libraries(glib_order)
+endif()
