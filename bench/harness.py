@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,20 @@ def drive(program: str, *argv: Argument) -> Figures:
     """Runs one of the C drivers, which prints a JSON object."""
     figures: Figures = json.loads(subprocess.check_output([BIN / program, *map(str, argv)]))
     return figures
+
+
+def processor_seconds(pid: int) -> float:
+    """Its own, its ended children's, and its living children's."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for listed in lists for child in listed.read_text().split()]
+    own = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+    return own + sum(map(processor_seconds, children))
+
+
+def peak_megabytes(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return round(int(status.split("VmHWM:")[1].split()[0]) / 1024, 1)
 
 
 def options(description: str | None) -> argparse.ArgumentParser:

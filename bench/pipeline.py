@@ -17,12 +17,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from itertools import count, islice
-from pathlib import Path
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 import pipeline_peer
-from harness import Figures, drive, run, say
+from harness import Figures, drive, peak_megabytes, processor_seconds, run, say
 from rig.deployment import HTTP_OFFSETS, Deployment, read_metrics
 from rig.process import Argument
 
@@ -91,7 +90,7 @@ class Bench:
         self.scored += total
         while self.site.metric("anomalyd", SCORED) < self.scored:
             assert time.monotonic() < began + 300, "messages were lost"
-            time.sleep(0.025)
+            time.sleep(min(0.025, (time.monotonic() - began) / 10))
         return total / (time.monotonic() - began)
 
     def other(self, prefix: str, total: int, *command: Argument) -> float:
@@ -100,6 +99,12 @@ class Bench:
         began = self.publish(sealed_for_peer(f"{prefix}/group"), total, 0)
         assert reader.wait() == 0, reader.err
         return float(total / (json.loads(reader.out)["ended"] - began))
+
+    def bare(self, total: int) -> float:
+        return self.other("bare", total, "bench-pipeline", "subscribe")
+
+    def python(self, total: int) -> float:
+        return self.other("peer", total, sys.executable, pipeline_peer.__file__)
 
     def client_bursts(self, total: int) -> tuple[float, float]:
         """The mean size of a flooding client's bursts, and of their frames."""
@@ -131,9 +136,11 @@ class Bench:
             for rank in (50, 99)
         }
 
-    def peak_megabytes(self, service: str) -> float:
-        status = Path(f"/proc/{self.site.pid(service)}/status").read_text()
-        return round(int(status.split("VmHWM:")[1].split()[0]) / 1024, 1)
+    def detector_alone(self, total: int, burst: int) -> float:
+        """Signed frames for each second of anomalyd's processor time."""
+        before = processor_seconds(self.site.pid("anomalyd"))
+        self.ours("signed", total, burst=burst)
+        return total / (processor_seconds(self.site.pid("anomalyd")) - before)
 
 
 def take_turns(runs: dict[str, Callable[[], float]], count: int) -> dict[str, float]:
@@ -154,6 +161,7 @@ def measure_signed(bench: Bench) -> Figures:
         "rate_sign_each": lambda: bench.ours("signed", SLOW_FLOOD // 2),
         "client": lambda: bench.by_client(CLIENT_FLOOD),
         "client_sign_each": lambda: bench.by_client(CLIENT_FLOOD // 2, "sign-each"),
+        "detector_core": lambda: bench.detector_alone(2 * SLOW_FLOOD, int(burst)),
         "verifications": lambda: drive("bench-pipeline", "verify")["rate"],
     }
     rate = take_turns(runs, SIGNED_ROUNDS)
@@ -161,6 +169,7 @@ def measure_signed(bench: Bench) -> Figures:
         **rate,
         "times_sign_each": round(rate["rate"] / rate["rate_sign_each"], 2),
         "times_verifications": round(rate["rate"] / rate["verifications"], 2),
+        "detector_times_verifications": round(rate["detector_core"] / rate["verifications"], 2),
         "burst": round(burst, 1),
         "frame_bytes": round(frame_bytes),
         **bench.lone_delays(),
@@ -173,12 +182,12 @@ def measure(site: Deployment) -> Figures:
     bench.ours("group", LEARNING)
     readers: dict[str, Callable[[], float]] = {
         "ours": lambda: bench.ours("group", FLOOD),
-        "bare": lambda: bench.other("bare", FLOOD, "bench-pipeline", "subscribe"),
-        "peer": lambda: bench.other("peer", SLOW_FLOOD, sys.executable, pipeline_peer.__file__),
+        "bare": lambda: bench.bare(FLOOD),
+        "peer": lambda: bench.python(SLOW_FLOOD),
     }
     rate = take_turns(readers, ROUNDS)
     latency = bench.latency("group", rate["ours"] / 2)
-    memory = {service: bench.peak_megabytes(service) for service in HTTP_OFFSETS}
+    memory = {service: peak_megabytes(site.pid(service)) for service in HTTP_OFFSETS}
     say(f"at half load: {latency}; peak resident MB: {memory}")
 
     signed = measure_signed(bench)

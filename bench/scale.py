@@ -5,7 +5,6 @@ counts the replicas and all their children. A cost is the median of its rounds.
 """
 
 import asyncio
-import os
 import random
 import statistics
 import time
@@ -16,7 +15,7 @@ from pathlib import Path
 from ferrule.v1.job_pb2 import JobFile, JobRequest
 from ferrule_bus import Bus
 
-from harness import Figures, run, say
+from harness import Figures, processor_seconds, run, say
 from pipeline import LEARNING, SCORED, Bench
 from rig import pe
 from rig.deployment import HTTP_OFFSETS, Deployment, read_metrics
@@ -26,15 +25,6 @@ ROUNDS = 3
 SCANS, PROGRAMS, READINGS, RATE = 24, 100, 100_000, 20_000
 JOBS = "ferrule_jobs_total"
 PATH = ("mosquitto", "smqtt-bridge", "nats-server")
-
-
-def processor_seconds(pid: int) -> float:
-    """Its own, its ended children's, and its living children's."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for listed in lists for child in listed.read_text().split()]
-    own = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-    return own + sum(map(processor_seconds, children))
 
 
 def counted(port: int, prefix: str) -> float:

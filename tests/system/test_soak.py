@@ -116,7 +116,7 @@ def test_a_soak_loses_nothing_and_memory_stays_flat(site, request):
         plant.group(group, "--monitor", *options)
         for name, rights in (("sensor", "p"), ("scada", "s"), ("historian", "s")):
             plant.allow(name, group, rights)
-    prompt, slow = plant.sub(scada, "#", "-v"), SlowConsumer(plant, historian)
+    prompt, slow = plant.sub(scada, "#", "-v", "-ci", "prompt"), SlowConsumer(plant, historian)
     request.addfinalizer(slow.child.terminate)
     line = Line(plant, sensor)
     clients = {"sub": prompt, "slow sub": slow, **line.publishers}
