@@ -7,7 +7,12 @@
 #include "common/sdk/member/file.h"
 #include "common/sdk/member/identity.h"
 
-enum { MAX_FILE_BYTES = 16 << 20, MAX_DEPTH = 16, MAX_ANCHORS = 256 };
+enum { MAX_FILE_BYTES = 16 << 20, MAX_DEPTH = 16, MAX_ANCHORS = 256, MAX_VALUES = 2000000 };
+
+/* The command's prefix is shared with variables that are not keys. One of those is the caller's own
+ * password at a broker, which must not become the one that new members are told. */
+#define SHARED_PREFIX "FERRULE"
+#define OWN_PASSWORD "FERRULE_BROKER_PASSWORD"
 
 /* Aliases can make a small file stand for a vast one, so reading has an allowance, in bytes. */
 enum {
@@ -22,6 +27,7 @@ typedef struct {
     bytes text;
     yaml_document_t document;
     size_t allowance;
+    GHashTable *overrides; /* the names of the variables that were read */
     ferrule_error *error;
 } reading;
 
@@ -30,6 +36,7 @@ typedef struct {
     const char *path;
     yaml_node_t *node;
     size_t line;
+    bool is_blank; /* the key is there with nothing after it, or only a comment */
 } place;
 
 const char *config_check_name(const char *value)
@@ -61,7 +68,8 @@ static place place_of(const char *path, yaml_node_t *node, size_t parent_line)
                  node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
                  g_strv_contains((const char *[]){"", "~", "null", NULL},
                                  (const char *)node->data.scalar.value);
-    return (place){path, empty ? NULL : node, node ? node->start_mark.line + 1 : parent_line};
+    return (place){path, empty ? NULL : node, node ? node->start_mark.line + 1 : parent_line,
+                   empty && !node->data.scalar.length};
 }
 
 /* NULL unless it is a scalar without a NUL in it. */
@@ -167,14 +175,46 @@ static bool spend(reading *reader, place at)
     return true;
 }
 
+static const char *take_override(reading *reader, const char *variable)
+{
+    const char *value = variable && strcmp(variable, OWN_PASSWORD) != 0 ? g_getenv(variable) : NULL;
+    if (value)
+        g_hash_table_add(reader->overrides, g_strdup(variable));
+    return value;
+}
+
+/* With no file, a path is taken from the working folder. */
+static bool read_override(const reading *reader, const config_field *field, const char *variable,
+                          const char *text, void *target)
+{
+    return read_scalar(&(reading){.error = reader->error}, field, variable, text, target);
+}
+
+/* A misspelt variable is as wrong as a misspelt key. */
+static bool check_environment(const reading *reader)
+{
+    const char *prefix = reader->source.environment_prefix;
+    if (!prefix || strcmp(prefix, SHARED_PREFIX) == 0)
+        return true;
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++)
+        if (g_str_has_prefix(*name, prefix) && (*name)[strlen(prefix)] == '_' &&
+            !g_hash_table_contains(reader->overrides, *name))
+            return error_set(reader->error, FERRULE_INVALID,
+                             "%.100s names no key, or an item that the file does not list; correct "
+                             "it, or unset it",
+                             *name);
+    return true;
+}
+
 static bool read_value(reading *reader, const config_field *field, place at, void *target)
 {
     if (!spend(reader, at))
         return false;
     g_autofree char *where = locate(reader, at), *variable = variable_for(reader, at.path);
-    const char *override = variable ? g_getenv(variable) : NULL;
-    if (override) /* with no file, a path is taken from the working folder */
-        return read_scalar(&(reading){.error = reader->error}, field, variable, override, target);
+    const char *override = take_override(reader, variable);
+    if (override)
+        return read_override(reader, field, variable, override, target);
     if (at.node && !text_of(at.node))
         return expected(reader, at, "a single value");
     if (at.node || field->fallback)
@@ -197,14 +237,32 @@ static yaml_node_t *item_of(reading *reader, yaml_node_t *node, size_t index)
     return yaml_document_get_node(&reader->document, node->data.sequence.items.start[index]);
 }
 
+static bool read_overriding_texts(const reading *reader, const config_field *field, place at,
+                                  const char *text, char ***target)
+{
+    g_autofree char *variable = variable_for(reader, at.path);
+    g_auto(GStrv) items = g_strsplit(text, ",", -1);
+    *target = g_new0(char *, g_strv_length(items) + 1);
+    for (size_t i = 0; items[i]; i++)
+        if (!read_override(reader, field, variable, g_strstrip(items[i]), *target + i))
+            return false;
+    return *items || !field->required || missing(reader, at);
+}
+
 static bool read_texts(reading *reader, const config_field *field, place at, char ***target)
 {
     g_autofree char *variable = variable_for(reader, at.path);
-    bool is_overridden = variable && g_getenv(variable);
-    size_t count = at.node && !is_overridden ? length_of(at.node) : 1;
+    const char *override = take_override(reader, variable);
+    if (override)
+        return read_overriding_texts(reader, field, at, override, target);
+    size_t count = at.node ? length_of(at.node) : 1;
     *target = g_new0(char *, count + 1);
-    if (is_overridden) /* by a list of one */
-        return read_value(reader, field, at, *target);
+    if (at.is_blank)
+        return expected(reader, at,
+                        "a value, or [] for none; put quotes around one that starts with #");
+    if (at.node && text_of(at.node) && strchr(text_of(at.node), ','))
+        return expected(reader, at,
+                        "in brackets, as [a, b], or as [\"a,b\"] if the comma is part of it");
     for (size_t i = 0; i < count; i++) {
         g_autofree char *path = g_strdup_printf("%s[%zu]", at.path, i);
         place item = place_of(path, item_of(reader, at.node, i), at.line);
@@ -328,11 +386,11 @@ static bool has_anchor(const yaml_event_t *event)
            (event->type == YAML_MAPPING_START_EVENT && event->data.mapping_start.anchor);
 }
 
-/* libyaml takes quadratic time over deep nesting and over anchors, and would load one document and
- * ignore the next. */
+/* libyaml takes quadratic time over deep nesting and over anchors, and some 130 bytes for each
+ * value. And it would load one document and ignore the next. */
 static bool check_shape(const reading *reader, yaml_parser_t *parser)
 {
-    int depth = 0, documents = 0, anchors = 0;
+    int depth = 0, documents = 0, anchors = 0, values = 0;
     for (yaml_event_type_t type = YAML_NO_EVENT; type != YAML_STREAM_END_EVENT;) {
         yaml_event_t event;
         if (!yaml_parser_parse(parser, &event))
@@ -343,10 +401,14 @@ static bool check_shape(const reading *reader, yaml_parser_t *parser)
         depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
         depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
         documents += type == YAML_DOCUMENT_START_EVENT;
+        values += type == YAML_SCALAR_EVENT || type == YAML_ALIAS_EVENT ||
+                  type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
+        if (values > MAX_VALUES)
+            return syntax_error(reader, parser, "too many keys and values; the limit is 2,000,000");
         if (documents > 1)
             return syntax_error(reader, parser, "a second document; remove the \"---\"");
         if (depth > MAX_DEPTH)
-            return syntax_error(reader, parser, "nested too deeply");
+            return syntax_error(reader, parser, "nested too deeply; the limit is 16 levels");
         if (anchors > MAX_ANCHORS)
             return syntax_error(reader, parser, "too many anchors; the limit is 256");
     }
@@ -363,8 +425,10 @@ static void start_parser(yaml_parser_t *parser, bytes text)
 
 bool config_parse(config_source source, bytes text, void *target, ferrule_error *error)
 {
+    g_autoptr(GHashTable) overrides = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     reading reader = {.source = source,
                       .text = text,
+                      .overrides = overrides,
                       .allowance =
                           MIN(BASE_ALLOWANCE + ALLOWANCE_PER_BYTE * text.size, MAX_ALLOWANCE),
                       .error = error};
@@ -379,7 +443,7 @@ bool config_parse(config_source source, bytes text, void *target, ferrule_error 
         read_section(&reader, source.fields,
                      place_of("", yaml_document_get_root_node(&reader.document), 1), target);
     yaml_document_delete(&reader.document);
-    return read;
+    return read && check_environment(&reader);
 }
 
 bool config_load(config_source source, void *target, ferrule_error *error)

@@ -112,13 +112,21 @@ static bool remember_observed(site *home, char **filters, ferrule_error *error)
     return true;
 }
 
+/* JSON holds nothing else. */
+static bool check_text(const char *what, const char *text, ferrule_error *error)
+{
+    return !text || g_utf8_validate(text, -1, NULL) ||
+           error_set(error, FERRULE_INVALID, "%s is not UTF-8; save it as that", what);
+}
+
 static bool remember_wishes(site *home, const site_wishes *wishes, ferrule_error *error)
 {
     g_autofree char *ca_file = wishes->ca_file && *wishes->ca_file
                                    ? g_canonicalize_filename(wishes->ca_file, NULL)
                                    : g_strdup(wishes->ca_file);
-    if (wishes->port < 0 || wishes->port > UINT16_MAX - SITE_PORTS)
-        return error_set(error, FERRULE_INVALID, "--port is from 1 to %d", UINT16_MAX - SITE_PORTS);
+    if (!check_text("the broker's password", wishes->password, error) ||
+        !check_text("the path of --cafile", ca_file, error))
+        return false;
     if (wishes->port)
         json_object_set_new(home->settings, "port", json_integer(wishes->port));
     if (wishes->broker)
@@ -136,6 +144,8 @@ static bool check_settings(const site *home, ferrule_error *error)
     const char *listen = site_setting(home, "listen");
     const mqtt_link_options broker = {.url = site_setting(home, "broker"),
                                       .ca_file = site_setting(home, "ca_file")};
+    if (site_port(home, 0) < 1 || site_port(home, 0) > UINT16_MAX - SITE_PORTS)
+        return error_set(error, FERRULE_INVALID, "--port is from 1 to %d", UINT16_MAX - SITE_PORTS);
     if (listen && broker.url)
         return error_set(error, FERRULE_INVALID,
                          "--listen is for Ferrule's own broker, and --broker replaces that; undo "
@@ -152,6 +162,24 @@ static bool check_settings(const site *home, ferrule_error *error)
         mqtt_endpoint_init(&endpoint, &broker, error) && mqtt_endpoint_is_broker(&endpoint, error);
     mqtt_endpoint_clear(&endpoint);
     return usable;
+}
+
+/* People do edit this file, and what is misspelt there must not pass for absent. */
+static json_t *load_settings(const char *path, ferrule_error *error)
+{
+    g_autoptr(json_t) settings = json_document_load(path, FORMAT, error);
+    json_error_t fault;
+    if (!settings)
+        return NULL;
+    if (json_unpack_ex(settings, &fault, JSON_VALIDATE_ONLY,
+                       "{ss si s{*} s[*] s?s s?s s?s s?s s?s s?s s?s s?s !}", "format", "port",
+                       "passwords", "observe", "broker", "ca_file", "username", "password",
+                       "listen", "mqtt_sn", "release", "namespace") == 0)
+        return g_steal_pointer(&settings);
+    error_format(error, FERRULE_INVALID,
+                 "%s: %s; undo the edit, and give the option to `ferrule up` instead", path,
+                 fault.text);
+    return NULL;
 }
 
 static json_t *new_settings(void)
@@ -247,7 +275,7 @@ static bool load_or_found(site *home, const site_wishes *wishes, ferrule_error *
                     *keyring_path = site_path(home, "secrets/keyring.json");
     g_autofree char *administrator = site_path(home, "secrets/admin.json");
     bool is_new = access(path, F_OK) != 0;
-    home->settings = is_new ? new_settings() : json_document_load(path, FORMAT, error);
+    home->settings = is_new ? new_settings() : load_settings(path, error);
     if (!home->settings || !check_place(home, is_new, wishes, error) ||
         !remember_wishes(home, wishes, error) || !check_settings(home, error) ||
         (is_new && access(keyring_path, F_OK) != 0 &&
@@ -284,7 +312,7 @@ site *site_open(const char *directory, ferrule_error *error)
         return NULL;
     }
     bool opened = (home->lock = file_lock_parent(client_path, error)) >= 0 &&
-                  (home->settings = json_document_load(path, FORMAT, error)) &&
+                  (home->settings = load_settings(path, error)) &&
                   load_keys_and_clients(home, error);
     return opened ? g_steal_pointer(&home) : NULL;
 }

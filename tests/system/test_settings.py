@@ -1,6 +1,8 @@
 """Settings and secret files mean what they say, or are refused."""
 
 from rig.bus import request
+import pytest
+
 from rig.process import until
 
 
@@ -50,3 +52,33 @@ def test_changed_limits_apply_at_the_next_start_and_no_default_undoes_them(site)
     assert limits_of(site, "TELEMETRY") == (32, 10)
     assert limits_of(site, "CHECKPOINTS") == (1100, 0)
     assert limits_of(site, "KEYS") == (300, 0)
+
+
+def test_the_bridges_password_in_the_environment_does_not_reach_members(site):
+    site.mosquitto(port := site.ports.take())
+    site.env["FERRULE_BROKER_PASSWORD"] = "the bridge's own"
+    site.up("--broker", f"mqtt://127.0.0.1:{port}", "--username", "bridge")
+    assert "the bridge's own" in (site.folder / "config/smqtt-bridge.yaml").read_text()
+    assert "the bridge's own" not in site.member("sensor").read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ('"port": 11883', '"port": "1883"', "Expected integer"),
+        ('"port": 11883', '"port": 70000', "--port is from"),
+        ('"port"', '"Listen": "a", "port"', "Listen"),
+        ('"passwords"', '"Passwords"', "passwords"),
+    ],
+)
+def test_a_slip_in_the_folders_settings_is_named(site, old, new, complaint):
+    site.run("init", "--kubernetes")
+    path = site.folder / "secrets/site.json"
+    path.write_text(path.read_text().replace(old, new))
+    assert complaint in site.run("init", "--kubernetes", status=2).stderr
+
+
+def test_a_password_that_is_not_utf8_is_not_dropped(site):
+    (site.work / "password").write_text("Schlüssel", encoding="cp1252")
+    login = ("--broker", "mqtt://127.0.0.1:1", "--username", "u", "--password-file", "password")
+    assert "not UTF-8" in site.run("init", "--kubernetes", *login, status=2).stderr

@@ -64,6 +64,9 @@ static void each_error_names_the_file_line_key_and_fix(void **state)
          ":2: brokers[0].name is missing; add it, or set SAMPLE_BROKERS_0_NAME"},
         {"brokers:\n- name: a\n  topics: a#", ":3: brokers[0].topics[0] is \"a#\"; write an MQTT"},
         {"brokers:\n- name: a\n  topics:\n  - #", "put quotes around one that starts with #"},
+        {"brokers:\n- name: a\n  topics: #",
+         ":3: brokers[0].topics must be a value, or [] for none"},
+        {"brokers:\n- name: a\n  topics: a/b, c/d", ":3: brokers[0].topics must be in brackets"},
         {"monitor: no\n---\nmonitor: yes", "not valid YAML: a second document"},
         {"store:\n\tport: 1", "/etc/plant.yaml:2: not valid YAML"},
         {"monitor: no\n\n# 20 \xB0\n", "/etc/plant.yaml:3: not valid YAML: invalid leading UTF-8"},
@@ -78,17 +81,21 @@ static void the_environment_overrides_the_file_and_is_named_when_wrong(void **st
     g_auto(sample_config) config = {0};
     g_setenv("SAMPLE_STORE_PORT", "8883", TRUE);
     g_setenv("SAMPLE_BROKERS_1_NAME", "dock", TRUE);
-    g_setenv("SAMPLE_BROKERS_1_TOPICS", "dock/#", TRUE);
+    g_setenv("SAMPLE_BROKERS_1_TOPICS", "dock/#, quay", TRUE);
     assert_true(sample_config_parse(bytes_of_text(WHOLE), &config, NULL));
     assert_int_equal(config.store.port, 8883);
     assert_string_equal(((sample_broker *)config.brokers->pdata[1])->name, "dock");
     assert_true(g_strv_equal((const char **)((sample_broker *)config.brokers->pdata[1])->topics,
-                             (const char *[]){"dock/#", NULL}));
+                             (const char *[]){"dock/#", "quay", NULL}));
     g_setenv("SAMPLE_STORE_PORT", "12abc", TRUE);
     assert_refused("", "SAMPLE_STORE_PORT is \"12abc\"; write a whole number");
     g_unsetenv("SAMPLE_STORE_PORT");
-    g_unsetenv("SAMPLE_BROKERS_1_NAME");
     g_unsetenv("SAMPLE_BROKERS_1_TOPICS");
+    assert_refused("brokers: [{name: only}]", "SAMPLE_BROKERS_1_NAME names no key, or an item");
+    g_unsetenv("SAMPLE_BROKERS_1_NAME");
+    g_setenv("SAMPLE_STORE_PROT", "8883", TRUE);
+    assert_refused(WHOLE, "SAMPLE_STORE_PROT names no key");
+    g_unsetenv("SAMPLE_STORE_PROT");
 }
 
 static GString *repeat(GString *text, const char *part, int times)
