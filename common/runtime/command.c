@@ -151,9 +151,10 @@ int command_run(const command_syntax *syntax, int argc, char **argv, command_act
 {
     g_auto(command_line) line = {0};
     ferrule_error error;
-    bool done = command_parse(syntax, argc, argv, &line, &error) && crypto_ensure(&error) &&
-                act(&line, context, &error) &&
-                (fflush(stdout) == 0 || file_fail(&error, "write", "the output"));
+    bool done =
+        command_parse(syntax, argc, argv, &line, &error) && crypto_ensure(&error) &&
+        act(&line, context, &error) &&
+        ((fflush(stdout) == 0 && !ferror(stdout)) || file_fail(&error, "write", "the output"));
     free_options(syntax->options);
     if (!done)
         return command_fail(&error);
@@ -224,7 +225,8 @@ char *command_printable(const char *text)
     GString *printable = g_string_new(NULL);
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
-        if (g_unichar_isprint(character))
+        if (g_unichar_isprint(character) &&
+            g_unichar_break_type(character) != G_UNICODE_BREAK_MANDATORY)
             g_string_append_unichar(printable, character);
         else
             g_string_append_printf(printable, "\\u%04x", character);

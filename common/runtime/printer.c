@@ -22,14 +22,26 @@ static void print_json(bytes payload, json_t *facts)
     command_print_json(json_incref(facts));
 }
 
+/* A program gets the bytes as they are, and a terminal their spelling. A NUL follows them. */
+static void print_bytes(const printer *out, bytes text)
+{
+    if (!out->to_terminal) {
+        fwrite(text.data, 1, text.size, stdout);
+        return;
+    }
+    for (size_t at = 0; at <= text.size; at += strlen((const char *)text.data + at) + 1) {
+        g_autofree char *printable = command_printable((const char *)text.data + at);
+        printf("%s%s", at ? "\\u0000" : "", printable);
+    }
+}
+
 static void print_text(const printer *out, const char *label, bytes payload)
 {
-    if (out->verbose)
-        printf("%s ", label);
-    g_autofree char *printable =
-        out->to_terminal ? command_printable((const char *)payload.data) : NULL;
-    fwrite(printable ? printable : (const char *)payload.data, 1,
-           printable ? strlen(printable) : payload.size, stdout);
+    if (out->verbose) {
+        print_bytes(out, bytes_of_text(label));
+        putchar(' ');
+    }
+    print_bytes(out, payload);
     if (!out->no_newline)
         putchar('\n');
 }
@@ -57,14 +69,24 @@ static json_t *facts_of(const ferrule_message *message)
                      message->last_known);
 }
 
+G_GNUC_PRINTF(1, 2) static void remark(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments),
+                    *printable = command_printable(text);
+    va_end(arguments);
+    fprintf(stderr, "%s\n", printable);
+}
+
 void printer_message(const printer *out, const ferrule_message *message)
 {
     if (message->missed && !out->json)
-        fprintf(stderr, "gap on %s: %u frames from %s did not arrive\n", message->topic,
-                message->missed, message->sender);
+        remark("gap on %s: %u frames from %s did not arrive", message->topic, message->missed,
+               message->sender);
     if (message->last_known && !out->json)
-        fprintf(stderr, "last known on %s, from %s:\n", message->topic,
-                times_format_short(message->time_ms).text);
+        remark("last known on %s, from %s:", message->topic,
+               times_format_short(message->time_ms).text);
     printer_payload(out, message->topic, (bytes){message->payload, message->size},
                     out->json ? facts_of(message) : NULL);
 }
@@ -75,10 +97,8 @@ void printer_refusal(printer *out, const char *topic, ferrule_reason reason)
         out->refusal_second = clock_steady_ms() / 1000;
         out->refusals = 0;
     }
-    g_autofree char *printable =
-        out->refusals++ < REFUSALS_PER_SECOND ? command_printable(topic) : NULL;
-    if (printable)
-        fprintf(stderr, "refused a frame on %s: %s\n", printable, ferrule_reason_text(reason));
+    if (out->refusals++ < REFUSALS_PER_SECOND)
+        remark("refused a frame on %s: %s", topic, ferrule_reason_text(reason));
 }
 
 void printer_summary(const ferrule_statistics *statistics)

@@ -8,7 +8,8 @@
 #include "common/runtime/address.h"
 #include "common/sdk/member/clock.h"
 
-enum { STALLED_MS = 60 * 1000, MAX_CONNECTIONS = 64, IDLE_SECONDS = 10 };
+/* One host cannot take every connection, and so have a liveness probe fail. */
+enum { STALLED_MS = 60 * 1000, MAX_CONNECTIONS = 64, MAX_FROM_ONE_HOST = 16, IDLE_SECONDS = 10 };
 
 struct probes {
     struct MHD_Daemon *daemon;
@@ -90,10 +91,10 @@ probes *probes_start(const char *address, metrics *registry, ferrule_error *erro
     g_mutex_init(&server->lock);
     unsigned flags =
         MHD_USE_AUTO_INTERNAL_THREAD | (found->ai_family == AF_INET6 ? MHD_USE_IPv6 : 0);
-    server->daemon =
-        MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_SOCK_ADDR,
-                         found->ai_addr, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(
+        flags, 0, NULL, NULL, on_request, server, MHD_OPTION_SOCK_ADDR, found->ai_addr,
+        MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_PER_IP_CONNECTION_LIMIT,
+        MAX_FROM_ONE_HOST, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     freeaddrinfo(found);
     if (server->daemon)
         return server;

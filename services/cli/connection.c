@@ -48,6 +48,8 @@ bool connection_check(const connection_options *given, ferrule_error *error)
 {
     if (!given->identity)
         return error_set(error, FERRULE_INVALID, "say who you are, with --as IDENTITY_FILE");
+    if (given->port < 0 || given->port > UINT16_MAX)
+        return error_set(error, FERRULE_INVALID, "--port is from 1 to %d", UINT16_MAX);
     return (given->qos >= 0 && given->qos <= 2 && given->will_qos >= 0 && given->will_qos <= 2) ||
            error_set(error, FERRULE_INVALID, "QoS is 0, 1 or 2");
 }
@@ -65,8 +67,7 @@ static bool choose_url(const connection_options *given, char **url, ferrule_erro
     else
         *url = g_uri_join(G_URI_FLAGS_NONE, given->ca_file ? "mqtts" : g_uri_get_scheme(parts),
                           NULL, given->host ? given->host : g_uri_get_host(parts),
-                          given->port > 0 ? MIN(given->port, UINT16_MAX) : g_uri_get_port(parts),
-                          "", NULL, NULL);
+                          given->port ? given->port : g_uri_get_port(parts), "", NULL, NULL);
     return true;
 }
 

@@ -301,8 +301,7 @@ static bool run(command_line *line, void *context, ferrule_error *error)
     g_autofree char *directory = g_dir_make_tmp("ferrule-demo-XXXXXX", &failure);
     if (!directory)
         return error_set(error, FERRULE_SYSTEM, "%s", failure->message);
-    fputs("Starting Mosquitto, NATS, keyd, smqtt-bridge and anomalyd in a throw-away folder...\n",
-          stderr);
+    fputs("Starting Mosquitto, NATS and the services in a throw-away folder...\n", stderr);
     g_setenv("FERRULE_ANOMALYD_TRAFFIC_ENABLED", "true", TRUE);
     g_setenv("FERRULE_ANOMALYD_TRAFFIC_LEARN", "1s", TRUE);
     bool shown = run_in(directory, line, seconds, error);

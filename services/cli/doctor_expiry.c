@@ -14,10 +14,10 @@ static void check_member(doctor *visit, const pb_member_report *member)
         g_autofree char *what =
             g_strdup_printf("the %s of %s", is_token ? "unused token" : "certificate", name);
         g_autofree char *fix = g_strdup_printf(
-            is_token ? "run `ferrule enrol` on the device in time; or else: ferrule member revoke "
-                       "%s, and add it again"
-                     : "renew the certificate; then: ferrule member revoke %s, add it again with "
-                       "--certificate, and enrol it",
+            is_token ? "run `ferrule enrol` on the device in time; or else, for a new token: "
+                       "ferrule member add %s --token"
+                     : "renew the certificate of %s, and run `ferrule enrol` on it again, with the "
+                       "same invitation",
             name);
         doctor_expires(visit, what, member->expires_ms, fix);
     }

@@ -5,6 +5,8 @@
 #include "services/cli/doctor.h"
 
 #define SYNC_FIX "set sync_interval: always in the jetstream block of each server's configuration"
+#define JOB_STREAMS(service)                                                                       \
+    (STREAM_JOBS service), (STREAM_UPLOADS service), (STREAM_RESULTS service)
 
 enum { NATS_PORT = 4222, LEAST_FREE_BYTES = 128 << 20, STORE_WARNING_PERCENT = 80 };
 
@@ -113,26 +115,23 @@ void doctor_check_nats(doctor *visit)
 /* How much more the streams may come to hold. */
 static bool measure_growth(doctor *visit, uint64_t *growth, ferrule_error *error)
 {
-    static const struct {
-        const char *name;
-        bool refuses_when_full;
-    } streams[] = {
-        {STREAM_KEYS, true},          {STREAM_AUDIT, true},      {STREAM_TELEMETRY, false},
-        {STREAM_COMMANDS, false},     {STREAM_INCIDENTS, false}, {STREAM_MODELS, false},
-        {STREAM_ALERT_ORDERS, false}, {STREAM_LEASES, false},    {STREAM_CHECKPOINTS, false},
+    enum { NEVER_TRIMMED = 2 }; /* the first so many, which refuse a change once they are full */
+    static const char *const streams[] = {
+        STREAM_KEYS,        STREAM_AUDIT,         STREAM_TELEMETRY,     STREAM_COMMANDS,
+        STREAM_INCIDENTS,   STREAM_MODELS,        STREAM_ALERT_ORDERS,  STREAM_LEASES,
+        STREAM_CHECKPOINTS, JOB_STREAMS("VULND"), JOB_STREAMS("MALXD"),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(streams); i++) {
         stream_extent extent;
-        if (!stream_measure(doctor_bus(visit), streams[i].name, &extent, error))
+        if (!stream_measure(doctor_bus(visit), streams[i], &extent, error))
             return false;
         uint64_t limit = (uint64_t)MAX(extent.max_bytes, 0);
         *growth += limit - MIN(extent.bytes, limit);
-        if (streams[i].refuses_when_full && limit &&
-            extent.bytes > limit / 100 * STORE_WARNING_PERCENT)
+        if (i < NEVER_TRIMMED && limit && extent.bytes > limit / 100 * STORE_WARNING_PERCENT)
             doctor_problem(visit,
                            "make a backup, raise store_megabytes in keyd.yaml, and raise the "
                            "stream's max_bytes to match",
-                           "the stream %s is %" G_GUINT64_FORMAT "%% full", streams[i].name,
+                           "the stream %s is %" G_GUINT64_FORMAT "%% full", streams[i],
                            extent.bytes * 100 / limit);
     }
     return true;

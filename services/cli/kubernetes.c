@@ -140,7 +140,6 @@ static bool write_servers_files(const site *home, ferrule_error *error)
     bus_users_write(users, home);
     g_autofree char *logins = site_broker_logins(home);
     return write_secret(home, "users.conf", users->str, error) &&
-
            write_secret(home, "mosquitto.passwords", logins, error);
 }
 

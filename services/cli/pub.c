@@ -7,6 +7,8 @@
 #include "services/cli/commands.h"
 #include "services/cli/connection.h"
 
+#define MIN_RATE 0.00001 /* about one a day */
+
 typedef struct {
     connection_options connection;
     char *topic, *message, *file, *csv, *bus;
@@ -82,8 +84,21 @@ static char *encode_row(const table *input, ferrule_error *error)
     return json_dumps(row, JSON_COMPACT | (size_t)JSON_REAL_PRECISION(digits));
 }
 
+static void say_what_is_left_out(const table *input)
+{
+    g_autoptr(GString) sent = g_string_new(table_has_time(input) ? "time" : "");
+    size_t count = table_has_time(input);
+    for (size_t column = 0; column < table_width(input); column++)
+        if (table_is_numeric(input, column))
+            g_string_append_printf(sent, "%s%s", count++ ? ", " : "", table_name(input, column));
+    g_autofree char *names = command_printable(sent->str);
+    if (count < table_width(input))
+        fprintf(stderr, "only times and readings are sent, which here are: %s\n", names);
+}
+
 static bool send_rows(publisher *job, table *input, ferrule_error *error)
 {
+    say_what_is_left_out(input);
     table_step step;
     while ((step = table_next(input, error)) == TABLE_ROW) {
         g_autofree char *text = encode_row(input, error);
@@ -100,6 +115,8 @@ static bool check(const publisher *job, ferrule_error *error)
     if (!!job->message + !!job->file + !!job->csv + job->lines + job->whole_input + job->empty != 1)
         return error_set(error, FERRULE_INVALID,
                          "say what to send, with one of -m, -l, -f, -s, -n and --csv");
+    if (!(job->rate == 0 || job->rate >= MIN_RATE))
+        return error_set(error, FERRULE_INVALID, "--rate is %g or more", MIN_RATE);
     return connection_check(&job->connection, error);
 }
 

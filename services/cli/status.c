@@ -89,7 +89,7 @@ static void print_text(const char *const *services, const GPtrArray *answers,
                 print_service(answers->pdata[i]);
     }
     if (overview)
-        printf("\n%u groups, %u members\n", overview->deployment->groups,
+        printf("\ngroups: %u; members: %u\n", overview->deployment->groups,
                overview->deployment->members);
     if (overview && overview->deployment->unconfirmed)
         puts("No key is granted: after the restore, check the members and run: ferrule confirm");

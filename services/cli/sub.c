@@ -56,6 +56,8 @@ static bool subscribe(command_line *line, void *context, ferrule_error *error)
     subscriber *job = context;
     if (!job->filters)
         return error_set(error, FERRULE_INVALID, "name the topics, with -t FILTER");
+    if (job->count < 0 || !(job->seconds >= 0))
+        return error_set(error, FERRULE_INVALID, "-C and -W take a number above 0");
     job->connection.max_messages = job->count > 0 && !job->no_retained ? (uint64_t)job->count : 0;
     printer_start(&job->out, line);
     sigset_t signals;
