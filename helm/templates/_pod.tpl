@@ -1,6 +1,7 @@
 {{/*
 A pod's template. Every pod has its ConfigMap at /etc/ferrule/config and its Secret at
-/etc/ferrule/secrets. The workload also gives
+/etc/ferrule/secrets. If the operator has made a Secret NAME-settings, its keys are variables, and
+files in /etc/ferrule/settings. The workload also gives
   files      the ConfigMap's content
   container  args, ports, probes and env
   secrets    variables, each with the key of the Secret that it comes from
@@ -10,7 +11,9 @@ A pod's template. Every pod has its ConfigMap at /etc/ferrule/config and its Sec
 */}}
 {{- define "ferrule.pod" -}}
 {{- $secret := printf "%s-%s" .root.Release.Name .component }}
+{{- $settings := printf "%s-settings" (include "ferrule.name" .) }}
 {{- $mounts := merge (deepCopy (.mounts | default dict)) (dict
+  "settings" (dict "path" "/etc/ferrule/settings" "readOnly" true "source" (dict "secret" (dict "secretName" $settings "optional" true "defaultMode" 288)))
   "config" (dict "path" "/etc/ferrule/config" "readOnly" true "source" (dict "configMap" (dict "name" (include "ferrule.name" .))))
   "secrets" (dict "path" "/etc/ferrule/secrets" "readOnly" true "source" (dict "secret" (dict "secretName" $secret "defaultMode" 288)))) }}
 {{- if and .user .root.Values.bus.caSecret }}
@@ -52,6 +55,7 @@ spec:
         {{- include "ferrule.confinement" . | nindent 8 }}
       resources: {{ toJson .values.resources }}
       {{- omit .container "env" | toYaml | nindent 6 }}
+      envFrom: [{secretRef: {name: {{ $settings }}, optional: true}}]
       env:
         {{- range .container.env }}
         - {{ toJson . }}

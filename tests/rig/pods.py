@@ -86,7 +86,9 @@ class Node:
         ip("-n", own, "link", "set", "eth0", "up")
         return pod
 
-    def secret(self, name: str) -> dict[str, bytes]:
+    def secret(self, name: str, optional: bool = False) -> dict[str, bytes]:
+        if optional and ("Secret", name) not in self.objects:
+            return {}
         data = self.objects["Secret", name]["data"]
         return {key: base64.b64decode(value) for key, value in data.items()}
 
@@ -99,7 +101,9 @@ class Node:
         claim = source.get("persistentVolumeClaim", {}).get("claimName", f"{name}-{pod.name}")
         folder, files = self.volume(claim), {}
         if "secret" in source:
-            files = self.secret(source["secret"]["secretName"])
+            files = self.secret(
+                source["secret"]["secretName"], source["secret"].get("optional", False)
+            )
         if "configMap" in source:
             texts = self.objects["ConfigMap", source["configMap"]["name"]]["data"]
             files = {key: text.encode() for key, text in texts.items()}
@@ -109,6 +113,8 @@ class Node:
 
     def _environment(self, pod: Pod) -> dict[str, str]:
         found: dict[str, str] = {}
+        for each in pod.container["envFrom"]:
+            found |= {key: text.decode() for key, text in self.secret(**each["secretRef"]).items()}
         for variable in pod.container["env"] or []:
             source = variable.get("valueFrom", {})
             if reference := source.get("secretKeyRef"):

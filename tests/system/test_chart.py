@@ -1,5 +1,6 @@
 """The Helm chart: on a real API server, and its pods with the real programs."""
 
+import base64
 import json
 import os
 import shutil
@@ -159,9 +160,11 @@ def form_cluster(node):
 @pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 def test_the_pods_carry_a_reading_from_device_to_alert_over_tls(site):
     site.run("init", "--kubernetes")
-    values = FORWARD | {"anomalyd": {"config": {"learn_readings": 50}}}
+    values = FORWARD | {"anomalyd": {"config": {"learn_readings": 5000}}}
+    settings = {"kind": "Secret", "metadata": {"name": "ferrule-anomalyd-settings"}}
+    settings["data"] = {"FERRULE_ANOMALYD_LEARN_READINGS": base64.b64encode(b"50")}
     values["smqttBridge"] = {"mqttSn": {"enabled": True}}
-    manifests = render(values) + parse((site.folder / "secrets.yaml").read_text())
+    manifests = [*render(values), *parse((site.folder / "secrets.yaml").read_text()), settings]
     site.env["FERRULE_BUS_URL"] = "tls://ferrule-nats.ferrule.svc:4222"
 
     with Node(site, manifests) as node:
