@@ -24,6 +24,7 @@ struct follower {
     uint64_t delivered;
     uint64_t backlog;
     unsigned expected; /* of the outstanding pull */
+    bool next_is_huge; /* it alone is over PULL_BYTES */
     int64_t overdue_ms;
 };
 
@@ -64,9 +65,11 @@ static void pull(follower *reader)
 {
     if (!reader->listener || reader->expected || reader->paused)
         return;
-    g_autofree char *request = g_strdup_printf(
-        "{\"batch\":%d,\"max_bytes\":%d,\"expires\":%d000000}", PULL_MESSAGES, PULL_BYTES, PULL_MS);
-    reader->expected = PULL_MESSAGES;
+    reader->expected = reader->next_is_huge ? 1 : PULL_MESSAGES;
+    g_autofree char *request =
+        g_strdup_printf("{\"batch\":%u,\"max_bytes\":%d,\"expires\":%d000000}", reader->expected,
+                        reader->next_is_huge ? 0 : PULL_BYTES, PULL_MS);
+    reader->next_is_huge = false;
     reader->overdue_ms = clock_steady_ms() + 2 * PULL_MS;
     bus_publish_bytes(reader->link, reader->pull_subject, reader->inbox, bytes_of_text(request));
 }
@@ -77,8 +80,9 @@ static void on_status(follower *reader, natsMsg *message)
     const char *status = "", *description = "";
     natsMsgHeader_Get(message, "Status", &status);
     natsMsgHeader_Get(message, "Description", &description);
-    if (strcmp(status, "408") == 0 ||
-        (strcmp(status, "409") == 0 && strstr(description, "MaxBytes")))
+    bool is_full = strcmp(status, "409") == 0 && strstr(description, "MaxBytes");
+    reader->next_is_huge = is_full && reader->expected == PULL_MESSAGES;
+    if (is_full || strcmp(status, "408") == 0)
         reader->expected = 0;
     else
         drop_consumer(reader);

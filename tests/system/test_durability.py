@@ -4,8 +4,10 @@ import random
 import resource
 import signal
 import subprocess
+import zlib
 from pathlib import Path
 
+from rig.bus import request
 from rig.process import find_program, until
 
 MESSAGES = "ferrule_anomalyd_messages"
@@ -179,6 +181,15 @@ def test_telemetry_cannot_crowd_out_the_key_store(site):
         sum(block.stat().st_size for block in stored) < 26 << 20
     )  # of 40 MB; it drops whole blocks
     site.member("still-room")
+
+
+def test_a_message_larger_than_a_pull_holds_no_partition_up(plant):
+    plant.group("g", "--monitor")
+    sensor = plant.member("sensor", "g", "p")
+    partition = zlib.crc32(b"g/a") % 8
+    assert "seq" in request(plant, "admin", f"ferrule.telemetry.{partition}", bytes(3 << 20))
+    plant.pub(sensor, "g/a", "1")
+    until(lambda: plant.metric("anomalyd", MESSAGES) == 1)
 
 
 def test_sigterm_drains_and_a_restart_resumes(plant):
