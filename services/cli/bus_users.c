@@ -1,6 +1,5 @@
 #include "services/cli/bus_users.h"
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define READ(stream) ("$JS.API.STREAM.MSG.GET." stream)
 #define MANAGE(stream) "$JS.API.STREAM.*." stream, READ(stream)
 #define CREATE(stream) "$JS.API.STREAM.CREATE." stream, "$JS.API.STREAM.INFO." stream

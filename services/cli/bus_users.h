@@ -4,6 +4,9 @@
 
 #include "services/cli/site.h"
 
+/* Texts that end with NULL, for the tables of users and of what each is given. */
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* Appends NATS's "authorization" block. */
 void bus_users_write(GString *text, const site *home);
 

@@ -9,8 +9,6 @@
 
 enum { MAX_SECRET_BYTES = 1 << 20 };
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Each pod mounts its own Secret and no other. */
 static const struct {
     const char *component, *user;
