@@ -110,6 +110,24 @@ static void reading_goes_on_after_a_lost_segment(void **state)
     expect(&bench, "c:holed:500 c:last:5 ", 100 + last - headless);
 }
 
+static void an_acknowledgement_ends_the_wait_for_a_segment_that_slipped_by(void **state)
+{
+    rig bench;
+    begin(&bench);
+    size_t missed = add_message(&bench, "missed", 5, (bytes){0});
+    size_t next = add_message(&bench, "next", 5, (bytes){0});
+    deliver(&bench, 0, missed);
+    deliver(&bench, next, SIZE_MAX);
+    tcp_segment answer = {.from.port = 4000, .to.port = 50000, .flags = TCP_ACK};
+    answer.acknowledged = FIRST_SEQUENCE + (uint32_t)missed;
+    conversation_add(bench.talk, &answer, 0);
+    assert_string_equal(bench.heard->str, "");
+    answer.acknowledged = FIRST_SEQUENCE + bench.stream->len;
+    conversation_add(bench.talk, &answer, 0);
+    assert_string_equal(bench.heard->str, "c:next:5 ");
+    expect(&bench, "c:next:5 ", next - missed);
+}
+
 static void a_huge_message_is_measured_without_being_held(void **state)
 {
     rig bench;
@@ -155,6 +173,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_cut_order_and_overlap_gives_the_same_messages),
         cmocka_unit_test(reading_goes_on_after_a_lost_segment),
+        cmocka_unit_test(an_acknowledgement_ends_the_wait_for_a_segment_that_slipped_by),
         cmocka_unit_test(a_huge_message_is_measured_without_being_held),
         cmocka_unit_test(each_link_layer_leads_to_the_segment),
     };

@@ -110,10 +110,79 @@ static void a_queue_that_drains_after_an_outage_is_not_a_flood(void **state)
     for (int i = 0; i < 50 * 600; i++)
         publish(bench, 2e-4, "plc", "line/%d/temperature", i % 50);
     assert_int_equal(bench->openings, 0);
-    for (int i = 0; i < 10000; i++)
+    for (int i = 0; i < 50 * 600 + 10000; i++)
         publish(bench, 2e-4, "plc", "line/%d/temperature", i % 50);
     assert_int_equal(bench->opened[TRAFFIC_FLOOD], 1);
     assert_string_equal(bench->topic, "line/#");
+}
+
+/* Each of `count` topics at random, and together `rate` times a second. */
+static void run_gates(rig *bench, size_t count, double rate, int messages)
+{
+    for (int i = 0; i < messages; i++)
+        publish(bench, -log(1 - random_uniform(&bench->random, 0, 1)) / rate, "plc", "gate/%zu",
+                (size_t)random_below(&bench->random, count));
+}
+
+static void a_long_drain_that_stalls_and_holds_more_than_was_expected_is_not_a_flood(void **state)
+{
+    rig *bench = *state;
+    run_gates(bench, 100, 50, 6000);
+    bench->now += 1000;
+    for (int part = 0; part < 3; part++, bench->now += 45)
+        run_gates(bench, 100, 600, 23000);
+    assert_int_equal(bench->openings, 0);
+}
+
+static void what_a_silence_earned_lapses_in_calm(void **state)
+{
+    rig *bench = *state;
+    run_line(bench, 50, 60);
+    bench->now += 3600;
+    run_line(bench, 50, 40);
+    for (int i = 0; i < 4000; i++)
+        publish(bench, 5e-4, "plc", "line/%d/temperature", i % 50);
+    assert_int_equal(bench->opened[TRAFFIC_FLOOD], 1);
+}
+
+static void a_weekend_does_not_lower_what_an_outage_earns(void **state)
+{
+    rig *bench = *state;
+    run_line(bench, 2, 3600);
+    bench->now += 60 * 3600;
+    run_line(bench, 2, 3 * 3600);
+    bench->now += 3600;
+    for (int i = 0; i < 2 * 3600; i++)
+        publish(bench, 1e-3, "plc", "line/%d/temperature", i % 2);
+    assert_int_equal(bench->openings, 0);
+}
+
+static void random_siblings_that_drain_at_an_even_pace_are_not_a_channel(void **state)
+{
+    rig *bench = *state;
+    run_gates(bench, 2, 1, 600);
+    bench->now += 600;
+    for (int i = 0; i < 600; i++)
+        publish(bench, 1e-3, "plc", "gate/%d", coin(bench));
+    assert_int_equal(bench->openings, 0);
+}
+
+static void many_garbled_names_are_one_incident_and_a_new_device_is_none(void **state)
+{
+    static const char *const machines[] = {"press", "oven", "mixer", "tank"};
+    static const char *const readings[] = {"temperature", "pressure", "state", "current"};
+    rig *bench = *state;
+    for (int i = 0; i < 16 * 20; i++)
+        publish(bench, 0.1, NULL, "hall/%s/%s", machines[i % 4], readings[i / 4 % 4]);
+    for (int i = 0; i < 20; i++)
+        publish(bench, 30, NULL, "hall/kuka/axis%c", 'g' + i);
+    assert_int_equal(bench->openings, 0);
+    for (int i = 0; i < 20; i++) {
+        publish(bench, 30, NULL, "hall/%s/zq%c", machines[i % 4], 'g' + i);
+        publish(bench, 1, NULL, "hall/oven%d/state", i);
+        assert_int_equal(bench->opened[TRAFFIC_COUNTERFEIT], i >= 7 || (i == 6 && bench->openings));
+    }
+    assert_contains(bench->reason, "most of the latest new names");
 }
 
 static void a_flood_in_pulses_is_one_flood(void **state)
@@ -216,6 +285,11 @@ static void a_clock_that_is_set_back_neither_alarms_nor_blinds(void **state)
         publish(bench, 1e-3, NULL, "line/1/temperature");
     assert_int_equal(bench->openings, 1);
     assert_true(bench->opened_at > began && bench->opened_at < began + 2);
+
+    double opened_at = bench->opened_at;
+    bench->now -= 3600;
+    run_line(bench, 100, 15);
+    assert_true(bench->closings == 1 && bench->opened_at == opened_at);
 }
 
 static void twins_are_found_however_their_ids_are_written(void **state)
@@ -233,6 +307,17 @@ static void twins_are_found_however_their_ids_are_written(void **state)
         assert_float_equal(bench->bit_rate, 0.5, 1e-3);
     }
     assert_int_equal(bench->opened[TRAFFIC_CASE_CHANNEL], 1);
+}
+
+static void twins_are_found_beside_a_crowd_that_uses_up_the_search(void **state)
+{
+    rig *bench = *state;
+    for (int bit = 0; bit < 32; bit++) {
+        for (int i = 0; i < 1000; i++)
+            publish(bench, 1e-3, NULL, "crowd/%zu", (size_t)random_below(&bench->random, 500));
+        publish(bench, 0, NULL, "tank/level_%d", coin(bench));
+    }
+    assert_true(bench->opened[TRAFFIC_SUFFIX_CHANNEL] == 1 && bench->openings == 1);
 }
 
 static void honest_ways_of_taking_turns_are_not_channels(void **state)
@@ -294,6 +379,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(bursts_are_not_floods),
         TEST(a_queue_that_drains_after_an_outage_is_not_a_flood),
+        TEST(a_long_drain_that_stalls_and_holds_more_than_was_expected_is_not_a_flood),
+        TEST(what_a_silence_earned_lapses_in_calm),
+        TEST(a_weekend_does_not_lower_what_an_outage_earns),
+        TEST(random_siblings_that_drain_at_an_even_pace_are_not_a_channel),
+        TEST(many_garbled_names_are_one_incident_and_a_new_device_is_none),
         TEST(a_flood_in_pulses_is_one_flood),
         TEST(a_rate_that_lasts_an_hour_becomes_usual),
         TEST(a_torrent_from_the_start_is_reported_and_soon_becomes_usual),
@@ -302,6 +392,7 @@ int main(void)
         TEST(a_restart_keeps_the_baseline_and_open_incidents),
         TEST(a_clock_that_is_set_back_neither_alarms_nor_blinds),
         TEST(twins_are_found_however_their_ids_are_written),
+        TEST(twins_are_found_beside_a_crowd_that_uses_up_the_search),
         TEST(honest_ways_of_taking_turns_are_not_channels),
         TEST(gaps_of_one_period_and_of_two_can_still_be_a_channel),
         TEST(stray_refusals_are_not_a_burst),

@@ -13,6 +13,7 @@ static void every_form_gives_the_same_vectors(void **state)
         RAW("\xEF\xBB\xBF"
             "2 2\r\nvalve 1.0 -2e0 \r\nKüche 0.5 0 \r\n\r\n"),
         RAW("valve 1 -2\nKüche 0.5 0"),
+        RAW("\n2 2\n\nvalve\t1\t-2\nKüche\t0.5\t0"),
         RAW("2 2\nvalve \0\0\x80\x3F\0\0\0\xC0\nKüche \0\0\0\x3F\0\0\0\0\n"),
         RAW("2 2\nvalve \0\0\x80\x3F\0\0\0\xC0Küche \0\0\0\x3F\0\0\0\0"),
     };
@@ -27,6 +28,14 @@ static void every_form_gives_the_same_vectors(void **state)
     }
 }
 
+static void a_word_may_have_spaces_as_in_glove(void **state)
+{
+    g_autoptr(word_vectors) vectors =
+        word_vectors_parse(RAW("valve 1 2\n. . . 3 4\nat 4@b.c 5 6\n"), "in", 9, NULL);
+    assert_memory_equal(word_vectors_find(vectors, ". . ."), ((float[]){3, 4}), 8);
+    assert_non_null(word_vectors_find(vectors, "at 4@b.c"));
+}
+
 static void damage_is_named(void **state)
 {
     const bytes forms[] = {RAW("2 2\nvalve 1 2\n"), RAW("2 2\nvalve 1 2\npump 1\n"),
@@ -37,6 +46,7 @@ static void damage_is_named(void **state)
         assert_null(word_vectors_parse(forms[index], "in", 9, &error));
         assert_contains(error.message, "word 2 should have 2");
     }
+    assert_null(word_vectors_parse(RAW("2 2\nvalve 1,0 2,0\npump 0,5 1,5\n"), "in", 9, &error));
     assert_null(word_vectors_parse(RAW("a list\nof words\n"), "in", 9, &error));
     assert_contains(error.message, "does not hold word vectors");
 }
@@ -85,6 +95,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_gives_the_same_vectors),
+        cmocka_unit_test(a_word_may_have_spaces_as_in_glove),
         cmocka_unit_test(damage_is_named),
         cmocka_unit_test(saved_vectors_load_exactly),
         cmocka_unit_test(words_that_keep_the_same_company_grow_alike),

@@ -2,7 +2,7 @@
 #include "common/sdk/member/file.h"
 #include "common/sdk/member/json.h"
 
-enum { LARGEST_TEXT_FILE = 64 << 20 };
+enum { LARGEST_SETTINGS = 1 << 20, LARGEST_VOCABULARY = 16 << 20 };
 
 void bert_free(bert *model)
 {
@@ -17,8 +17,13 @@ void bert_free(bert *model)
 
 static json_t *read_settings(const char *path, ferrule_error *error)
 {
+    g_autoptr(secret_bytes) content = file_read(path, LARGEST_SETTINGS, error);
+    if (!content)
+        return NULL;
+    bytes text = bytes_unmarked(bytes_of_array(content));
     json_error_t failure;
-    json_t *settings = json_load_file(path, JSON_DECODE_INT_AS_REAL, &failure);
+    json_t *settings = json_loadb((const char *)text.data, text.size,
+                                  JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &failure);
     if (!settings)
         error_format(error, FERRULE_INVALID, "cannot read %s: %s; give a BERT model's folder", path,
                      failure.text);
@@ -84,7 +89,7 @@ static bool read_tokeniser(bert *model, const char *folder, ferrule_error *error
     g_autoptr(json_t) settings = g_file_test(settings_path, G_FILE_TEST_EXISTS)
                                      ? read_settings(settings_path, error)
                                      : json_object();
-    g_autoptr(secret_bytes) lines = settings ? file_read(path, LARGEST_TEXT_FILE, error) : NULL;
+    g_autoptr(secret_bytes) lines = settings ? file_read(path, LARGEST_VOCABULARY, error) : NULL;
     if (!lines)
         return false;
     bool lower_case = setting(settings, "do_lower_case", true);

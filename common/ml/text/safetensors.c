@@ -4,7 +4,7 @@
 
 #include "common/sdk/member/json.h"
 
-enum { LARGEST_HEADER = 16 << 20 };
+enum { LARGEST_HEADER = 1 << 20 };
 
 struct safetensors {
     char *name;
@@ -33,7 +33,9 @@ safetensors *safetensors_parse(GBytes *content, const char *name, ferrule_error 
     g_autoptr(json_t) header = json_loadb((const char *)text.data, text.size, 0, NULL);
     if (!json_is_object(header)) {
         error_format(error, FERRULE_INVALID,
-                     "%s is not a safetensors file, or is cut short; get it again", name);
+                     "%s is not a safetensors file with a header of up to 1 MiB, or is cut short; "
+                     "get it again",
+                     name);
         return NULL;
     }
     safetensors *file = g_new(safetensors, 1);

@@ -82,11 +82,23 @@ static char *read_until(bytes_reader *reader, char end)
     return text.size ? g_strndup((const char *)text.data, text.size) : g_strdup("");
 }
 
+/* A few of GloVe's words have spaces in them, so a word ends only where a number follows. */
+static char *end_of_word(char *line)
+{
+    char *at = line + strcspn(line, " \t");
+    for (char *end; *at; at += 1 + strcspn(at + 1, " \t")) {
+        g_ascii_strtod(at, &end);
+        if (end > at && (!*end || g_ascii_isspace(*end)))
+            break;
+    }
+    return at;
+}
+
 /* Reads a line's word and its numbers. Returns how many numbers, or 0 if it holds anything else. */
 static size_t read_text_row(bytes_reader *reader, char **word, float *values)
 {
     g_autofree char *line = g_strchomp(read_until(reader, '\n'));
-    char *at = line + strcspn(line, " \t");
+    char *at = end_of_word(line);
     *word = g_strndup(line, (size_t)(at - line));
     size_t count = 0;
     for (char *end; *at && count < WORD_VECTORS_MAX_WIDTH; at = end) {
@@ -113,6 +125,16 @@ typedef struct {
     bool binary;
 } file_layout;
 
+/* Floats are hardly ever all plain characters, so such a row is text, however damaged. */
+static bool starts_with_floats(bytes_reader row, size_t width)
+{
+    g_free(read_until(&row, ' '));
+    for (size_t at = 0; at < MIN(row.rest.size, width * sizeof(float)); at++)
+        if (!g_ascii_isprint(row.rest.data[at]) && !g_ascii_isspace(row.rest.data[at]))
+            return true;
+    return false;
+}
+
 /* Passes the line of sizes, if there is one. The file is text if its first row reads as text. */
 static file_layout read_layout(bytes_reader *reader, float *values)
 {
@@ -122,10 +144,12 @@ static file_layout read_layout(bytes_reader *reader, float *values)
     if (layout.width != 1 ||
         !g_ascii_string_to_unsigned(first, 10, 0, G_MAXUINT32, &layout.count, NULL))
         return layout;
+    has_more(&ahead);
     *reader = ahead;
     layout.width = values[0] >= 1 && values[0] <= WORD_VECTORS_MAX_WIDTH ? (size_t)values[0] : 0;
     /* A float's bytes may spell a digit and a line's end, but hardly two numbers. */
-    layout.binary = read_text_row(&ahead, &second, values) < MIN(layout.width, 2);
+    layout.binary = read_text_row(&ahead, &second, values) < MIN(layout.width, 2) &&
+                    starts_with_floats(*reader, layout.width);
     return layout;
 }
 
@@ -134,6 +158,7 @@ word_vectors *word_vectors_parse(bytes content, const char *name, size_t most_wo
 {
     g_autofree float *values = g_new(float, WORD_VECTORS_MAX_WIDTH);
     bytes_reader reader = {.rest = bytes_unmarked(content)};
+    has_more(&reader);
     file_layout layout = read_layout(&reader, values);
     if (layout.width == 0) {
         error_format(error, FERRULE_INVALID,

@@ -165,15 +165,26 @@ static void become_ready(sim_client *client)
     client->fleet->ready++;
 }
 
+/* MQTT 3.1.1, section 3.2.2.3. A broker need take no id but one of up to 23 letters and digits. */
+static const char *advice_on(uint8_t code)
+{
+    static const char *const advice[] = {
+        [1] = "let it accept MQTT 3.1.1",
+        [2] = "it does not take that client id, so give the row a shorter name",
+        [3] = "it is unavailable, or has too many clients",
+        [4] = "check --username and --password-file",
+        [5] = "check --username and --password-file, and its access list",
+    };
+    return code < G_N_ELEMENTS(advice) ? advice[code] : "see its log";
+}
+
 static void on_connack(sim_client *client, const mqtt_packet *packet)
 {
-    enum { BAD_PASSWORD = 4 };
     const GArray *filters = client->seat->filters;
     if (packet->code) {
         error_format(&client->fleet->failure, FERRULE_DENIED,
                      "the broker refused %s with code %u; %s", client->seat->id, packet->code,
-                     packet->code >= BAD_PASSWORD ? "check --username and --password-file"
-                                                  : "see its log");
+                     advice_on(packet->code));
         return;
     }
     g_autoptr(GByteArray) list = g_byte_array_new();

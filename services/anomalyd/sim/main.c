@@ -5,6 +5,11 @@
 #include "services/anomalyd/sim/recording.h"
 #include "services/anomalyd/traffic/capture/capture.h"
 
+#define CAPTURE_FILE "traffic.pcap"
+#define LABELS_FILE "labels.csv"
+#define SUMMARY_FILE "summary.json"
+#define REPORT_FILE "report.html"
+
 enum { DEFAULT_CAPTURE_SECONDS = 60 * 60 };
 
 typedef struct {
@@ -60,18 +65,20 @@ static bool choose_target(const command_line *line, const wishes *wish, sim_targ
                              error);
 }
 
-/* Without a capture, an earlier run's is removed, so that the folder holds one run. */
+/* An earlier run's files are removed, so that the folder holds one run however this one ends. */
 static bool start_recording(sim_fleet *fleet, const char *folder, bool wanted, ferrule_error *error)
 {
-    g_autofree char *capture = g_build_filename(folder, "traffic.pcap", NULL),
-                    *labels = g_build_filename(folder, "labels.csv", NULL);
+    static const char *const files[] = {CAPTURE_FILE, LABELS_FILE, SUMMARY_FILE, REPORT_FILE};
+    g_autofree char *capture = g_build_filename(folder, CAPTURE_FILE, NULL),
+                    *labels = g_build_filename(folder, LABELS_FILE, NULL);
     if (g_mkdir_with_parents(folder, 0777) != 0)
         return file_fail(error, "make", folder);
-    if (!wanted) {
-        remove(capture);
-        remove(labels);
-        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        g_autofree char *path = g_build_filename(folder, files[i], NULL);
+        remove(path);
     }
+    if (!wanted)
+        return true;
     if (!(fleet->labels = fopen(labels, "we")))
         return file_fail(error, "write", labels);
     fputs("frame,time,client,topic,qos,size,label,bit\n", fleet->labels);
@@ -81,8 +88,8 @@ static bool start_recording(sim_fleet *fleet, const char *folder, bool wanted, f
 static bool conclude(const command_line *line, sim_fleet *fleet, const char *broker,
                      const char *folder, ferrule_error *error)
 {
-    g_autofree char *summary = g_build_filename(folder, "summary.json", NULL),
-                    *page = g_build_filename(folder, "report.html", NULL),
+    g_autofree char *summary = g_build_filename(folder, SUMMARY_FILE, NULL),
+                    *page = g_build_filename(folder, REPORT_FILE, NULL),
                     *name = g_path_get_basename(line->operands[0]),
                     *title = g_strconcat("Simulation of ", name, NULL);
     g_autoptr(json_t) outcome = sim_outcome(fleet, broker);
@@ -112,7 +119,7 @@ static bool simulate(command_line *line, void *context, ferrule_error *error)
         return false;
     if (!wish->offline)
         fprintf(stderr, "%zu client(s) will send about %.0f message(s) to %s, for %g s\n",
-                fleet->count, sim_scenario_volume(scenario), target.url,
+                fleet->count, sim_scenario_volume(scenario).messages, target.url,
                 (double)scenario->duration_us / G_USEC_PER_SEC);
     progress *bar = progress_new(stderr);
     bool ran = wish->offline ? sim_run_offline(fleet, bar, error)

@@ -1,5 +1,7 @@
 #include "services/anomalyd/sim/offline.h"
 
+#include <math.h>
+
 #include "common/sdk/core/topic.h"
 #include "common/sdk/member/buffer.h"
 
@@ -95,16 +97,37 @@ static void settle(model *broker)
     }
 }
 
+/* With no broker to hold it back, nothing else would keep a slip in a scenario from filling the
+ * disk. Every message is matched against every subscriber. */
+static bool is_within_limits(const sim_fleet *fleet, ferrule_error *error)
+{
+    sim_volume volume = sim_scenario_volume(fleet->scenario);
+    double subscribers = 0;
+    for (size_t i = 0; i < fleet->count; i++)
+        subscribers += fleet->clients[i].seat->filters->len > 0;
+    const struct {
+        double amount;
+        int power;
+        const char *unit;
+    } limits[] = {{volume.messages, 8, "messages"},
+                  {volume.payload_bytes, 11, "bytes"},
+                  {volume.messages * subscribers, 10, "messages times subscribers"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
+        if (limits[i].amount > pow(10, limits[i].power))
+            return error_set(error, FERRULE_INVALID,
+                             "that is %.3g %s, and --offline makes at most 1e%d; shorten it",
+                             limits[i].amount, limits[i].unit, limits[i].power);
+    return true;
+}
+
 bool sim_run_offline(sim_fleet *fleet, progress *bar, ferrule_error *error)
 {
     const sim_scenario *scenario = fleet->scenario;
     if (fleet->key_seats->len)
         return error_set(error, FERRULE_INVALID,
                          "sealing needs keys from a deployment; leave out --offline, or identity");
-    if (sim_scenario_volume(scenario) > OFFLINE_MAX_MESSAGES)
-        return error_set(error, FERRULE_INVALID,
-                         "that is %.3g messages, and --offline makes at most 1e8; shorten it",
-                         sim_scenario_volume(scenario));
+    if (!is_within_limits(fleet, error))
+        return false;
     g_autoptr(GArray) subscribers = g_array_new(FALSE, FALSE, sizeof(subscriber));
     g_autoptr(GByteArray) taken = g_byte_array_new(), replies = g_byte_array_new();
     g_autoptr(GString) topic = g_string_new(NULL);

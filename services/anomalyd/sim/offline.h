@@ -6,8 +6,6 @@
 #include "common/io/report/progress.h"
 #include "services/anomalyd/sim/fleet.h"
 
-enum { OFFLINE_MAX_MESSAGES = 100 * 1000 * 1000 };
-
 MUST_CHECK bool sim_run_offline(sim_fleet *fleet, progress *bar, ferrule_error *error);
 
 #endif

@@ -10,7 +10,8 @@
 #include "common/sdk/member/file.h"
 #include "services/anomalyd/sim/covert.h"
 
-enum { MAX_FILE_BYTES = 16 << 20, DEFAULT_SECONDS = 60, DEFAULT_SIZE = 40, MAX_NAME = 64 };
+enum { MAX_FILE_BYTES = 16 << 20, DEFAULT_SECONDS = 60, DEFAULT_SIZE = 40 };
+enum { MAX_NAME = 64, MAX_MESSAGE = 1024 };
 
 typedef struct {
     char *name, *role, *count, *topic, *qos, *retain, *size, *timing, *interval, *spread, *start,
@@ -226,8 +227,9 @@ static bool read_topic(const reading *reader, const row *cells, const sim_part *
         return refuse(reader, "topic", topic, "one with a letter in its last level");
     if (part->channel == CHANNEL_TIMING && part->timing == TIMING_EXPONENTIAL)
         return refuse(reader, "timing", cells->timing, "another for a timing channel");
-    return (cells->message && *cells->message) ||
-           refuse(reader, "message", NULL, "the text that it is to leak");
+    return (cells->message && *cells->message && strlen(cells->message) <= MAX_MESSAGE) ||
+           refuse(reader, "message", cells->message,
+                  "the text that it is to leak, in up to 1024 bytes");
 }
 
 static const char *keep(const reading *reader, const char *text)
@@ -249,7 +251,8 @@ static bool read_names(reading *reader, const row *cells, sim_part *part)
     part->identity = keep(reader, identity);
     return (strlen(part->name) <= MAX_NAME && topic_is_valid(part->name) &&
             g_hash_table_add(reader->names, (char *)part->name)) ||
-           refuse(reader, "name", part->name, "up to 64 characters that no other row has");
+           refuse(reader, "name", part->name,
+                  "up to 64 bytes, without + or #, that no other row has");
 }
 
 static char **cell_of(row *cells, const config_field *field)

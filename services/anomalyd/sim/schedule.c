@@ -310,9 +310,19 @@ void sim_schedule_next(sim_schedule *schedule, sim_message *message)
     sift_down(schedule->actors, 0);
 }
 
-double sim_scenario_volume(const sim_scenario *scenario)
+static double mean_size(const sim_part *part)
 {
-    double messages = 0;
+    double sum = 0;
+    if (!part->script)
+        return (double)(part->least_size + part->most_size) / 2;
+    for (guint i = 0; i < part->script->len; i++)
+        sum += (double)line_at(part, i)->size;
+    return sum / MAX(part->script->len, 1);
+}
+
+sim_volume sim_scenario_volume(const sim_scenario *scenario)
+{
+    sim_volume volume = {0};
     for (guint i = 0; i < scenario->parts->len; i++) {
         const sim_part *part = &g_array_index(scenario->parts, sim_part, i);
         int64_t length_us = MAX(MIN(part->end_us, scenario->duration_us) - part->start_us, 0);
@@ -320,7 +330,10 @@ double sim_scenario_volume(const sim_scenario *scenario)
                                                       : (double)length_us / part->interval_us;
         if (part->role == ROLE_COVERT)
             each = MIN(each, 8.0 * (double)strlen(part->message) + 1);
-        messages += part->role == ROLE_SUBSCRIBER ? 0 : each * part->count;
+        if (part->role == ROLE_SUBSCRIBER)
+            continue;
+        volume.messages += each * part->count;
+        volume.payload_bytes += each * part->count * mean_size(part);
     }
-    return messages;
+    return volume;
 }

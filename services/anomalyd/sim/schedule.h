@@ -49,7 +49,11 @@ GPtrArray *sim_schedule_seats(const sim_schedule *schedule);
 int64_t sim_schedule_peek(const sim_schedule *schedule);
 void sim_schedule_next(sim_schedule *schedule, sim_message *message);
 
-/* Roughly how many messages it will make. */
-double sim_scenario_volume(const sim_scenario *scenario);
+typedef struct {
+    double messages, payload_bytes;
+} sim_volume;
+
+/* Roughly how much it will publish. */
+sim_volume sim_scenario_volume(const sim_scenario *scenario);
 
 #endif

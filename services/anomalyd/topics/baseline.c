@@ -238,6 +238,16 @@ topic_verdict topic_baseline_judge(const topic_baseline *baseline, const char *t
     return verdict;
 }
 
+uint64_t topic_baseline_branch(const topic_baseline *baseline, const char *topic)
+{
+    topic_form form;
+    topic_form_read(&form, topic);
+    size_t shared = usage_examine(baseline->counts, &form).shared_levels;
+    bytes level = form.levels[MIN(shared, form.level_count - 1)].text;
+    return frequency_text(baseline->counts,
+                          (bytes){form.text, (size_t)(level.data - form.text) + level.size});
+}
+
 bool topic_verdict_is_certain(const topic_verdict *verdict)
 {
     return verdict->fit >= FIT_COUNTERFEIT && verdict->score >= certain_score;

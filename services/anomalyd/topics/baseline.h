@@ -6,6 +6,7 @@
 #define TOPICS_BASELINE_H
 
 #include <glib.h>
+#include <stdint.h>
 
 #include "services/anomalyd/topics/yardstick.h"
 
@@ -60,6 +61,10 @@ typedef struct {
 
 /* Takes microseconds, however many names are known. `topic` may hold any bytes. */
 topic_verdict topic_baseline_judge(const topic_baseline *baseline, const char *topic);
+
+/* A key for its levels up to the first that no known name has there, with numbers and ids blanked.
+ * The topics of one new device have the same. */
+uint64_t topic_baseline_branch(const topic_baseline *baseline, const char *topic);
 
 /* Whether to raise an incident for it. Honest names are seldom suspect, and next to never this. */
 bool topic_verdict_is_certain(const topic_verdict *verdict);

@@ -1,7 +1,5 @@
 #include "services/anomalyd/topics/frequency.h"
 
-#include <glib.h>
-
 #include "common/ml/random.h"
 
 enum { FIRST_ROOM = 256 };

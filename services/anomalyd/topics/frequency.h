@@ -3,6 +3,8 @@
 #ifndef TOPICS_FREQUENCY_H
 #define TOPICS_FREQUENCY_H
 
+#include <glib.h>
+
 #include "common/sdk/core/bytes.h"
 
 typedef uint64_t frequency_key;
@@ -10,6 +12,7 @@ typedef struct frequency_table frequency_table;
 
 frequency_table *frequency_new(void);
 void frequency_free(frequency_table *counts);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(frequency_table, frequency_free)
 
 /* Entries in use. Each takes at most 64 bytes. */
 size_t frequency_size(const frequency_table *counts);

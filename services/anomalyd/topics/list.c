@@ -1,6 +1,7 @@
 #include "services/anomalyd/topics/list.h"
 
 #include "common/sdk/member/file.h"
+#include "services/anomalyd/topics/frequency.h"
 
 enum { LARGEST_FILE = 128 << 20, LONGEST_LINE = 65535 };
 
@@ -19,10 +20,10 @@ static bytes next_line(bytes_reader *reader)
 GPtrArray *topic_list_parse(bytes content, const char *name, ferrule_error *error)
 {
     g_autoptr(GPtrArray) topics = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    bytes_reader reader = {.rest = bytes_unmarked(content)};
+    g_autoptr(frequency_table) seen = frequency_new(); /* names cannot be chosen to collide in it */
+    bytes_reader reader = {.rest = content};
     for (size_t number = 1; reader.rest.size; number++) {
-        bytes line = next_line(&reader);
+        bytes line = bytes_unmarked(next_line(&reader)); /* lists are often joined end to end */
         const char *problem = line.size > LONGEST_LINE ? "is longer than any topic; give one a line"
                               : !g_utf8_validate_len((const char *)line.data, line.size, NULL)
                                   ? "is not UTF-8 text; save the file as UTF-8"
@@ -32,9 +33,12 @@ GPtrArray *topic_list_parse(bytes content, const char *name, ferrule_error *erro
             return NULL;
         }
         g_autofree char *topic = g_strstrip(g_strndup((const char *)line.data, line.size));
-        if (*topic && !g_hash_table_contains(seen, topic)) {
-            g_hash_table_add(seen, topic);
+        if (*topic && frequency_add(seen, 1, frequency_text(seen, bytes_of_text(topic)), 1))
             g_ptr_array_add(topics, g_steal_pointer(&topic));
+        if (topics->len > TOPIC_LIST_MOST) {
+            error_format(error, FERRULE_INVALID, "%s has over %d topics; split it", name,
+                         TOPIC_LIST_MOST);
+            return NULL;
         }
     }
     if (topics->len > 0)

@@ -1,8 +1,8 @@
 pkg_check_modules(pcap REQUIRED QUIET IMPORTED_TARGET libpcap)
 
 ferrule_library(traffic_watch
-  SOURCES atlas.c channels.c counterfeits.c finding.c floods.c meter.c rhythm.c tally.c watch.c
-          watch_state.c
+  SOURCES atlas.c backlog.c channels.c counterfeits.c finding.c floods.c meter.c rhythm.c tally.c
+          watch.c watch_state.c
   LINK anomaly_codec sdk_member topic_names m)
 ferrule_library(traffic_capture
   SOURCES capture/capture.c capture/conversation.c capture/publications.c capture/reassembly.c

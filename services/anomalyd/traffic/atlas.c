@@ -121,7 +121,7 @@ atlas_topic *atlas_add(atlas *known, const char *name, int64_t now_us)
     memcpy(topic->name, name, length);
     topic->key = atlas_hash(known, name);
     topic->place.data = topic;
-    topic->first_us = topic->last_us = now_us;
+    topic->first_us = topic->last_us = topic->account.since_us = now_us;
     for (; known->room < cost_of(topic); known->forgotten++)
         forget(known, known->newcomers.tail->data);
     known->room -= cost_of(topic);

@@ -7,6 +7,7 @@
 #include <glib.h>
 
 #include "services/anomalyd/topics/baseline.h"
+#include "services/anomalyd/traffic/backlog.h"
 #include "services/anomalyd/traffic/meter.h"
 #include "services/anomalyd/traffic/rhythm.h"
 
@@ -41,13 +42,11 @@ struct atlas_topic {
     bool established;
     bool tainted; /* it looks counterfeit, or first came in a flood of new topics */
     int64_t first_us, last_us;
-    uint64_t sender; /* a hash of the latest; 0 if unknown */
+    uint32_t sender; /* a hash of the latest; 0 if unknown */
     atlas_family *families[KIN_COUNT];
 
     meter messages, bytes;
-    double calm_messages, calm_bytes; /* in all its life */
-    double credit;
-    int64_t credit_us;
+    backlog account;
 
     GList suspicions[KIN_LEAF]; /* `data` is set while it is in that family's suspects */
     uint32_t suspected_for;     /* more messages */

@@ -16,7 +16,9 @@ enum {
     LEAST_VARIETY = 6,
     RECENT_GAPS = 6,
     SUSPECTED_MESSAGES = 8,
+    FREE_CANDIDATES = 2,
     MAX_CANDIDATES = 64,
+    CANDIDATE_COST_US = 100,
     PATIENCE_GAPS = 64,
 };
 
@@ -148,6 +150,18 @@ static bool could_be_half(const atlas_topic *topic)
     return gaps > 1 && longest_us / 3 > shortest_us / 2 && longest_us / 16 < shortest_us;
 }
 
+/* A busy broker can have thousands of irregular siblings. So those heard last are always tried,
+ * which is enough in a small family, and the others 10,000 times a second in all. */
+static int candidates_allowed(traffic_watch *watch, const GQueue *suspects)
+{
+    int wanted = (int)MIN(suspects->length - 1, MAX_CANDIDATES);
+    if (wanted <= FREE_CANDIDATES || watch->searched_us > watch->now_us)
+        return FREE_CANDIDATES;
+    watch->searched_us =
+        MAX(watch->searched_us, watch->now_us - SECOND_US) + (int64_t)wanted * CANDIDATE_COST_US;
+    return wanted;
+}
+
 static void find_twin(traffic_watch *watch, atlas_topic *topic, atlas_kin kin, const char *sender)
 {
     GQueue *suspects = &topic->families[kin]->suspects;
@@ -158,7 +172,7 @@ static void find_twin(traffic_watch *watch, atlas_topic *topic, atlas_kin kin, c
     g_queue_push_head_link(suspects, own);
     const GList *link = own->next;
     merged both = {0};
-    for (int tried = 0; link && tried < MAX_CANDIDATES; link = link->next, tried++) {
+    for (int left = candidates_allowed(watch, suspects); link && left; link = link->next, left--) {
         const atlas_topic *twin = link->data;
         merge(topic, twin, WINDOW, true, &both);
         if (!shares_a_clock(&both))
@@ -172,10 +186,10 @@ static void find_twin(traffic_watch *watch, atlas_topic *topic, atlas_kin kin, c
     }
 }
 
-void channels_judge(traffic_watch *watch, atlas_topic *topic, const char *sender)
+void channels_judge(traffic_watch *watch, atlas_topic *topic, const char *sender, bool is_hurried)
 {
     judge_case(watch, topic, sender);
-    if (topic->seen < 2)
+    if (topic->seen < 2 || is_hurried)
         return;
     if (could_be_half(topic))
         topic->suspected_for = SUSPECTED_MESSAGES;

@@ -157,6 +157,7 @@ static void announce(const findings *book, const finding *found, bool open)
     g_autofree char *topic = chief_topic(found);
     g_auto(GStrv) topics = name_leaders(reason, "; on ", &found->seen.topics, topic);
     g_auto(GStrv) senders = name_leaders(reason, "; from ", &found->seen.senders, "#");
+    int64_t opened_us = found->opened_us - found->set_back_us;
     const traffic_incident incident = {
         .id = found->id,
         .kind = found->kind,
@@ -167,10 +168,9 @@ static void announce(const findings *book, const finding *found, bool open)
         .reason = g_string_append_c(reason, '.')->str,
         .messages = found->seen.messages,
         .bit_rate = is_channel(found->kind) ? found->rate : 0,
-        .began_us = found->seen.began_us - book->set_back_us,
-        .opened_us = found->opened_us - book->set_back_us,
-        .closed_us =
-            open ? 0 : MAX(MAX(found->seen.last_us, found->opened_us) - book->set_back_us, 1),
+        .began_us = found->seen.began_us - found->set_back_us,
+        .opened_us = opened_us,
+        .closed_us = open ? 0 : MAX(MAX(found->seen.last_us - book->set_back_us, opened_us), 1),
     };
     if (book->options->on_incident)
         book->options->on_incident(book->options->context, &incident);
@@ -203,6 +203,7 @@ finding *findings_open(findings *book, finding *draft, int64_t now_us)
         return NULL;
     randombytes_buf(&kept->id, sizeof kept->id);
     kept->opened_us = now_us;
+    kept->set_back_us = book->set_back_us;
     announce(book, kept, true);
     return kept;
 }

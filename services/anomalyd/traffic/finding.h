@@ -28,6 +28,7 @@ typedef struct {
     evidence seen;
     char *detail; /* why a topic looks counterfeit; or NULL */
     int64_t opened_us;
+    int64_t set_back_us; /* the book's, when it opened */
     int64_t patience_us; /* it closes after this long without evidence */
 } finding;
 

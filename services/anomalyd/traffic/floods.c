@@ -2,14 +2,12 @@
  * topics. Those that trip together make one incident.
  *
  * Two surges are honest, and are excused. A topic that comes back from a silence may send what it
- * missed, as when a line restarts or a queue drains. A device that is added brings last levels that
+ * missed: see backlog.c. A device that is added brings last levels that
  * the baseline knows, each about once. */
 #include "services/anomalyd/traffic/watch_private.h"
 
-enum { RESTART_MESSAGES = 4, MAX_ADDED_PER_LEAF = 128 };
+enum { MAX_ADDED_PER_LEAF = 128 };
 
-#define SILENCE_US (2 * SECOND_US)
-#define CATCH_UP_US (30 * SECOND_US)
 #define SUSPICION_US (3 * SECOND_US)
 #define TOGETHER_US (10 * SECOND_US)
 #define PATIENCE_US (10 * SECOND_US)
@@ -21,20 +19,6 @@ typedef struct {
     flood_measure measure;
     double floor, floor_while_learning;
 } flood_test;
-
-static bool take_credit(atlas_topic *topic, int64_t now_us, bool is_added)
-{
-    int64_t gap_us = now_us - topic->last_us;
-    if (is_added || gap_us >= SILENCE_US) {
-        double life_us = (double)MAX(topic->last_us - topic->first_us, gap_us / 1000 + SILENCE_US);
-        topic->credit = MAX(RESTART_MESSAGES, topic->calm_messages * (double)gap_us / life_us);
-        topic->credit_us = now_us;
-    }
-    if (topic->credit < 1 || now_us - topic->credit_us > CATCH_UP_US)
-        return false;
-    topic->credit--;
-    return true;
-}
 
 static bool has_familiar_leaf(const atlas_topic *topic, int64_t now_us)
 {
@@ -104,7 +88,7 @@ static evidence *evidence_for(traffic_watch *watch, const meter *gauge)
     return suspects;
 }
 
-void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighting *message,
+bool floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighting *message,
                   bool is_new)
 {
     meter *totals = watch->floods.totals;
@@ -118,13 +102,14 @@ void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighti
     int64_t now_us = watch->now_us;
     double size = (double)message->size;
     bool is_added = is_new && has_familiar_leaf(topic, now_us);
-    bool has_credit = take_credit(topic, now_us, is_added), learning = watch_is_learning(watch);
+    if (is_added)
+        backlog_welcome(&topic->account);
+    backlog_excuse owed = backlog_take(&topic->account, topic->last_us, now_us, size);
     const double amounts[FLOOD_MEASURES] = {1, size, is_new};
-    const bool excused[FLOOD_MEASURES] = {[FLOOD_BY_RATE] = has_credit || is_new,
-                                          [FLOOD_BY_SIZE] =
-                                              has_credit && !is_new &&
-                                              size * topic->calm_messages <= 2 * topic->calm_bytes,
+    const bool excused[FLOOD_MEASURES] = {[FLOOD_BY_RATE] = owed.by_rate || is_new,
+                                          [FLOOD_BY_SIZE] = owed.by_size,
                                           [FLOOD_BY_TOPICS] = is_added || !is_new};
+    bool learning = watch_is_learning(watch);
     bool frozen = totals[FLOOD_BY_RATE].strikes || totals[FLOOD_BY_SIZE].strikes;
     bool suspected = false;
 
@@ -144,7 +129,8 @@ void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighti
             on_overflow(watch, test);
     }
     if (!suspected) {
-        topic->calm_messages++;
-        topic->calm_bytes += size;
+        topic->account.messages++;
+        topic->account.bytes += size;
     }
+    return owed.is_hurried;
 }

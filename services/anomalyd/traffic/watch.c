@@ -65,14 +65,14 @@ void traffic_watch_see(traffic_watch *watch, const traffic_sighting *message)
     bool is_new = !topic;
     if (is_new)
         topic = atlas_add(known, message->topic, watch->now_us);
-    topic->sender = message->sender ? atlas_hash(known, message->sender) : 0;
+    topic->sender = message->sender ? g_str_hash(message->sender) : 0;
 
-    floods_judge(watch, topic, message, is_new);
+    bool is_hurried = floods_judge(watch, topic, message, is_new);
     if (is_new)
         topic->tainted = watch->floods.totals[FLOOD_BY_TOPICS].strikes ||
                          counterfeits_judge(watch, topic, message->sender);
     atlas_touch(known, topic, watch->now_us);
-    channels_judge(watch, topic, message->sender);
+    channels_judge(watch, topic, message->sender, is_hurried);
     if (!topic->established && has_served_probation(watch, topic))
         atlas_establish(known, topic, watch->now_us);
 }

@@ -20,12 +20,25 @@ typedef struct {
     evidence suspects;
 } burst_watch;
 
+enum { NOVELTY_WINDOW = 12 };
+
+/* The latest ways in which new names left the known ones. */
+typedef struct {
+    struct {
+        uint64_t branch;
+        bool is_garbled;
+    } latest[NOVELTY_WINDOW];
+    size_t count;
+} novelty_watch;
+
 struct traffic_watch {
     traffic_options options;
     atlas known;
     findings book;
     flood_watch floods;
     burst_watch refused_frames, denied_joins;
+    novelty_watch novelties;
+    int64_t searched_us; /* the time up to which the budget for finding twins is spent */
     bool knows_names;    /* well enough to call one counterfeit */
     synonyms *thesaurus; /* NULL until it is needed */
     size_t thesaurus_names;
@@ -39,12 +52,12 @@ static inline bool watch_is_learning(const traffic_watch *watch)
     return watch->now_us - watch->first_us < watch->options.learn_seconds * SECOND_US;
 }
 
-/* Call it before the message is noted in its topic. */
-void floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighting *message,
+/* Call it before the message is noted in its topic. True if it came out of a backlog. */
+bool floods_judge(traffic_watch *watch, atlas_topic *topic, const traffic_sighting *message,
                   bool is_new);
 
 /* Call it afterwards. */
-void channels_judge(traffic_watch *watch, atlas_topic *topic, const char *sender);
+void channels_judge(traffic_watch *watch, atlas_topic *topic, const char *sender, bool is_hurried);
 
 /* For a new topic. True if it is one. */
 bool counterfeits_judge(traffic_watch *watch, const atlas_topic *topic, const char *sender);

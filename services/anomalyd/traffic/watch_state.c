@@ -41,10 +41,10 @@ static void code_head(codec *record, traffic_watch *watch)
 
 static void code_topic(codec *record, atlas_topic *topic)
 {
-    CODE_TIME(record, topic->first_us);
+    CODE_TIME(record, topic->account.since_us);
     CODE_TIME(record, topic->last_us);
-    CODEC_DOUBLES(record, topic->calm_messages);
-    CODEC_DOUBLES(record, topic->calm_bytes);
+    CODEC_DOUBLES(record, topic->account.messages);
+    CODEC_DOUBLES(record, topic->account.bytes);
     code_meter(record, &topic->messages);
     code_meter(record, &topic->bytes);
 }
@@ -139,6 +139,7 @@ bool traffic_watch_restore(traffic_watch *watch, bytes stored, ferrule_error *er
         restore_topic(&record, watch);
     } else if (type == RECORD_FINDING) {
         code_finding(&record, &draft);
+        draft.set_back_us = watch->book.set_back_us;
         findings_keep(&watch->book, &draft);
     } else if (g_hash_table_size(watch->known.topics) == 0) {
         code_head(&record, watch);

@@ -212,7 +212,6 @@ int topics_eval_command(int argc, char **argv)
     const command_syntax syntax = {
         "ferrule topics eval", "LIST...",
         "Score each test on brokers' topics and a language model's counterfeits, leaving one out.",
-        "ferrule topics eval line1.txt line2.txt --model google/bert_uncased_L-2_H-128_A-2",
-        options};
+        "ferrule topics eval line1.txt line2.txt --adapt-to-others", options};
     return command_run(&syntax, argc, argv, evaluate, &job);
 }

@@ -2,7 +2,7 @@
 
 #include <ferrule/message.h>
 
-enum { MOST_NAMES = 1000 * 1000 };
+#include "services/anomalyd/topics/list.h"
 
 jury_opinion jury_hear(const jury *panel, const char *topic, bool apart)
 {
@@ -29,12 +29,12 @@ unsigned jury_objections(const jury *panel, const jury_opinion *opinion, const j
 
 topic_baseline *jury_learn(const GPtrArray *names, const char *origin, ferrule_error *error)
 {
-    g_autoptr(topic_baseline) baseline = topic_baseline_new(MOST_NAMES);
+    g_autoptr(topic_baseline) baseline = topic_baseline_new(TOPIC_LIST_MOST);
     for (guint index = 0; index < names->len; index++)
         if (!topic_baseline_learn(baseline, names->pdata[index])) {
             error_format(error, FERRULE_INVALID,
-                         "%s: topic %u passes the limit of %d topics of %d bytes; leave it out",
-                         origin, index + 1, MOST_NAMES, FERRULE_MAX_TOPIC);
+                         "%s: topic %u is longer than the limit of %d bytes; leave it out", origin,
+                         index + 1, FERRULE_MAX_TOPIC);
             return NULL;
         }
     return g_steal_pointer(&baseline);

@@ -89,12 +89,14 @@ static void read_frames(pcap_t *file, reader *input)
         tcp_segment segment;
         segment_result result = segment_parse(link_type, (bytes){frame, header->caplen}, &segment);
         input->summary->fragments += result == SEGMENT_FRAGMENT;
+        input->summary->tunnelled += result == SEGMENT_TUNNEL;
         if (result == SEGMENT_TCP)
             read_segment(input, &segment,
                          CLAMP(header->ts.tv_sec, 0, latest_second) * G_USEC_PER_SEC +
                              CLAMP(header->ts.tv_usec, 0, G_USEC_PER_SEC));
     }
     input->summary->truncated = outcome == PCAP_ERROR;
+    g_strlcpy(input->summary->damage, pcap_geterr(file), sizeof input->summary->damage);
     while (input->recent.tail)
         end_connection(input, input->recent.tail->data);
 }
@@ -139,18 +141,30 @@ bool capture_read(const char *path, const capture_options *options, capture_summ
 
 char **capture_caveats(const capture_summary *summary)
 {
+    /* libpcap reads no pcapng whose interfaces differ in type or snapshot length. */
+    bool is_mixed = g_str_has_prefix(summary->damage, "an interface has");
+    g_autofree char *cause =
+        g_strdup_printf(" (%s); %s", summary->damage,
+                        is_mixed ? "capture each interface to a file of its own"
+                                 : "only what comes before it was read");
     const struct {
         uint64_t count;
         const char *before, *after;
     } parts[] = {
         {summary->truncated ? summary->frames + 1 : 0,
-         "the capture is truncated or damaged at frame ", "; only what comes before it was read"},
+         is_mixed ? "the capture cannot be read from frame "
+                  : "the capture is truncated or damaged at frame ",
+         cause},
         {summary->tls_connections, "TLS is unreadable, and hides ",
          " connection(s); capture where the traffic is not encrypted"},
         {summary->web_connections, "MQTT over WebSocket is not read: ", " connection(s)"},
         {summary->unreadable_bytes, "",
          " byte(s) of MQTT connections were not captured, or are malformed"},
         {summary->fragments, "IP fragments are not put together: ", " frame(s)"},
+        {summary->tunnelled,
+         "GRE, ERSPAN and IP tunnels are not opened: ", " frame(s); capture outside the tunnel"},
+        {summary->nameless, "",
+         " message(s) have only a topic alias that was set before the capture began"},
         {summary->abandoned_connections, "",
          " idle connection(s) were dropped at the limits on memory"},
     };

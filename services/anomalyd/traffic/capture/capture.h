@@ -19,8 +19,8 @@ enum {
 
 /* It lasts for the call. */
 typedef struct {
-    int64_t time_us;
     uint64_t frame;              /* the one being read when it became whole, from 1 */
+    int64_t time_us;             /* of that frame */
     const char *broker, *client; /* the client's id, or else its address */
     bool from_client;
     mqtt_packet packet;
@@ -45,12 +45,15 @@ typedef struct {
 MUST_CHECK bool capture_set_port(capture_options *options, int port, ferrule_error *error);
 
 typedef struct {
-    uint64_t frames, packets, publications;
+    uint64_t frames, packets;
+    int64_t time_us; /* of the latest segment */
     uint64_t connections, tls_connections, web_connections;
     uint64_t unreadable_bytes; /* of MQTT connections: not captured, or malformed */
-    uint64_t fragments;
+    uint64_t nameless;         /* publications by an alias that was set before the capture */
+    uint64_t fragments, tunnelled;
     uint64_t abandoned_connections; /* at the limits on memory */
     bool truncated;
+    char damage[256]; /* why, in libpcap's words */
 } capture_summary;
 
 /* "-" is standard input. A file that breaks off is read as far as it goes. */

@@ -171,10 +171,10 @@ static char *topic_of(direction *side, const mqtt_packet *packet)
 }
 
 /* `body` may be only the start. False if it is not a packet. */
-static bool report(direction *side, const mqtt_head *head, bytes body, int64_t time_us)
+static bool report(direction *side, const mqtt_head *head, bytes body)
 {
     conversation *talk = side->talk;
-    capture_event event = {.time_us = time_us,
+    capture_event event = {.time_us = talk->summary->time_us,
                            .frame = talk->summary->frames,
                            .broker = talk->broker.text,
                            .from_client = side == talk->client};
@@ -198,13 +198,13 @@ static bool report(direction *side, const mqtt_head *head, bytes body, int64_t t
     event.topic = packet->type == MQTT_PUBLISH && !topic ? "" : topic;
     event.size = packet->payload.size + (head->body_size - body.size);
     talk->summary->packets++;
-    talk->summary->publications += packet->type == MQTT_PUBLISH;
+    talk->summary->nameless += event.topic && !*event.topic;
     talk->options->on_packet(talk->options->context, &event);
     return true;
 }
 
 /* Returns the start of a packet that has yet to arrive in full. With `cut`, no more of it will. */
-static bytes read_packets(direction *side, bytes stream, bool cut, int64_t time_us)
+static bytes read_packets(direction *side, bytes stream, bool cut)
 {
     bytes_reader reader = {.rest = stream};
     while (reader.rest.size) {
@@ -217,7 +217,7 @@ static bytes read_packets(direction *side, bytes stream, bool cut, int64_t time_
             return rest;
         bytes_read(&reader, sound ? head.size : 0);
         bytes body = bytes_read(&reader, sound ? MIN(head.body_size, reader.rest.size) : 0);
-        if (!sound || !report(side, &head, body, time_us)) {
+        if (!sound || !report(side, &head, body)) {
             side->talk->summary->unreadable_bytes += rest.size;
             side->adrift = true;
             break;
@@ -240,10 +240,10 @@ static bool starts_a_packet(bytes data)
     return !body.failed && topic.size < head.body_size && is_text(topic);
 }
 
-static void lose(direction *side, size_t lost, int64_t time_us)
+static void lose(direction *side, size_t lost)
 {
     if (side->talk->speaks == SPEAKS_MQTT) {
-        read_packets(side, bytes_of_array(side->partial), true, time_us);
+        read_packets(side, bytes_of_array(side->partial), true);
         side->talk->summary->unreadable_bytes += lost;
     }
     g_byte_array_set_size(side->partial, 0);
@@ -262,12 +262,12 @@ static void keep_partial(direction *side, bytes rest)
     }
 }
 
-static void take(void *context, size_t lost, bytes data, int64_t time_us)
+static void take(void *context, size_t lost, bytes data)
 {
     direction *side = context;
     conversation *talk = side->talk;
     if (lost)
-        lose(side, lost, time_us);
+        lose(side, lost);
     bytes_reader fresh = {.rest = data};
     side->to_skip -= bytes_read(&fresh, MIN(side->to_skip, data.size)).size;
     if (fresh.rest.size == 0 || talk->speaks == SPEAKS_OTHER)
@@ -282,18 +282,22 @@ static void take(void *context, size_t lost, bytes data, int64_t time_us)
     bool is_mqtt = talk->speaks == SPEAKS_MQTT;
     side->adrift = side->adrift && !starts_a_packet(stream);
     talk->summary->unreadable_bytes += is_mqtt && side->adrift ? stream.size : 0;
-    keep_partial(side, is_mqtt && !side->adrift ? read_packets(side, stream, false, time_us)
-                                                : (bytes){0});
+    keep_partial(side, is_mqtt && !side->adrift ? read_packets(side, stream, false) : (bytes){0});
 }
 
 bool conversation_add(conversation *talk, const tcp_segment *segment, int64_t time_us)
 {
     direction *side =
         &talk->sides[memcmp(&segment->from, &talk->sides[0].sender, sizeof segment->from) != 0];
+    direction *other = other_side(side);
+    talk->summary->time_us = time_us;
+    if (segment->flags & TCP_ACK)
+        reassembly_acknowledge(&other->order, segment->acknowledged,
+                               (reassembly_sink){take, other});
     if (talk->speaks != SPEAKS_OTHER)
         reassembly_add(&side->order, segment, time_us, (reassembly_sink){take, side});
     side->closed |= segment->flags & TCP_FIN;
-    return segment->flags & TCP_RST || (side->closed && other_side(side)->closed);
+    return segment->flags & TCP_RST || (side->closed && other->closed);
 }
 
 bool conversation_is_replaced_by(const conversation *talk, const tcp_segment *segment)

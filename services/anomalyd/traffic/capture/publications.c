@@ -2,12 +2,17 @@
 
 #include "common/sdk/core/topic.h"
 
-enum { SLOTS = 1 << 20, PUBLISHED = 1 };
+enum { SLOTS = 1 << 20, PUBLISHED = 1, TENURE_SECONDS = 10 };
 
-/* By a hash of the topic: 0, PUBLISHED, or a hash of the subscriber that speaks for it. Topics that
- * collide cost some deliveries, and never a client's own publication. */
+typedef struct {
+    uint32_t source; /* 0, PUBLISHED, or a hash of the subscriber that speaks for it */
+    uint32_t heard_s;
+} voice;
+
+/* By a hash of the broker and topic. Those that collide cost some deliveries, and never a client's
+ * own publication. */
 struct publications {
-    uint32_t source[SLOTS];
+    voice slots[SLOTS];
 };
 
 publications *publications_new(void)
@@ -25,15 +30,17 @@ bool publications_admit(publications *sources, const capture_event *event)
     const char *topic = event->topic;
     if (!topic || !*topic || topic_is_internal(topic) || g_str_has_prefix(topic, "$SYS/"))
         return false;
-    uint32_t *source = &sources->source[g_str_hash(topic) % SLOTS];
+    voice *slot = &sources->slots[(g_str_hash(topic) + g_str_hash(event->broker)) % SLOTS];
     if (event->from_client) {
-        *source = PUBLISHED;
+        slot->source = PUBLISHED;
         return true;
     }
-    if (event->packet.retain || event->packet.duplicate)
+    if (slot->source == PUBLISHED || event->packet.retain || event->packet.duplicate)
         return false;
     uint32_t subscriber = g_str_hash(event->client) | 2;
-    if (!*source)
-        *source = subscriber;
-    return *source == subscriber;
+    uint32_t now_s = (uint32_t)(event->time_us / G_USEC_PER_SEC);
+    if (slot->source && slot->source != subscriber && now_s - slot->heard_s <= TENURE_SECONDS)
+        return false;
+    *slot = (voice){subscriber, now_s};
+    return true;
 }

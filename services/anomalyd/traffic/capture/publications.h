@@ -1,7 +1,7 @@
 /* The messages that were published in a capture, each once. A message is seen on its way to the
  * broker and again on its way to each subscriber; but a capture taken beside a subscriber has only
- * the deliveries. So on a topic that no client in it publishes, one subscriber's deliveries count.
- */
+ * the deliveries. So on a topic that no client in it publishes, one subscriber's deliveries count,
+ * and another's once that one has had none for ten seconds. */
 #ifndef CAPTURE_PUBLICATIONS_H
 #define CAPTURE_PUBLICATIONS_H
 

@@ -17,7 +17,7 @@ static int32_t distance(uint32_t from, uint32_t to)
 
 /* Leaves out whatever was handed over before. */
 static void hand_over(reassembly *stream, uint32_t sequence, bytes data, size_t uncaptured,
-                      int64_t time_us, reassembly_sink sink)
+                      reassembly_sink sink)
 {
     int64_t ahead = distance(stream->next, sequence);
     size_t lost = (size_t)MAX(ahead, 0), repeated = (size_t)MAX(-ahead, 0);
@@ -27,17 +27,16 @@ static void hand_over(reassembly *stream, uint32_t sequence, bytes data, size_t 
     bytes_reader fresh = {.rest = data};
     bytes_read(&fresh, MIN(repeated, data.size));
     stream->next = sequence + (uint32_t)whole;
-    sink.take(sink.context, lost, fresh.rest, time_us);
+    sink.take(sink.context, lost, fresh.rest);
     if (uncaptured)
-        sink.take(sink.context, MIN(uncaptured, whole - repeated), (bytes){0}, time_us);
+        sink.take(sink.context, MIN(uncaptured, whole - repeated), (bytes){0});
 }
 
 static void release_first(reassembly *stream, reassembly_sink sink)
 {
     g_autofree held *first = g_queue_pop_head(&stream->early);
     stream->early_bytes -= first->size;
-    hand_over(stream, first->sequence, (bytes){first->data, first->size}, first->uncaptured,
-              first->time_us, sink);
+    hand_over(stream, first->sequence, (bytes){first->data, first->size}, first->uncaptured, sink);
 }
 
 static void hold(reassembly *stream, uint32_t sequence, const tcp_segment *segment, int64_t time_us)
@@ -72,9 +71,18 @@ void reassembly_add(reassembly *stream, const tcp_segment *segment, int64_t time
     if (!is_empty && distance(stream->next, sequence) > 0)
         hold(stream, sequence, segment, time_us);
     else if (!is_empty)
-        hand_over(stream, sequence, segment->data, segment->uncaptured, time_us, sink);
+        hand_over(stream, sequence, segment->data, segment->uncaptured, sink);
     while (stream->early.length && is_due(stream, time_us))
         release_first(stream, sink);
+}
+
+void reassembly_acknowledge(reassembly *stream, uint32_t sequence, reassembly_sink sink)
+{
+    for (const held *first; (first = g_queue_peek_head(&stream->early));) {
+        if (distance(first->sequence, sequence) < 0 && distance(first->sequence, stream->next) < 0)
+            return;
+        release_first(stream, sink);
+    }
 }
 
 void reassembly_flush(reassembly *stream, reassembly_sink sink)

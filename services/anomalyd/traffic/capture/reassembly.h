@@ -16,12 +16,16 @@ typedef struct {
 
 typedef struct {
     /* `lost` bytes that will never be known came just before `data`, which may be empty. */
-    void (*take)(void *context, size_t lost, bytes data, int64_t time_us);
+    void (*take)(void *context, size_t lost, bytes data);
     void *context;
 } reassembly_sink;
 
 void reassembly_add(reassembly *stream, const tcp_segment *segment, int64_t time_us,
                     reassembly_sink sink);
+
+/* The other end has all that comes before `sequence`, so what is missing there slipped by the
+ * capture, and will not be sent again. */
+void reassembly_acknowledge(reassembly *stream, uint32_t sequence, reassembly_sink sink);
 
 /* Gives up on what is missing, and hands over the rest. Nothing is then held. */
 void reassembly_flush(reassembly *stream, reassembly_sink sink);

@@ -9,6 +9,7 @@ enum {
     ETHER_IPV6 = 0x86DD,
     ETHER_VLAN = 0x8100,
     ETHER_SERVICE_VLAN = 0x88A8,
+    ETHER_OLD_SERVICE_VLAN = 0x9100,
     NO_ETHER_TYPE = -1,
 };
 
@@ -58,9 +59,17 @@ static bool skip_link(const link_layer *link, bytes_reader *frame)
         return true;
     bytes_read(&header, (size_t)link->ether_type_at);
     uint64_t type = bytes_read_number(&header, 2);
-    while (type == ETHER_VLAN || type == ETHER_SERVICE_VLAN)
+    while (type == ETHER_VLAN || type == ETHER_SERVICE_VLAN || type == ETHER_OLD_SERVICE_VLAN)
         type = bytes_read_u32(frame) & 0xFFFF;
     return type == ETHER_IPV4 || type == ETHER_IPV6;
+}
+
+/* A switch that mirrors a port to another network wraps the frames in GRE. */
+static segment_result other_than_tcp(uint8_t protocol)
+{
+    return protocol == IPPROTO_GRE || protocol == IPPROTO_IPIP || protocol == IPPROTO_IPV6
+               ? SEGMENT_TUNNEL
+               : SEGMENT_OTHER;
 }
 
 /* Both set `length` to that of what IP carries, by its own account. RFC 791, section 3.1. */
@@ -80,7 +89,7 @@ static segment_result read_ipv4(bytes_reader *packet, tcp_segment *segment, size
     if (total == 0) /* the network card was left to cut it up */
         total = captured;
     if (protocol != IPPROTO_TCP || header_size < FIXED_SIZE || total < header_size)
-        return SEGMENT_OTHER;
+        return other_than_tcp(protocol);
     bytes_read(packet, header_size - FIXED_SIZE);
     *length = total - header_size;
     return is_fragment ? SEGMENT_FRAGMENT : SEGMENT_TCP;
@@ -104,7 +113,7 @@ static segment_result read_ipv6(bytes_reader *packet, tcp_segment *segment, size
     *length = total - MIN(total, captured - packet->rest.size);
     if (next == IPPROTO_FRAGMENT && bytes_read_u8(packet) == IPPROTO_TCP)
         return SEGMENT_FRAGMENT;
-    return next == IPPROTO_TCP ? SEGMENT_TCP : SEGMENT_OTHER;
+    return next == IPPROTO_TCP ? SEGMENT_TCP : other_than_tcp(next);
 }
 
 /* RFC 9293, section 3.1. */
@@ -114,7 +123,7 @@ static bool read_tcp(bytes_reader *packet, size_t length, tcp_segment *segment)
     segment->from.port = (uint16_t)bytes_read_number(packet, 2);
     segment->to.port = (uint16_t)bytes_read_number(packet, 2);
     segment->sequence = bytes_read_u32(packet);
-    bytes_read(packet, 4);
+    segment->acknowledged = bytes_read_u32(packet);
     size_t header_size = 4 * (size_t)(bytes_read_u8(packet) >> 4);
     segment->flags = bytes_read_u8(packet);
     if (packet->failed || header_size < FIXED_SIZE || length < header_size)

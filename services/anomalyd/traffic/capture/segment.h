@@ -24,9 +24,10 @@ typedef struct {
     uint8_t flags;
     bytes data;
     size_t uncaptured; /* bytes of data that followed, and that the capture left out */
+    uint32_t acknowledged;
 } tcp_segment;
 
-typedef enum { SEGMENT_TCP, SEGMENT_OTHER, SEGMENT_FRAGMENT } segment_result;
+typedef enum { SEGMENT_TCP, SEGMENT_OTHER, SEGMENT_FRAGMENT, SEGMENT_TUNNEL } segment_result;
 
 /* `link_type` is one of libpcap's DLT_ values. */
 bool segment_knows_link(int link_type);
