@@ -1,4 +1,4 @@
-"""The limits of configuration files, the command and the probes, and hostile names on a terminal."""
+"""The limits of configuration, the command and the probes, and hostile names on a terminal."""
 
 import json
 import os

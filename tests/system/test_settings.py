@@ -1,8 +1,8 @@
 """Settings and secret files mean what they say, or are refused."""
 
-from rig.bus import request
 import pytest
 
+from rig.bus import request
 from rig.process import until
 
 
