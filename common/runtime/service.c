@@ -9,11 +9,6 @@
 
 enum { CHECK_MS = 100 };
 
-const config_field service_http_fields[] = {
-    CONFIG_FIELD(service_http_config, listen, CONFIG_TEXT, ),
-    {0},
-};
-
 typedef struct {
     const service_definition *definition;
     service_context context;
