@@ -1,5 +1,5 @@
 ferrule_library(io_cell SOURCES cell.c LINK PkgConfig::glib m)
-ferrule_library(io_table SOURCES records.c table.c table_columns.c
+ferrule_library(io_table SOURCES records.c table.c table_columns.c table_time.c
                 LINK io_cell sdk_member ${CSV_LIBRARY})
 ferrule_test(cell LINK io_table)
 ferrule_test(table LINK io_table)

@@ -6,12 +6,13 @@
 
 #define DIGITS "0123456789"
 
+enum { NUMBER_MAX_BYTES = 80 };
 enum { MINUTE_MS = 60000, HOUR_MS = 60 * MINUTE_MS, DAY_MS = 24 * HOUR_MS };
 
 static bool skip(const char **text, const char *word)
 {
     size_t length = strlen(word);
-    if (g_ascii_strncasecmp(*text, word, length) != 0)
+    if ((**text | ' ') != (*word | ' ') || g_ascii_strncasecmp(*text, word, length) != 0)
         return false;
     *text += length;
     return true;
@@ -28,11 +29,29 @@ static bool skip_group_mark(const char **text, char decimal_mark)
            skip(text, "\u2019");
 }
 
-bool cell_number(const char *text, char mark, double *value)
+/* Most readings are such as -12.5. Up to 15 digits and their power of ten are exact in a double, so
+ * one division rounds as strtod does. */
+static bool read_short_number(const char *text, char mark, double *value)
 {
-    char plain[80], *end = plain;
-    if (strlen(text) >= sizeof plain)
-        return false;
+    int64_t digits = 0, scale = 0;
+    int count = 0;
+    for (const char *at = text + (*text == '-'); *at; at++) {
+        if (*at == mark && !scale) {
+            scale = 1;
+        } else if (g_ascii_isdigit(*at) && ++count <= 15) {
+            digits = 10 * digits + (*at - '0');
+            scale *= 10;
+        } else {
+            return false;
+        }
+    }
+    *value = copysign((double)digits / (double)MAX(scale, 1), *text == '-' ? -1 : 1);
+    return count > 0;
+}
+
+static bool read_any_number(const char *text, char mark, double *value)
+{
+    char plain[NUMBER_MAX_BYTES], *end = plain;
     if (skip(&text, "-") || skip(&text, "\u2212"))
         *end++ = '-';
     else
@@ -57,6 +76,21 @@ bool cell_number(const char *text, char mark, double *value)
     g_stpcpy(end, text);
     *value = g_ascii_strtod(plain, &end);
     return *end == '\0' && isfinite(*value);
+}
+
+bool cell_number(const char *text, char mark, double *value)
+{
+    if (read_short_number(text, mark, value))
+        return true;
+    size_t length = strlen(text);
+    if (length < 2 || length >= NUMBER_MAX_BYTES)
+        return false;
+    bool bracketed = *text == '(' && text[length - 1] == ')';
+    if (!bracketed && text[length - 1] != '-')
+        return read_any_number(text, mark, value);
+    char negative[NUMBER_MAX_BYTES] = "-";
+    memcpy(negative + 1, text + bracketed, length - 1 - bracketed);
+    return read_any_number(negative, mark, value);
 }
 
 bool cell_switch(const char *text, double *value)
@@ -167,7 +201,7 @@ static bool days_since_1970(date_part year, date_part month, date_part day, int6
     return true;
 }
 
-static bool take_date(const char **text, bool day_first, int64_t *days)
+static bool take_date(const char **text, date_order order, int64_t *days)
 {
     date_part parts[3];
     char separator = '\0';
@@ -184,18 +218,20 @@ static bool take_date(const char **text, bool day_first, int64_t *days)
     }
     if (parts[0].digits && parts[1].digits && (separator == ' ' || separator == ','))
         return false;
-    if (parts[0].digits == 4)
+    if (parts[0].digits == 4 || (order == DATE_YEAR_FIRST && parts[2].digits <= 2))
         return days_since_1970(parts[0], parts[1], parts[2], days);
-    if (parts[0].digits && (day_first || separator == '.' || parts[1].digits == 0))
+    if (order == DATE_YEAR_FIRST)
+        return false;
+    if (parts[0].digits && (order == DATE_DAY_FIRST || separator == '.' || parts[1].digits == 0))
         return days_since_1970(parts[2], parts[1], parts[0], days);
     return days_since_1970(parts[2], parts[0], parts[1], days);
 }
 
-bool cell_date(const char *text, bool day_first, int64_t *time_ms)
+bool cell_date(const char *text, date_order order, int64_t *time_ms)
 {
     int64_t days, clock_ms = 0;
     skip(&text, "'");
-    if (!take_date(&text, day_first, &days))
+    if (!take_date(&text, order, &days))
         return false;
     text += strspn(text, "T_, '");
     if (*text && !cell_clock(text, &clock_ms))
@@ -204,11 +240,49 @@ bool cell_date(const char *text, bool day_first, int64_t *time_ms)
     return true;
 }
 
+bool cell_is_date(const char *text, int64_t *time_ms)
+{
+    return cell_date(text, DATE_DAY_FIRST, time_ms) || cell_date(text, DATE_MONTH_FIRST, time_ms) ||
+           cell_date(text, DATE_YEAR_FIRST, time_ms);
+}
+
+bool cell_compact_date(const char *text, int64_t *time_ms)
+{
+    if (strspn(text, DIGITS) < 8 || strncmp(text, "1970", 4) < 0 || strncmp(text, "2099", 4) > 0)
+        return false;
+    const char *clock = text + 8 + strspn(text + 8, "T_- ");
+    size_t digits = strspn(clock, DIGITS);
+    g_autofree char *spelt =
+        digits == 4 || digits == 6
+            ? g_strdup_printf("%.4s-%.2s-%.2s %.2s:%.2s%s%s", text, text + 4, text + 6, clock,
+                              clock + 2, digits == 6 ? ":" : "", clock + 4)
+            : g_strdup_printf("%.4s-%.2s-%.2s %s", text, text + 4, text + 6, clock);
+    return cell_date(spelt, DATE_YEAR_FIRST, time_ms);
+}
+
 bool cell_is_data(const char *text)
 {
     double value;
     int64_t time_ms;
     return cell_number(text, '.', &value) || cell_number(text, ',', &value) ||
-           cell_date(text, true, &time_ms) || cell_date(text, false, &time_ms) ||
-           cell_clock(text, &time_ms);
+           cell_is_date(text, &time_ms) || cell_clock(text, &time_ms) ||
+           cell_compact_date(text, &time_ms);
+}
+
+bool cell_has_digit(const char *text)
+{
+    for (; *text; text = g_utf8_next_char(text))
+        if (g_ascii_isdigit(*text) || (*text & 0x80 && g_unichar_isdigit(g_utf8_get_char(text))))
+            return true;
+    return false;
+}
+
+bool cell_is_among(const char *text, size_t length, const char *words)
+{
+    for (size_t size; *words; words += size + (words[size] == ' ')) {
+        size = strcspn(words, " ");
+        if (size == length && g_ascii_strncasecmp(text, words, length) == 0)
+            return true;
+    }
+    return false;
 }

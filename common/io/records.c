@@ -29,19 +29,37 @@ static bool refill(records *source)
     return source->chunk_size > 0;
 }
 
-static bool has_unquoted(const char *line, char separator)
+static size_t count_unquoted(const char *line, char separator)
 {
-    bool quoted = false;
-    for (; *line && (quoted || *line != separator); line++)
+    size_t count = 0;
+    for (bool quoted = false; *line; line++) {
         quoted ^= *line == '"';
-    return *line != '\0';
+        count += !quoted && *line == separator;
+    }
+    return count;
+}
+
+/* Whether the candidate only joins items inside cells, as in "pump-1,line1;line2": commas divide
+ * the lines evenly, and the header has none of it. */
+static bool joins_items(char **lines, char candidate)
+{
+    size_t usual = 0;
+    for (; *lines; lines++) {
+        size_t commas = count_unquoted(*lines, ',');
+        bool has_candidate = count_unquoted(*lines, candidate) > 0;
+        if (has_candidate && (usual == 0 || commas != usual))
+            return false;
+        if (!has_candidate && commas > 0)
+            usual = commas;
+    }
+    return true;
 }
 
 /* Spaces also stand inside names and times, so they separate only a line that ends in a number. */
 static bool is_separated_by(const char *line, char separator)
 {
     double value;
-    return has_unquoted(line, separator) &&
+    return count_unquoted(line, separator) > 0 &&
            (separator != ' ' || cell_number(strrchr(line, ' ') + 1, '.', &value));
 }
 
@@ -65,10 +83,17 @@ static char find_separator(const char *head)
             worded += is_words;
             separated_words += is_words && is_separated;
         }
-        if (2 * separated > filled && (separated_words > 0 || worded == 0))
+        if (2 * separated > filled && (separated_words > 0 || worded == 0) &&
+            (strchr(", ", *candidate) || !joins_items(lines, *candidate)))
             return *candidate;
     }
     return '\t';
+}
+
+/* Of a byte-order mark. Files that were joined end to end have one at each join. */
+static size_t mark_size(const char *line)
+{
+    return strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
 records *records_new(FILE *stream, const char *name)
@@ -79,11 +104,9 @@ records *records_new(FILE *stream, const char *name)
     source->line = 1;
     source->text = g_string_new(NULL);
     refill(source);
-    if (g_str_has_prefix(source->chunk, "\xef\xbb\xbf"))
-        source->chunk_used = 3;
     csv_init(&source->parser, CSV_REPALL_NL);
     csv_set_delim(&source->parser,
-                  (unsigned char)find_separator(source->chunk + source->chunk_used));
+                  (unsigned char)find_separator(source->chunk + mark_size(source->chunk)));
     return source;
 }
 
@@ -139,6 +162,7 @@ static bool parse_line(records *source, ferrule_error *error)
 {
     const char *start = source->chunk + source->chunk_used;
     size_t size = strcspn(start, "\r\n");
+    size_t mark = source->bytes == 0 ? mark_size(start) : 0;
     if (source->bytes == 0)
         source->first_line = source->line;
     if (source->chunk_used + size < source->chunk_size) {
@@ -150,7 +174,7 @@ static bool parse_line(records *source, ferrule_error *error)
     source->last_byte = start[size - 1];
     source->chunk_used += size;
     source->bytes += size;
-    csv_parse(&source->parser, start, size, on_cell, on_record_end, source);
+    csv_parse(&source->parser, start + mark, size - mark, on_cell, on_record_end, source);
     if (source->bytes > RECORD_MAX_BYTES || source->filled_count > RECORD_MAX_CELLS)
         return refuse(source, "the row is over 1 MiB or 4,096 cells; look for an unclosed quote",
                       error);
@@ -167,6 +191,20 @@ static bool parse_end(records *source, ferrule_error *error)
            refuse(source, "a quote opens and never closes; close it", error);
 }
 
+/* Of any spaces, such as the no-break ones in text copied from a web page. */
+static char *trim(char *cell, size_t length)
+{
+    char *end = cell + length;
+    if (g_ascii_isgraph(*cell) && g_ascii_isgraph(end[-1]))
+        return cell;
+    while (cell < end && g_unichar_isspace(g_utf8_get_char(cell)))
+        cell = g_utf8_next_char(cell);
+    while (cell < end && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
+        end = g_utf8_prev_char(end);
+    *end = '\0';
+    return cell;
+}
+
 static bool take_record(const records *source, record **row, ferrule_error *error)
 {
     size_t count = source->filled_count;
@@ -178,7 +216,7 @@ static bool take_record(const records *source, record **row, ferrule_error *erro
         size_t length = strlen(cell);
         if (!g_utf8_validate_len(cell, length, NULL))
             return refuse(source, NOT_UTF8, error);
-        taken->cells[column] = g_strstrip(cell);
+        taken->cells[column] = trim(cell, length);
         cell += length + 1;
     }
     *row = g_steal_pointer(&taken);

@@ -1,10 +1,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/io/cell.h"
 #include "common/io/table_private.h"
 
-enum { SURVEY_ROWS = 1000, SURVEY_MAX_BYTES = 32 << 20 };
+enum { SURVEY_ROWS = 1000, SURVEY_MAX_BYTES = 32 << 20, MOST_TITLE_ROWS = 50 };
 
 static bool read_ahead(table *input, bool *more, ferrule_error *error)
 {
@@ -45,11 +44,18 @@ static bool is_comment(const record *row)
     return row->cells[0][0] == '#' && strcmp(row->cells[0], "#") != 0;
 }
 
+static bool is_code_fence(const record *row)
+{
+    return row->count == 1 && g_str_has_prefix(row->cells[0], "```");
+}
+
 /* A row above the table: too narrow to be its header, or followed by a better one. */
 static bool is_title(const record *row, const record *next, size_t width)
 {
     if (!next)
         return false;
+    if (is_code_fence(row))
+        return true;
     bool next_is_words = count_data_cells(next) == 0;
     if (row->count == 1 && width == 1)
         return next_is_words && next->line > row->line + 1;
@@ -98,11 +104,42 @@ static void name_columns(table *input, size_t unnamed)
     }
 }
 
+/* Whether a row of words names a time column, and data follows in it, perhaps below units. */
+static bool heads_times(const GList *link)
+{
+    const record *row = link->data;
+    for (size_t column = 0; column < row->count; column++) {
+        const GList *below = table_is_time_name(row->cells[column]) ? link->next : NULL;
+        for (int tried = 0; below && tried < 3; below = below->next, tried++)
+            if (cell_is_data(record_cell(below->data, column)))
+                return count_data_cells(row) == 0;
+    }
+    return false;
+}
+
+/* An export's details, such as "Tag,FIC-101", can be as wide as the table below them. Returns how
+ * many rows they fill. A single one must be set off or of another width, or it could be the header
+ * above its units. */
+static size_t count_detail_rows(const table *input)
+{
+    size_t above = 0;
+    for (const GList *link = input->ahead.head; link && above <= MOST_TITLE_ROWS;
+         link = link->next, above++) {
+        const record *row = link->data, *first = input->ahead.head->data;
+        if (row->count >= input->width && heads_times(link))
+            return above > 1 || row->count != first->count || row->line > first->line + 1 ? above
+                                                                                          : 0;
+    }
+    return 0;
+}
+
 static void find_header(table *input)
 {
     GQueue *ahead = &input->ahead;
     size_t unnamed = 0;
     input->width = usual_width(input);
+    for (size_t details = count_detail_rows(input); details > 0; details--)
+        g_free(g_queue_pop_head(ahead));
     while (is_title(g_queue_peek_head(ahead), g_queue_peek_nth(ahead, 1), input->width))
         g_free(g_queue_pop_head(ahead));
     if (is_header(g_queue_peek_head(ahead), g_queue_peek_nth(ahead, 1))) {
@@ -116,6 +153,24 @@ static void find_header(table *input)
     name_columns(input, unnamed);
 }
 
+/* Words above the readings, and nothing above the text. */
+static bool is_units_row(const table *input, const record *row)
+{
+    size_t units = 0;
+    for (size_t column = 0; column < MIN(row->count, input->width); column++) {
+        const char *text = row->cells[column];
+        if (!*text || *text == '#' || cell_is_among(text, strlen(text), "- ? n/a na nan null none"))
+            continue;
+        if (cell_is_data(text) || cell_switch(text, &(double){0}))
+            return false;
+        if (table_is_numeric(input, column))
+            units++;
+        else if (!table_is_time(input, column) && !strchr("([", *text))
+            return false;
+    }
+    return input->header && units > 0;
+}
+
 static bool survey(table *input, ferrule_error *error)
 {
     bool more = true;
@@ -126,9 +181,11 @@ static bool survey(table *input, ferrule_error *error)
         return error_set(error, FERRULE_INVALID, "%s is empty; give a table with at least one row",
                          input->path);
     find_header(input);
+    table_find_time(input);
     table_classify_columns(input);
-    if (input->time && input->ahead.length > 1 && count_data_cells(input->ahead.head->data) == 0)
-        g_free(g_queue_pop_head(&input->ahead)); /* a row of units below the header */
+    for (int row = 0; row < 3 && input->ahead.length > 1; row++)
+        if (is_units_row(input, input->ahead.head->data))
+            g_free(g_queue_pop_head(&input->ahead));
     while (more && table_date_order_open(input, g_queue_peek_tail(&input->ahead)))
         if (!read_ahead(input, &more, error))
             return false;
@@ -160,8 +217,10 @@ void table_close(table *input)
 {
     if (!input)
         return;
-    for (size_t column = 0; column < input->width; column++)
+    for (size_t column = 0; column < input->width; column++) {
         g_free(input->columns[column].name);
+        g_free(input->columns[column].unit);
+    }
     g_free(input->columns);
     g_free(input->row);
     g_free(input->header);
@@ -181,16 +240,25 @@ const char *table_name(const table *input, size_t column)
     return input->columns[column].name;
 }
 
+static char *fold(const char *name)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    g_autofree char *lowered = g_utf8_casefold(valid, -1);
+    return g_utf8_normalize(lowered, -1, G_NORMALIZE_ALL);
+}
+
 int table_find(const table *input, const char *name)
 {
-    int found = -1;
-    for (size_t column = input->width; column-- > 0;) {
+    for (size_t column = 0; column < input->width; column++)
         if (strcmp(table_name(input, column), name) == 0)
             return (int)column;
-        if (g_ascii_strcasecmp(table_name(input, column), name) == 0)
-            found = (int)column;
+    g_autofree char *wanted = fold(name);
+    for (size_t column = 0; column < input->width; column++) {
+        g_autofree char *own = fold(table_name(input, column));
+        if (strcmp(own, wanted) == 0)
+            return (int)column;
     }
-    return found;
+    return -1;
 }
 
 /* Files that were joined end to end repeat their header. */
@@ -204,6 +272,47 @@ static bool repeats_header(const table *input, const record *row)
     return true;
 }
 
+static bool lacks_time(const table *input, const record *row)
+{
+    return table_has_time(input) && !cell_has_digit(record_cell(row, input->time.column));
+}
+
+static bool is_label(const char *text, const char *words)
+{
+    text += g_ascii_strncasecmp(text, "grand ", 6) == 0 ? 6 : 0;
+    size_t length = strlen(text);
+    return cell_is_among(text, length - (length > 0 && text[length - 1] == ':'), words);
+}
+
+/* A label such as "Total" or "Max", and otherwise numbers alone. In a column of text the label
+ * could be a name, so there fewer words count. */
+static bool is_summary(const table *input, const record *row)
+{
+    size_t labels = 0, numbers = 0;
+    if (table_has_time(input) && !lacks_time(input, row))
+        return false;
+    for (size_t column = 0; column < MIN(row->count, input->width); column++) {
+        const char *text = row->cells[column];
+        bool is_no_name = table_is_numeric(input, column) || table_is_time(input, column);
+        if (cell_has_digit(text) && table_is_numeric(input, column))
+            numbers++;
+        else if (is_label(text, "total totals subtotal sum average mean summe gesamt mittelwert") ||
+                 (is_no_name && is_label(text, "min max minimum maximum avg median count stddev")))
+            labels++;
+        else if (*text)
+            return false;
+    }
+    return labels == 1 && numbers > 0;
+}
+
+static bool is_skipped(const table *input, const record *row)
+{
+    if (is_comment(row) &&
+        (row->count < input->width || table_is_time(input, 0) || lacks_time(input, row)))
+        return true;
+    return repeats_header(input, row) || is_code_fence(row) || is_summary(input, row);
+}
+
 table_step table_next(table *input, ferrule_error *error)
 {
     do {
@@ -213,11 +322,13 @@ table_step table_next(table *input, ferrule_error *error)
             return TABLE_FAILED;
         if (!input->row)
             return TABLE_END;
-    } while (repeats_header(input, input->row) ||
-             (is_comment(input->row) && (input->row->count < input->width || input->time)));
+    } while (is_skipped(input, input->row));
 
-    if (input->row->count <= input->width)
+    if (input->row->count <= input->width) {
+        table_follow_columns(input);
+        table_follow_time(input);
         return TABLE_ROW;
+    }
     error_format(error, FERRULE_INVALID,
                  "%s, line %zu: %zu cells in a table of %zu columns; name every column, and put "
                  "quotes around a cell that holds the separator",

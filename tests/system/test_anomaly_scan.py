@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import math
-import os
 import random
 import subprocess
 from datetime import datetime, timedelta
@@ -12,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from rig.process import SHARED_DATA
+from rig.process import BIN, SHARED_DATA
 
 needs_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is absent")
 
 
 def anomaly(*arguments, text=None):
-    program = Path(os.environ["FERRULE_BIN"]) / "ferrule-anomaly"
+    program = BIN / "ferrule-anomaly"
     return subprocess.run(
         [program, *map(str, arguments)], input=text, capture_output=True, text=True, check=False
     )
@@ -57,6 +56,59 @@ def test_a_spreadsheet_export_gives_the_same_incidents():
     plain = boiler(outlier_at=600)
     exported = "\ufeff" + plain.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
     assert anomaly("scan", "-", text=exported).stdout == anomaly("scan", "-", text=plain).stdout
+
+
+def historian_export(tag_name, by_tag=False):
+    """A row for each reading."""
+    rows = []
+    for line in boiler(outlier_at=600).splitlines()[1:]:
+        time, temperature, pressure = line.split(",")
+        rows += [(time, "TT-101", temperature, "Good"), (time, "PT-102", pressure, "Good")]
+    rows.sort(key=lambda row: row[1] if by_tag else "")
+    return "\n".join(map(",".join, [("Timestamp", tag_name, "Value", "Quality"), *rows]))
+
+
+@pytest.mark.parametrize(("by_tag", "line"), [(False, 1202), (True, 1502)])
+def test_a_row_for_each_reading_gives_a_series_for_each_tag(by_tag, line):
+    done = anomaly("scan", "-", "--json", text=historian_export("TagName", by_tag))
+    [found] = incidents(done)
+    assert (found["line"], found["tag"], found["kind"]) == (line, "TT-101", "outlier")
+    assert done.stderr.splitlines() == [
+        "1 incident in 1800 rows of 2 series.",
+        "Rows were sorted into series by TagName.",
+        "No readings were found in Quality.",
+    ]
+
+
+def test_tags_under_an_unknown_name_are_pointed_out():
+    text = historian_export("Messstelle")
+    assert "with --by" in anomaly("scan", "-", text=text).stderr
+    [found] = incidents(anomaly("scan", "-", "--json", "--by", "messstelle", text=text))
+    assert found["tag"] == "TT-101"
+
+
+def test_a_sensor_that_starts_late_is_judged_and_plotted(tmp_path):
+    header, *rows = (line.split(",") for line in boiler(1800, outlier_at=1500).splitlines())
+    for row in rows[:1100]:
+        row[1] = "No Data"
+    text = "\n".join(map(",".join, [header, *rows]))
+    done = anomaly("scan", "-", "--json", "--report", tmp_path / "late.html", text=text)
+    assert [(each["line"], each["field"]) for each in incidents(done)] == [(1502, "temperature")]
+    assert (tmp_path / "late.html").read_text().count("<svg") == 2
+
+
+def test_dates_that_the_file_does_not_settle_need_an_order():
+    text = boiler(outlier_at=600).replace("2024-01-01", "02/01/2024")
+    assert "or give --dates" in anomaly("scan", "-", text=text).stderr
+    assert "2024-01-02 10:00:00" in anomaly("scan", "-", "--dates", "dmy", text=text).stdout
+    assert "2024-02-01 10:00:00" in anomaly("scan", "-", "--dates", "mdy", text=text).stdout
+
+
+def test_the_report_does_not_replace_its_input(tmp_path):
+    path = tmp_path / "boiler.csv"
+    path.write_text(boiler())
+    assert anomaly("scan", path, "--report", path).returncode == 2
+    assert path.read_text() == boiler()
 
 
 def test_scores_cover_every_row_and_do_not_look_ahead():
@@ -109,13 +161,14 @@ def test_the_report_plots_each_series_and_keeps_names_as_text(tmp_path):
     ("arguments", "text", "message"),
     [
         ([], boiler(100), "none was judged"),
-        ([], "name,site\npump,hall\n", "0 columns of numbers"),
+        ([], "name,site\npump,hall\n", "no column of numbers"),
         ([], boiler() + "2024-01-02 00:00:00,6o.1,2\n", "line 902, column temperature"),
         (["--learn", "many"], boiler(), "--learn takes a number"),
         (["--ignore", "flow"], boiler(), 'no column "flow"'),
+        (["--dates", "dym"], boiler(), "choose from: mdy, dmy, ymd"),
         (["--model", __file__], boiler(), Path(__file__).name),
     ],
-    ids=["short", "no numbers", "bad cell", "bad learn", "bad column", "bad model"],
+    ids=["short", "no numbers", "bad cell", "bad learn", "bad column", "bad order", "bad model"],
 )
 def test_bad_input_is_named(arguments, text, message):
     done = anomaly("scan", "-", *arguments, text=text)

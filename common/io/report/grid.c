@@ -5,8 +5,11 @@
 #include "common/io/cell.h"
 #include "common/runtime/command.h"
 
+/* A longer cell pushes its own row aside, so that one long name does not pad every row. */
+enum { WIDEST_COLUMN = 120 };
+
 typedef struct {
-    size_t width;   /* of its widest cell, in characters */
+    size_t width;   /* of its widest cell on a terminal, up to WIDEST_COLUMN */
     size_t numbers; /* cells that start with one */
 } grid_column;
 
@@ -17,7 +20,13 @@ struct grid {
 
 static size_t width_of(const char *text)
 {
-    return (size_t)g_utf8_strlen(text, -1);
+    size_t width = 0;
+    for (; *text && width < WIDEST_COLUMN; text = g_utf8_next_char(text)) {
+        gunichar character = *text & 0x80 ? g_utf8_get_char(text) : 0;
+        if (!character || !g_unichar_iszerowidth(character))
+            width += character && g_unichar_iswide(character) ? 2 : 1;
+    }
+    return width;
 }
 
 static void append(grid *cells, const char *given)
@@ -112,7 +121,8 @@ void grid_print(const grid *cells, FILE *out)
 
 void grid_append_csv_cell(GString *row, const char *text)
 {
-    bool formula = *text && strchr("=+-@", *text) && text[1] && !cell_is_data(text);
+    const char *start = text + strspn(text, " ");
+    bool formula = *start && strchr("=+-@", *start) && start[1] && !cell_is_data(start);
     g_autofree char *printable = command_printable(text);
     g_autoptr(GString) cell = g_string_prepend(g_string_new(printable), formula ? "'" : "");
     g_string_replace(cell, "\"", "\"\"", 0);

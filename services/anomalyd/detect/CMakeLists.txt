@@ -23,7 +23,7 @@ ferrule_library(anomaly_detect
           monitor.c monitor_model.c monitor_state.c novelty.c pace.c relation.c series.c trees.c
   LINK anomaly_codec anomaly_payload anomaly_shape lab_model)
 
-ferrule_program(ferrule-anomaly SOURCES main.c scan.c scan_output.c
+ferrule_program(ferrule-anomaly SOURCES main.c scan.c scan_output.c scan_table.c
                 LINK anomaly_detect anomalyd_control io_report lab_commands runtime_command)
 ferrule_program(bench-anomaly SOURCES ${PROJECT_SOURCE_DIR}/bench/anomaly.c LINK anomaly_detect)
 

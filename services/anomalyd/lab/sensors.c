@@ -37,8 +37,9 @@ bool sensor_take(const table *input, const char *path, size_t column, GArray *re
                  ferrule_error *error)
 {
     double value;
-    int64_t time_ms; /* unused, but a row with no time, such as one of totals, holds no reading */
-    if ((table_has_time(input) && !table_time(input, &time_ms, error)) ||
+    int64_t time_ms; /* unused, but a row with no time, such as a footer, holds no reading */
+    if ((table_has_time(input) && !table_date_is_ambiguous(input) &&
+         !table_time(input, &time_ms, error)) ||
         !table_number(input, column, &value, error))
         return false;
     if (fabs(value) > LARGEST_READING)
