@@ -159,8 +159,11 @@ static bool is_units_row(const table *input, const record *row)
     size_t units = 0;
     for (size_t column = 0; column < MIN(row->count, input->width); column++) {
         const char *text = row->cells[column];
-        if (!*text || *text == '#' || cell_is_among(text, strlen(text), "- ? n/a na nan null none"))
+        if (!*text || *text == '#' ||
+            cell_is_among(text, strlen(text), "- ? n/a na nan null none")) {
+            units += *text && table_has_time(input); /* or else they are missing readings */
             continue;
+        }
         if (cell_is_data(text) || cell_switch(text, &(double){0}))
             return false;
         if (table_is_numeric(input, column))

@@ -59,9 +59,14 @@ bool table_is_time(const table *input, size_t column);
  * that has no digit in the first rows turns numeric at its first number. */
 bool table_is_numeric(const table *input, size_t column);
 
-/* A cell of the current row, without its column's unit. One that is empty, or a word such as "n/a",
+/* A cell of the current row. One that is empty, or a word such as "n/a",
  * is NAN. */
 MUST_CHECK bool table_number(const table *input, size_t column, double *value,
                              ferrule_error *error);
+
+/* The same, where the scale does not matter: a unit that the whole column has, as in "20.4 bar", is
+ * left out. */
+MUST_CHECK bool table_reading(const table *input, size_t column, double *value,
+                              ferrule_error *error);
 
 #endif

@@ -130,11 +130,11 @@ bool table_refuse_cell(const table *input, size_t column, const char *problem, f
                      table_line(input), table_name(input, column), start, problem);
 }
 
-bool table_number(const table *input, size_t column, double *value, ferrule_error *error)
+static bool read_number(const table *input, size_t column, const char *text, double *value,
+                        ferrule_error *error)
 {
     const table_column *spelling = &input->columns[column];
-    char bare[NUMBER_MAX_BYTES], mark = spelling->decimal_mark;
-    const char *text = without_unit(spelling, table_text(input, column), bare);
+    char mark = spelling->decimal_mark;
     if (!cell_has_digit(text) || *text == '#') { /* a spreadsheet's #DIV/0! is no reading either */
         if (!cell_switch(text, value))
             *value = NAN;
@@ -158,4 +158,16 @@ bool table_number(const table *input, size_t column, double *value, ferrule_erro
            table_refuse_cell(
                input, column,
                "is not a number like the others in its column; correct it or empty it", error);
+}
+
+bool table_number(const table *input, size_t column, double *value, ferrule_error *error)
+{
+    return read_number(input, column, table_text(input, column), value, error);
+}
+
+bool table_reading(const table *input, size_t column, double *value, ferrule_error *error)
+{
+    char bare[NUMBER_MAX_BYTES];
+    const char *text = without_unit(&input->columns[column], table_text(input, column), bare);
+    return read_number(input, column, text, value, error);
 }

@@ -73,7 +73,7 @@ static char *encode_row(const table *input, ferrule_error *error)
         char brief[G_ASCII_DTOSTR_BUF_SIZE];
         if (!table_is_numeric(input, column))
             continue;
-        if (!table_number(input, column, &value, error))
+        if (!table_reading(input, column, &value, error))
             return NULL;
         if (isfinite(value) &&
             g_ascii_strtod(g_ascii_formatd(brief, sizeof brief, "%.15g", value), NULL) != value)

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         if (!table_time(input, &time_ms, &error))
             g_assert_true(g_utf8_validate(error.message, -1, NULL));
         for (size_t column = 0; column < table_width(input); column++)
-            if (!table_number(input, column, &value, &error))
+            if (!table_reading(input, column, &value, &error))
                 g_assert_true(g_utf8_validate(error.message, -1, NULL));
     }
     return 0;

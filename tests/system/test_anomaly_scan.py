@@ -183,7 +183,7 @@ def test_bad_input_is_named(arguments, text, message):
         ("occupancy/datatest.txt", "2665 rows of 6 series"),
         ("occupancy/datatest2.txt", "9752 rows of 6 series"),
         ("intel/raw/Node01.txt", "43047 rows of 6 series"),
-        ("intel/clean/Node01_clean.csv", "13139 rows of 4 series"),
+        ("intel/clean/Node01_clean.csv", "13139 rows of 3 series"),
         ("skab/data/anomaly-free/anomaly-free.csv", "9405 rows of 8 series"),
         ("nab/data/realTraffic/speed_7578.csv", "1127 rows of 1 series"),
     ],

@@ -21,7 +21,7 @@ static bool describe_row(const table *input, GString *out, ferrule_error *error)
         double value;
         if (!table_is_numeric(input, column))
             continue;
-        if (!table_number(input, column, &value, error))
+        if (!table_reading(input, column, &value, error))
             return false;
         g_string_append_printf(out, " %s=%g", table_name(input, column), value);
     }
@@ -62,6 +62,7 @@ static void saved_forms_give_the_clean_result(void **state)
         "# logger 2\nts,t\n1578873600000,1.5\nts,t\n# restart\n1578873600000,2\n",
         "date,time,site,t\n2020-01-13,00:00,A1,1.5\n2020-01-13,12:00 AM,A1,2\n",
         "time,t\n,\u00b0C\n2020-01-13,1.5\n2020-01-13,2\n",
+        "time,t\n,-\n2020-01-13,1.5\n2020-01-13,2\n",
         "date,t\n43843,1.5\n43843,2\n",
         "time,t\n2020-01-13,1.5\n2020-01-13,2\nTotal,3.5\nMax:,2\n",
         "site,time,t\nA,2020-01-13,1.5\nA,2020-01-13,2\nGrand total,,3.5\n",

@@ -190,7 +190,7 @@ static bool read_values(scan_table *source, ferrule_error *error)
 {
     for (size_t index = 0; index < source->count; index++) {
         scan_series *own = &g_array_index(source->device->series, scan_series, index);
-        if (!table_number(source->input, source->positions[index], &source->values[index], error))
+        if (!table_reading(source->input, source->positions[index], &source->values[index], error))
             return false;
         if (!isnan(source->values[index]))
             own->lines[own->readings++ % SCAN_LINES_KEPT] = table_line(source->input);

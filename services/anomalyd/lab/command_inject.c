@@ -84,14 +84,15 @@ static bool parse(injection *job, int argc, char **argv, ferrule_error *error)
            option_output(job->out, job->line.operands[0], error);
 }
 
-/* A number keeps its spelling, unless that has a decimal comma or grouped thousands. */
+/* A number keeps its spelling, unless that has a decimal comma, grouped thousands or a unit. */
 static void append_cell(injection *job, size_t column)
 {
     const char *text = table_text(job->input, column);
     double value;
-    if (strpbrk(text, "0123456789") && table_number(job->input, column, &value, NULL) &&
-        !isnan(value) && value != g_ascii_strtod(text, NULL) &&
-        table_is_numeric(job->input, column))
+    char *end;
+    if (table_is_numeric(job->input, column) && cell_has_digit(text) &&
+        table_reading(job->input, column, &value, NULL) && !isnan(value) &&
+        (value != g_ascii_strtod(text, &end) || *end))
         g_string_append_printf(job->copy, "%.15g", value);
     else
         grid_append_csv_cell(job->copy, text);

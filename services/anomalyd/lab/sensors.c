@@ -40,7 +40,7 @@ bool sensor_take(const table *input, const char *path, size_t column, GArray *re
     int64_t time_ms; /* unused, but a row with no time, such as a footer, holds no reading */
     if ((table_has_time(input) && !table_date_is_ambiguous(input) &&
          !table_time(input, &time_ms, error)) ||
-        !table_number(input, column, &value, error))
+        !table_reading(input, column, &value, error))
         return false;
     if (fabs(value) > LARGEST_READING)
         return error_set(error, FERRULE_INVALID,
