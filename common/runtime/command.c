@@ -172,6 +172,9 @@ bool command_read_secret(const char *path, const char *variable, char **secret,
     if (memchr(text.data, '\0', text.size))
         return error_set(error, FERRULE_INVALID, "%s is UTF-16, or not text; save it as UTF-8",
                          path);
+    if (!text.size || strchr("\r\n", *text.data))
+        return error_set(error, FERRULE_INVALID,
+                         "the first line of %s is empty; put the secret there", path);
     *secret = g_strndup((const char *)text.data, text.size);
     (*secret)[strcspn(*secret, "\r\n")] = '\0';
     return true;

@@ -375,8 +375,10 @@ static size_t line_of_problem(const reading *reader, const yaml_parser_t *parser
 
 static bool syntax_error(const reading *reader, const yaml_parser_t *parser, const char *problem)
 {
+    bool at_tab = parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t';
     return error_set(reader->error, FERRULE_INVALID, "%s:%zu: not valid YAML: %s",
-                     reader->source.origin, line_of_problem(reader, parser), problem);
+                     reader->source.origin, line_of_problem(reader, parser),
+                     at_tab ? "a tab; indent with spaces" : problem);
 }
 
 static bool has_anchor(const yaml_event_t *event)

@@ -215,6 +215,16 @@ pid_t site_running_pid(const site *home, const char *program)
                : 0;
 }
 
+static bool check_cluster_name(const site *home, const char *key, ferrule_error *error)
+{
+    const char *name = site_setting(home, key) ? site_setting(home, key) : "";
+    return g_regex_match_simple("^[a-z]([a-z0-9-]{0,28}[a-z0-9])?\\z", name, 0, 0) ||
+           error_set(
+               error, FERRULE_INVALID,
+               "the %s \"%.80s\" will not do; write up to 30 lower-case letters, digits and '-'",
+               key, name);
+}
+
 /* The Secrets and certificates bear these names. And one deployment must not run in two places. */
 static bool check_place(site *home, bool is_new, const site_wishes *wishes, ferrule_error *error)
 {
@@ -222,10 +232,13 @@ static bool check_place(site *home, bool is_new, const site_wishes *wishes, ferr
         remember(home, "release", wishes->release ? wishes->release : "ferrule");
         remember(home, "namespace", wishes->namespace ? wishes->namespace : "ferrule");
     }
-    if (kubernetes_is_site(home) != wishes->kubernetes)
+    if (!is_new && kubernetes_is_site(home) != wishes->kubernetes)
         return error_set(error, FERRULE_INVALID,
                          "%s holds a deployment for %s; name another folder with --dir",
                          home->directory, wishes->kubernetes ? "`ferrule up`" : "Kubernetes");
+    if (wishes->kubernetes && (!check_cluster_name(home, "release", error) ||
+                               !check_cluster_name(home, "namespace", error)))
+        return false;
     if ((wishes->release && g_strcmp0(wishes->release, site_setting(home, "release")) != 0) ||
         (wishes->namespace && g_strcmp0(wishes->namespace, site_setting(home, "namespace")) != 0))
         return error_set(

@@ -1,12 +1,11 @@
 #include <signal.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "common/runtime/printer.h"
 #include "common/runtime/times.h"
 #include "services/cli/commands.h"
 #include "services/cli/connection.h"
-
-enum { POLL_MS = 20 };
 
 typedef struct {
     connection_options connection;
@@ -26,6 +25,22 @@ static bool has_enough(const subscriber *job)
     return job->count > 0 && job->printed >= job->count;
 }
 
+/* The main thread waits for this signal, which every thread blocks. */
+static void finish(void)
+{
+    kill(getpid(), SIGTERM);
+}
+
+static void await_end(const sigset_t *signals, double seconds)
+{
+    int64_t deadline_ms =
+        clock_steady_ms() + (int64_t)(MIN(seconds > 0 ? seconds : 1e9, 1e9) * 1000);
+    for (int64_t left_ms; (left_ms = deadline_ms - clock_steady_ms()) > 0;)
+        if (sigtimedwait(signals, NULL,
+                         &(struct timespec){left_ms / 1000, left_ms % 1000 * 1000000}) > 0)
+            return;
+}
+
 static void on_message(void *context, const ferrule_message *message)
 {
     subscriber *job = context;
@@ -33,6 +48,8 @@ static void on_message(void *context, const ferrule_message *message)
         return;
     printer_message(&job->out, message);
     job->printed++;
+    if (has_enough(job))
+        finish();
 }
 
 static void on_refusal(void *context, const char *topic, ferrule_reason reason)
@@ -48,6 +65,7 @@ static void on_trouble(void *context, const ferrule_error *trouble)
     } else if (!job->denied) {
         job->denial = *trouble;
         job->denied = true;
+        finish();
     }
 }
 
@@ -71,14 +89,10 @@ static bool subscribe(command_line *line, void *context, ferrule_error *error)
     bool subscribed = client != NULL;
     for (char **filter = job->filters; subscribed && *filter; filter++)
         subscribed = ferrule_subscribe(client, *filter, job->connection.qos, error);
-    if (subscribed)
+    if (subscribed) {
         fputs("subscribed\n", stderr);
-    int64_t deadline_ms = job->seconds > 0
-                              ? clock_steady_ms() + (int64_t)(MIN(job->seconds, 1e9) * 1000)
-                              : CLOCK_NEVER;
-    while (subscribed && !has_enough(job) && !job->denied && clock_steady_ms() < deadline_ms &&
-           sigtimedwait(&signals, NULL, &(struct timespec){0, POLL_MS * 1000000L}) < 0)
-        continue;
+        await_end(&signals, job->seconds);
+    }
     ferrule_statistics statistics =
         client ? ferrule_get_statistics(client) : (ferrule_statistics){0};
     ferrule_close(client);

@@ -100,14 +100,6 @@ static bool initialise(command_line *line, void *context, ferrule_error *error)
         return error_set(
             error, FERRULE_INVALID,
             "add --kubernetes; on one machine, `ferrule up` sets its folder up itself");
-    const char *names[] = {given->wishes.release, given->wishes.namespace};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (names[i] &&
-            !g_regex_match_simple("^[a-z]([a-z0-9-]{0,28}[a-z0-9])?\\z", names[i], 0, 0))
-            return error_set(
-                error, FERRULE_INVALID,
-                "\"%.80s\" will not do; write up to 30 lower-case letters, digits and '-'",
-                names[i]);
     g_autoptr(site) home = prepare(line, given, error);
     if (!home)
         return false;

@@ -68,6 +68,7 @@ def test_the_bridges_password_in_the_environment_does_not_reach_members(site):
         ('"port": 11883', '"port": "1883"', "Expected integer"),
         ('"port": 11883', '"port": 70000', "--port is from"),
         ('"port"', '"Listen": "a", "port"', "Listen"),
+        ('"namespace": "ferrule"', '"namespace": " ferrule"', "will not do"),
         ('"passwords"', '"Passwords"', "passwords"),
     ],
 )
@@ -78,7 +79,8 @@ def test_a_slip_in_the_folders_settings_is_named(site, old, new, complaint):
     assert complaint in site.run("init", "--kubernetes", status=2).stderr
 
 
-def test_a_password_that_is_not_utf8_is_not_dropped(site):
-    (site.work / "password").write_text("Schlüssel", encoding="cp1252")
+@pytest.mark.parametrize(("text", "complaint"), [("Schlüssel", "not UTF-8"), ("\r\na", "empty")])
+def test_a_password_that_cannot_be_read_is_not_dropped(site, text, complaint):
+    (site.work / "password").write_text(text, encoding="cp1252")
     login = ("--broker", "mqtt://127.0.0.1:1", "--username", "u", "--password-file", "password")
-    assert "not UTF-8" in site.run("init", "--kubernetes", *login, status=2).stderr
+    assert complaint in site.run("init", "--kubernetes", *login, status=2).stderr

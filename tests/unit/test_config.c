@@ -68,7 +68,7 @@ static void each_error_names_the_file_line_key_and_fix(void **state)
          ":3: brokers[0].topics must be a value, or [] for none"},
         {"brokers:\n- name: a\n  topics: a/b, c/d", ":3: brokers[0].topics must be in brackets"},
         {"monitor: no\n---\nmonitor: yes", "not valid YAML: a second document"},
-        {"store:\n\tport: 1", "/etc/plant.yaml:2: not valid YAML"},
+        {"store:\n\tport: 1", "/etc/plant.yaml:2: not valid YAML: a tab; indent with spaces"},
         {"monitor: no\n\n# 20 \xB0\n", "/etc/plant.yaml:3: not valid YAML: invalid leading UTF-8"},
         {"monitor: no\nuntil: *nothing", "/etc/plant.yaml:2: not valid YAML"},
     };
