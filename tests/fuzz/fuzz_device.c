@@ -4,6 +4,8 @@
 
 #include "common/sdk/device/device.h"
 
+static const char hex[] = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
+
 typedef struct {
     bytes input;
     bytes_reader network;
@@ -35,6 +37,8 @@ static int receive_bytes(void *context, uint8_t *data, size_t capacity)
     size_t size = bytes_read_u8(network);
     size = size < UINT8_MAX && size < capacity ? size : capacity;
     bytes_read_into(network, data, size);
+    if (size && data[0] == 0) /* as MQTT-SN's length */
+        data[0] = (uint8_t)size;
     return (int)size;
 }
 
@@ -44,17 +48,26 @@ static bool entropy(void *context, uint8_t *data, size_t size)
     return true;
 }
 
-/* With a checksum that holds. */
+/* The input is what it says of its groups. The head and the checksum hold. */
 static size_t load(void *context, uint8_t *record, size_t capacity)
 {
-    enum { CHECKSUM = 8 };
-    bytes content = ((board *)context)->input;
-    uint8_t digest[CRYPTO_DIGEST_SIZE];
-    content.size = content.size < capacity - CHECKSUM ? content.size : capacity - CHECKSUM;
-    crypto_digest(digest, &content, 1);
-    memcpy(record, content.data, content.size);
-    memcpy(record + content.size, digest, CHECKSUM);
-    return content.size + CHECKSUM;
+    enum { MARK = 8, SECRETS = 2 * CRYPTO_SECRET_SIZE + 1 };
+    bytes groups = ((board *)context)->input;
+    uint8_t digest[CRYPTO_DIGEST_SIZE], topics[CRYPTO_DIGEST_SIZE] = {0};
+    bytes_writer out = {.data = record, .capacity = capacity};
+    bytes_write_number(&out, 1, 1);
+    bytes_write_number(&out, groups.size, 4);
+    crypto_digest(digest, (bytes[]){bytes_of_text(hex)}, 1);
+    bytes_write(&out, digest, MARK);
+    bytes_write(&out, (uint8_t[SECRETS]){[CRYPTO_SECRET_SIZE] = groups.size % 3 == 0}, SECRETS);
+    crypto_digest(topics, (bytes[]){{topics, MARK}, bytes_of_text("a")}, 2);
+    crypto_digest(topics, (bytes[]){{topics, MARK}, bytes_of_text("b")}, 2);
+    bytes_write(&out, topics, MARK);
+    size_t room = capacity - out.size - MARK;
+    bytes_write(&out, groups.data, groups.size < room ? groups.size : room);
+    crypto_digest(digest, (bytes[]){bytes_written(&out)}, 1);
+    bytes_write(&out, digest, MARK);
+    return out.size;
 }
 
 static bool save(void *context, const uint8_t *record, size_t size)
@@ -74,7 +87,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const ferrule_device_port port = {milliseconds,  open_network, close_network, send_bytes,
                                              receive_bytes, entropy,      load,          save};
     static const ferrule_device_topic topics[] = {{"a", false, 0}, {"b", true, 0}};
-    static const char hex[] = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
     board fake = {.input = {data, size}, .network.rest = {data, size}};
     const ferrule_device_options options = {
         .identity = {"oven", 7, "shared-secret", hex + 32, hex, hex},
@@ -89,9 +101,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (ferrule_device_start(&handle, &options) != FERRULE_DEVICE_OK)
         abort();
     device *self = (device *)&handle;
-    device_reply_begin(self);
-    device_reply_add(self, fake.input);
-    device_reply_apply(self);
+    if (size % 4 < 2) { /* or it keeps the groups of its record */
+        device_reply_begin(self);
+        device_reply_add(self, fake.input);
+        device_reply_apply(self);
+    }
     self->exchange.patient_until_ms = 0;
     device_inbox_add(self, DEVICE_OWN_TOPICS + 1, fake.input, false);
     if (ferrule_device_publish(&handle, "a", data, size, FERRULE_DEVICE_CONFIRM) >=

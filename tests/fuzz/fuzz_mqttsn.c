@@ -1,5 +1,5 @@
-/* The input is datagrams, split at 0xff, for a client that is kept busy. Whatever parses can be
- * written, and parses again to the same. */
+/* The input is datagrams, split at 0xff, for a client that is kept busy. One that starts with 0 is
+ * given its true length. Whatever parses can be written, and parses again to the same. */
 #include <stdlib.h>
 
 #include "common/sdk/mqttsn/client.h"
@@ -58,10 +58,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         else if (mqttsn_client_is_idle(&client))
             (length % 2 ? mqttsn_client_publish : mqttsn_client_change_will)(&client, now_ms,
                                                                              &message);
+        uint8_t *datagram = memcpy(malloc(length + !length), data + start, length);
+        if (length && datagram[0] == 0)
+            datagram[0] = (uint8_t)length;
         mqttsn_packet packet;
-        if (mqttsn_packet_parse((bytes){data + start, length}, &packet))
+        if (mqttsn_packet_parse((bytes){datagram, length}, &packet))
             check_round_trip(NULL, &packet);
-        mqttsn_client_receive(&client, now_ms, (bytes){data + start, length});
+        mqttsn_client_receive(&client, now_ms, (bytes){datagram, length});
+        free(datagram);
         mqttsn_client_tick(&client, now_ms);
     }
     return 0;

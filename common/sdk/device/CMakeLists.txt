@@ -5,4 +5,5 @@ ferrule_library(sdk_device
   LINK sdk_core)
 target_compile_definitions(sdk_device PUBLIC MQTTSN_RECENT=8)
 set_target_properties(sdk_device PROPERTIES EXCLUDE_FROM_ALL ON)
+ferrule_test(device_store LINK sdk_device)
 ferrule_fuzzer(device LINK sdk_device)
