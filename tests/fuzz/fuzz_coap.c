@@ -52,7 +52,7 @@ static void read_message(bytes data)
         if (message.proxy_url)
             read_url(message.proxy_url);
         read_envelopes(message.payload);
-        coap_delete_pdu(packet_build(&message));
+        coap_delete_pdu(packet_build(&message, data.size % 2));
     }
     coap_delete_pdu(pdu);
 }

@@ -55,7 +55,7 @@ static void any_path_fits_a_datagram_and_comes_back_the_same(void **state)
                              .observe = PACKET_NUMBER(0),
                              .upload = {.size = block, .more = true, .offset = 512 * 1024},
                              .payload = {filler, block}};
-        coap_pdu_t *pdu = packet_build(&sent);
+        coap_pdu_t *pdu = packet_build(&sent, false);
         packet read;
         packet_texts room;
         assert_true(packet_path_fits(path));
@@ -73,7 +73,8 @@ static void any_path_fits_a_datagram_and_comes_back_the_same(void **state)
 
 static void a_slash_inside_a_segment_is_refused(void **state)
 {
-    coap_pdu_t *pdu = packet_build(&(packet){.code = COAP_REQUEST_CODE_GET, .path = "line1"});
+    coap_pdu_t *pdu =
+        packet_build(&(packet){.code = COAP_REQUEST_CODE_GET, .path = "line1"}, false);
     coap_add_option(pdu, COAP_OPTION_URI_PATH, 3, (const uint8_t *)"a/b");
     packet read;
     packet_texts room;

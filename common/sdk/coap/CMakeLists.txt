@@ -3,7 +3,7 @@ pkg_check_modules(coap REQUIRED QUIET IMPORTED_TARGET GLOBAL libcoap-3-openssl)
 ferrule_library(sdk_coap
   SOURCES call.c caller.c envelope.c locator.c memo.c node.c node_client.c node_keys.c node_server.c
           node_topics.c packet.c peer.c responder.c station.c watch.c
-  LINK sdk_mqtt PkgConfig::coap)
+  LINK sdk_mqtt PkgConfig::coap PkgConfig::crypto)
 target_sources(libferrule PRIVATE $<TARGET_OBJECTS:sdk_coap>)
 target_link_libraries(libferrule PRIVATE sdk_coap)
 

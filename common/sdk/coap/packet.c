@@ -8,6 +8,9 @@ enum {
     BERT = 7,
     MORE = 8,
     MOST_OTHER_OPTIONS = 64, /* with the header and the token */
+    OPTION_PADDING = 65020,  /* elective, safe to forward, and no part of a cache key */
+    PADDING_HEAD = 3,
+    ALIGNMENT = 4,
 };
 
 typedef struct {
@@ -183,7 +186,29 @@ static bool add_parts(coap_pdu_t *pdu, coap_option_num_t option, const char *tex
     return true;
 }
 
-coap_pdu_t *packet_build(const packet *message)
+/* RFC 8323, section 3.2. `length` is that of the options and the payload. */
+static size_t size_on_stream(const packet *message, size_t length)
+{
+    return (length < 13 ? 2 : length < 269 ? 3 : 4) + message->token.size + length;
+}
+
+/* libcoap 4.3.1 reads a stream 1,472 bytes at a time, and loses its place if a read ends inside a
+ * header. A header is at most four bytes, so none is cut while every message is a multiple of that.
+ */
+static bool add_padding(coap_pdu_t *pdu, const packet *message)
+{
+    static const uint8_t zeros[2 * ALIGNMENT];
+    size_t length = message->payload.size ? 1 + message->payload.size : 0, padding = 0;
+    coap_opt_iterator_t options;
+    coap_option_iterator_init(pdu, &options, COAP_OPT_ALL);
+    for (const coap_opt_t *option; (option = coap_option_next(&options));)
+        length += coap_opt_size(option);
+    while (size_on_stream(message, length + PADDING_HEAD + padding) % ALIGNMENT)
+        padding++;
+    return coap_add_option(pdu, OPTION_PADDING, padding, zeros);
+}
+
+coap_pdu_t *packet_build(const packet *message, bool for_stream)
 {
     /* A FETCH must have one (RFC 8132, section 2.3.1), and nothing else needs it. */
     const packet_number format = {message->code == COAP_REQUEST_CODE_FETCH,
@@ -201,6 +226,7 @@ coap_pdu_t *packet_build(const packet *message)
         add_number(pdu, COAP_OPTION_SIZE1, message->size_limit) &&
         add_bytes(pdu, COAP_OPTION_ECHO, message->echo) &&
         add_bytes(pdu, COAP_OPTION_RTAG, message->request_tag) &&
+        (!for_stream || add_padding(pdu, message)) &&
         coap_add_data(pdu, message->payload.size, message->payload.data))
         return pdu;
     coap_delete_pdu(pdu);
@@ -209,7 +235,7 @@ coap_pdu_t *packet_build(const packet *message)
 
 void packet_send(coap_session_t *session, const packet *message)
 {
-    coap_pdu_t *pdu = packet_build(message);
+    coap_pdu_t *pdu = packet_build(message, COAP_PROTO_RELIABLE(coap_session_get_proto(session)));
     if (pdu)
         coap_send(session, pdu);
 }

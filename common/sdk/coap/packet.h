@@ -59,7 +59,7 @@ typedef struct {
 MUST_CHECK coap_pdu_code_t packet_read(const coap_pdu_t *pdu, packet *message, packet_texts *room);
 
 /* NULL if it is far too large for a datagram. */
-coap_pdu_t *packet_build(const packet *message);
+coap_pdu_t *packet_build(const packet *message, bool for_stream);
 void packet_send(coap_session_t *session, const packet *message);
 
 /* Whether CoAP can carry this path: no segment is over 255 bytes. */

@@ -11,6 +11,9 @@ enum {
     ECHO_SIZE = STAMP_SIZE + 8,
     ECHO_LIFE_SECONDS = 120,
     CHECK_EVERY_BYTES = 64 * 1024,
+    PONG_COST = 512, /* of one that libcoap has queued */
+    GREETING_MS = 10 * 1000,
+    SWEEP_MS = 1000,
     UNLIMITED = UINT16_MAX,
 };
 
@@ -54,7 +57,8 @@ void peer_challenge(const return_address *back)
 static peer *peer_new(responder *desk, coap_session_t *session)
 {
     peer *sender = g_new(peer, 1);
-    *sender = (peer){.link.data = sender, .session = session, .socket = -1};
+    *sender =
+        (peer){.link.data = sender, .session = session, .heard_ms = desk->now_ms, .socket = -1};
     g_queue_push_tail_link(&desk->peers, &sender->link);
     desk->connections += station_is_stream(session);
     coap_session_set_app_data(session, sender);
@@ -90,13 +94,49 @@ static void close_soon(responder *desk, peer *sender)
     g_queue_push_tail(&desk->closing, sender);
 }
 
-/* libcoap queues without limit for a connection that takes no more. */
-static bool is_stalled(peer *sender)
+static int socket_of(peer *sender)
 {
     if (sender->socket < 0)
         sender->socket = station_find_connection(sender->session);
-    return sender->socket >= 0 &&
+    return sender->socket;
+}
+
+/* libcoap queues without limit for a connection that takes no more. */
+static bool is_stalled(peer *sender)
+{
+    return socket_of(sender) >= 0 &&
            poll(&(struct pollfd){.fd = sender->socket, .events = POLLOUT}, 1, 0) == 0;
+}
+
+/* libcoap goes on reading for as long as there is input. Connecting to no address resets the
+ * connection and discards that input, and leaves the descriptor for libcoap to close. */
+static void cut_off(responder *desk, peer *sender)
+{
+    const struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
+    if (socket_of(sender) >= 0 && connect(sender->socket, &nowhere, sizeof nowhere) != 0)
+        shutdown(sender->socket, SHUT_RDWR);
+    close_soon(desk, sender);
+}
+
+/* RFC 8323, section 5.3: a connection starts with a CSM. Until it comes libcoap serves requests,
+ * and queues all their answers. */
+static bool awaits_greeting(const peer *sender)
+{
+    return coap_session_get_state(sender->session) == COAP_SESSION_STATE_CSM;
+}
+
+static void charge_connection(responder *desk, peer *sender, size_t size)
+{
+    if (awaits_greeting(sender)) {
+        desk->counts.malformed++;
+        cut_off(desk, sender);
+    } else if ((sender->unchecked_bytes += size) > CHECK_EVERY_BYTES) {
+        sender->unchecked_bytes = 0;
+        if (is_stalled(sender)) {
+            desk->counts.overloads++;
+            cut_off(desk, sender);
+        }
+    }
 }
 
 bool peer_may_send(responder *desk, coap_session_t *session, size_t size)
@@ -104,15 +144,17 @@ bool peer_may_send(responder *desk, coap_session_t *session, size_t size)
     peer *sender = coap_session_get_app_data(session);
     if (!sender)
         return coap_session_get_proto(session) == COAP_PROTO_UDP;
-    if (station_is_stream(session) && !sender->closing &&
-        (sender->unchecked_bytes += size) > CHECK_EVERY_BYTES) {
-        sender->unchecked_bytes = 0;
-        if (is_stalled(sender)) {
-            desk->counts.overloads++;
-            close_soon(desk, sender);
-        }
-    }
+    if (station_is_stream(session) && !sender->closing)
+        charge_connection(desk, sender, size);
     return !sender->closing;
+}
+
+void peer_on_ping(coap_session_t *session, const coap_pdu_t *ping G_GNUC_UNUSED,
+                  const coap_mid_t id G_GNUC_UNUSED)
+{
+    responder *desk = station_of(session)->responder;
+    if (desk && coap_session_get_type(session) == COAP_SESSION_TYPE_SERVER)
+        peer_may_send(desk, session, PONG_COST);
 }
 
 void peer_on_event(coap_session_t *session, coap_event_t event)
@@ -133,8 +175,21 @@ void peer_on_event(coap_session_t *session, coap_event_t event)
     }
 }
 
+static void close_the_silent(responder *desk)
+{
+    if (desk->connections == 0 || desk->now_ms < desk->next_sweep_ms)
+        return;
+    desk->next_sweep_ms = desk->now_ms + SWEEP_MS;
+    for (GList *link = desk->peers.head; link; link = link->next) {
+        peer *sender = link->data;
+        if (awaits_greeting(sender) && desk->now_ms - sender->heard_ms > GREETING_MS)
+            close_soon(desk, sender);
+    }
+}
+
 void peer_attend(responder *desk)
 {
+    close_the_silent(desk);
     for (peer *sender; (sender = g_queue_pop_head(&desk->closing));) {
         coap_session_t *session = sender->session;
         watch_end_all(sender, false);

@@ -354,7 +354,11 @@ responder *responder_new(station *post, const responder_options *options)
     memo_init(&desk->downloads, TRANSFER_BYTES, (GDestroyNotify)g_bytes_unref);
     post->server = (station_side){watch_on_failure, peer_on_event};
     coap_context_set_max_idle_sessions(post->context, options->max_peers);
+    coap_register_ping_handler(post->context, peer_on_ping);
     add_resource(post->context, coap_resource_unknown_init(on_request));
+    /* Or libcoap would answer for this path itself, whoever asked and however often. */
+    add_resource(post->context,
+                 coap_resource_init(coap_make_str_const(COAP_DEFAULT_URI_WELLKNOWN), 0));
     /* With an empty name, libcoap takes every host for its own, and leaves the request to us. */
     if (options->proxies)
         add_resource(post->context,

@@ -19,6 +19,7 @@ struct responder {
 
     GQueue peers, closing;
     uint32_t connections;
+    int64_t next_sweep_ms;
 
     GHashTable *watches;
     GQueue unconfirmed, settled, ended;
@@ -56,6 +57,8 @@ void peer_challenge(const return_address *back);
 
 /* False if the peer is not reading what it is sent. */
 bool peer_may_send(responder *desk, coap_session_t *session, size_t size);
+/* libcoap answers a ping itself. */
+void peer_on_ping(coap_session_t *session, const coap_pdu_t *ping, coap_mid_t id);
 void peer_on_event(coap_session_t *session, coap_event_t event);
 void peer_attend(responder *desk);
 void peer_forget_all(responder *desk);

@@ -1,6 +1,7 @@
 #include "common/sdk/coap/station.h"
 
 #include <netinet/tcp.h>
+#include <openssl/err.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -17,7 +18,9 @@ enum {
     LISTENER_MTU = 1500,
     MAX_STREAM_MESSAGE = 9 * 1024, /* what each connection can make libcoap hold */
     RECEIVE_BUFFER_BYTES = 4 << 20,
-    MAX_LOGIN_BYTES = 64, /* RFC 4279, section 5.3: what every peer supports */
+    MAX_HANDSHAKES = 1000, /* libcoap's 100 would turn away a plant that is starting up */
+    STALL_MS = 30 * 1000,  /* a connection that takes nothing for this long is ended */
+    MAX_LOGIN_BYTES = 64,  /* RFC 4279, section 5.3: what every peer supports */
 };
 
 /* libcoap 4.3.1 tells of a malformed datagram only in its log, whose handler has no context. */
@@ -49,9 +52,18 @@ static void on_failure(coap_session_t *session, const coap_pdu_t *sent,
         side_of(session)->on_failure(session, sent, reason);
 }
 
+/* libcoap leaves a failed handshake's errors in OpenSSL's queue. There they would be taken for the
+ * failure of the next session that ignores a repeated datagram, and end it. */
+static void forget_dtls_errors(void)
+{
+    if (ERR_peek_error())
+        ERR_clear_error();
+}
+
 static int on_event(coap_session_t *session, const coap_event_t event)
 {
     station *post = station_of(session);
+    forget_dtls_errors();
     post->sessions += event == COAP_EVENT_SERVER_SESSION_NEW;
     post->sessions -= event == COAP_EVENT_SERVER_SESSION_DEL && post->sessions;
     if (side_of(session)->on_event)
@@ -100,6 +112,7 @@ station *station_new(ferrule_error *error)
                       .logins = g_ptr_array_new_with_free_func(login_free)};
     coap_set_app_data(context, post);
     coap_context_set_csm_max_message_size(context, MAX_STREAM_MESSAGE);
+    coap_context_set_max_handshake_sessions(context, MAX_HANDSHAKES);
     coap_register_nack_handler(context, on_failure);
     coap_register_event_handler(context, on_event);
     /* Now, since libcoap 4.3.1 ignores it once the context has been a DTLS client. */
@@ -186,6 +199,7 @@ static void tune_listener(station *post, const coap_address_t *address, coap_pro
         return;
     if (transport == COAP_PROTO_TCP) {
         setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        setsockopt(listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){STALL_MS}, sizeof(int));
         listen(listener, SOMAXCONN);
     } else {
         setsockopt(listener, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER_BYTES}, sizeof(int));
@@ -253,6 +267,7 @@ bool station_turn(station *post, int wait_ms)
     taking_turn = post;
     coap_io_do_epoll(post->context, events, count);
     taking_turn = NULL;
+    forget_dtls_errors();
     adapt_burst(post, count);
     return true;
 }
