@@ -17,6 +17,7 @@ static const struct {
     {"clocks", doctor_check_clocks},
     {"brokers", doctor_check_brokers},
     {"broker-queues", doctor_check_broker_queues},
+    {"gateways", doctor_check_gateways},
     {"queues", doctor_check_queues},
     {"nats", doctor_check_nats},
     {"disk", doctor_check_disk},

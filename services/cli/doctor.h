@@ -56,6 +56,9 @@ void doctor_check_disk(doctor *visit);
 void doctor_check_brokers(doctor *visit);
 void doctor_check_broker_queues(doctor *visit);
 
+/* doctor_gateway.c */
+void doctor_check_gateways(doctor *visit);
+
 /* doctor_expiry.c */
 void doctor_check_credentials(doctor *visit);
 void doctor_check_certificates(doctor *visit);

@@ -61,6 +61,19 @@ static bool uses_dtls(const char *url)
     return locator_parse(url, &place, NULL) && place.transport == COAP_PROTO_DTLS;
 }
 
+static bool check_login(const GPtrArray *logins, guint index, ferrule_error *error)
+{
+    const station_login *login = logins->pdata[index];
+    for (guint i = 0; i < index; i++)
+        if (strcmp(((station_login *)logins->pdata[i])->username, login->username) == 0)
+            return error_set(error, FERRULE_INVALID,
+                             "logins[%u].username is used twice, and DTLS allows a name one key; "
+                             "choose another",
+                             index);
+    g_autofree char *name = g_strdup_printf("logins[%u]", index);
+    return station_check_login(login, name, error);
+}
+
 static bool check_listeners(const edge_config *config, ferrule_error *error)
 {
     bool has_dtls = false;
@@ -73,7 +86,7 @@ static bool check_listeners(const edge_config *config, ferrule_error *error)
                          "a coaps:// listener needs logins, and only that kind asks for them; give "
                          "both or neither");
     for (guint i = 0; i < config->logins->len; i++)
-        if (!station_check_login(config->logins->pdata[i], "each of logins", error))
+        if (!check_login(config->logins, i, error))
             return false;
     return true;
 }
@@ -85,6 +98,11 @@ bool edge_config_check(const void *data, ferrule_error *error)
         const device_config *device = config->devices->pdata[i];
         if (uses_dtls(device->url) && !station_check_login(&device->login, device->url, error))
             return error_set(error, FERRULE_INVALID, "devices[%u]: %s", i, error->message);
+        if (!uses_dtls(device->url) && (device->login.username || device->login.password))
+            return error_set(error, FERRULE_INVALID,
+                             "devices[%u] has a login, which only DTLS uses; write its url as "
+                             "coaps://, or leave the login out",
+                             i);
     }
     return check_listeners(config, error);
 }

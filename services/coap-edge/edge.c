@@ -1,6 +1,7 @@
 #include "services/coap-edge/edge.h"
 
 #include "common/runtime/shape.h"
+#include "common/runtime/witness.h"
 #include "common/sdk/core/topic.h"
 #include "services/coap-edge/backhaul.h"
 #include "services/coap-edge/key_desk.h"
@@ -33,6 +34,7 @@ struct edge {
     backhaul *path;
     key_desk *keys;
     proxy *gateway;
+    witness *refusals;
     uv_poll_t *input;
     timer *tick;
     metric *counts[G_N_ELEMENTS(figures)];
@@ -75,6 +77,8 @@ static void take_frame(edge *site, inquiry *asked)
         inquiry_answer(asked, (answer){.code = COAP_RESPONSE_CODE_REQUEST_TOO_LARGE});
     } else if (shape != FERRULE_ACCEPTED) {
         ++*site->unsealed;
+        if (topic_is_valid(asked->path))
+            witness_see(site->refusals, asked->path, asked->payload.size);
         inquiry_answer(asked, answer_error(COAP_RESPONSE_CODE_UNSUPPORTED_CONTENT_FORMAT,
                                            "coap-edge takes only sealed frames"));
     } else if (view.header.kind == FRAME_REQUEST) {
@@ -181,7 +185,9 @@ edge *edge_new(const service_context *service, const edge_config *config, ferrul
     if (!(site->post = station_new(error)) || !start_listening(site, config, error) ||
         !(site->gateway = proxy_new(site->post, config, service->metrics, error)) ||
         !(site->keys = key_desk_new(service, site->wall, error)) ||
-        !(site->path = backhaul_new(service, config, site->wall, error))) {
+        !(site->path = backhaul_new(service, config, site->wall, error)) ||
+        !(site->refusals = witness_new(service, &config->telemetry, config->state_folder,
+                                       "coap.refused", error))) {
         edge_free(site);
         return NULL;
     }
@@ -208,6 +214,7 @@ void edge_free(edge *site)
     responder_free(site->desk);
     proxy_free(site->gateway);
     station_free(site->post);
+    witness_free(site->refusals);
     backhaul_free(site->path);
     board_free(site->wall);
     g_free(site);

@@ -1,18 +1,9 @@
-#include <sys/resource.h>
-
+#include "common/runtime/descriptors.h"
 #include "services/coap-edge/edge.h"
-
-/* Each connection takes a descriptor, and the usual soft limit is below max_peers. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
 
 static void *start(const service_context *context, const void *config, ferrule_error *error)
 {
-    raise_descriptor_limit();
+    descriptors_raise_limit();
     return edge_new(context, config, error);
 }
 

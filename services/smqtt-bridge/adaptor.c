@@ -295,7 +295,7 @@ static bool load_identities(adaptor *gateway, const bridge_config *config, const
         !file_keep_random(key_path, &gateway->spool_key, sizeof gateway->spool_key, error) ||
         !(gateway->client_id = connection_client_id(config, NULL, stem, error)))
         return false;
-    if (g_strcmp0(who.broker.url, gateway->own->local.url) == 0)
+    if (connection_leads_to(&gateway->own->local, who.broker.url))
         return error_set(
             error, FERRULE_INVALID,
             "adaptor %s: local.url is the broker that carries its sealed frames, which "

@@ -224,11 +224,19 @@ static bool check_gateway(const bridge_config *config, guint index, ferrule_erro
                              "gateways[%u].name is used twice; choose another", index);
     g_ptr_array_sort(gateway->predefined, predefined_config_compare);
     void **sorted = gateway->predefined->pdata;
-    for (guint i = 1; i < gateway->predefined->len; i++)
-        if (predefined_config_compare(&sorted[i - 1], &sorted[i]) == 0)
+    for (guint i = 0; i < gateway->predefined->len; i++) {
+        const predefined_config *one = sorted[i];
+        if (i && predefined_config_compare(&sorted[i - 1], &sorted[i]) == 0)
             return error_set(error, FERRULE_INVALID,
                              "gateways[%u].predefined has the id %u twice; change one", index,
-                             ((predefined_config *)sorted[i])->id);
+                             one->id);
+        if (!topic_is_internal(one->topic) && !topic_matches_any(gateway->topics, one->topic) &&
+            !topic_matches_any(gateway->plain, one->topic))
+            return error_set(error, FERRULE_INVALID,
+                             "gateways[%u].predefined: nothing could pass on \"%.100s\"; widen its "
+                             "topics or plain",
+                             index, one->topic);
+    }
     return check_connection("gateways", index, ".broker", &gateway->broker, error);
 }
 
@@ -264,6 +272,35 @@ mqtt_link_options connection_options(const connection_config *connection)
         .key_file = connection->key_file,
         .mqtt_3_1_1 = connection->protocol == PROTOCOL_3_1_1,
     };
+}
+
+/* NULL if there are none, or the URL is not a broker's. */
+static struct addrinfo *addresses_of(const char *url)
+{
+    mqtt_endpoint endpoint;
+    ferrule_error ignored;
+    struct addrinfo *found = NULL;
+    if (mqtt_endpoint_init(&endpoint, &(mqtt_link_options){.url = url}, &ignored) &&
+        getaddrinfo(endpoint.host, endpoint.port, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
+                    &found) != 0)
+        found = NULL;
+    mqtt_endpoint_clear(&endpoint);
+    return found;
+}
+
+bool connection_leads_to(const connection_config *connection, const char *url)
+{
+    if (!url)
+        return false;
+    struct addrinfo *some = addresses_of(connection->url), *others = addresses_of(url);
+    bool same = strcmp(connection->url, url) == 0;
+    for (const struct addrinfo *one = some; one; one = one->ai_next)
+        for (const struct addrinfo *other = others; other; other = other->ai_next)
+            same |= one->ai_addrlen == other->ai_addrlen &&
+                    memcmp(one->ai_addr, other->ai_addr, one->ai_addrlen) == 0;
+    g_clear_pointer(&some, freeaddrinfo);
+    g_clear_pointer(&others, freeaddrinfo);
+    return same;
 }
 
 char *bridge_state_path(const bridge_config *config, const char *name, const char *suffix)

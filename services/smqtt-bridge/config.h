@@ -83,6 +83,9 @@ bool filters_overlap(char *const *some, char *const *others);
 
 mqtt_link_options connection_options(const connection_config *connection);
 
+/* Whether it has the address and port of that URL, however either is spelt. */
+bool connection_leads_to(const connection_config *connection, const char *url);
+
 /* The configured client id, or one that is made once and kept under `name`. Whoever knows it could
  * take over the session and the messages queued for it, so a made one is random. */
 MUST_CHECK char *connection_client_id(const bridge_config *config,

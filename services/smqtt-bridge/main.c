@@ -44,7 +44,7 @@ static bool assemble(bridge *service, const service_context *context, const brid
         g_ptr_array_add(service->adaptors, member);
     }
     for (guint i = 0; i < config->gateways->len; i++) {
-        gateway *door = gateway_new(context, config->gateways->pdata[i], error);
+        gateway *door = gateway_new(context, config, config->gateways->pdata[i], error);
         if (!door)
             return false;
         g_ptr_array_add(service->gateways, door);

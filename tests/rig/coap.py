@@ -121,8 +121,10 @@ def many_observers(port: int, topic: str, count: int) -> Iterator[list[Wire]]:
     with contextlib.ExitStack() as stack:
         observers = [stack.enter_context(Wire(port)) for _ in range(count)]
         for each in observers:
-            echo = each.ask(Code.GET, topic, observe=0).opt.echo
-            assert each.ask(Code.GET, topic, observe=0, echo=echo).opt.observe
+            answer = each.ask(Code.GET, topic, observe=0)
+            if answer.opt.echo:
+                answer = each.ask(Code.GET, topic, observe=0, echo=answer.opt.echo)
+            assert answer.opt.observe
         yield observers
 
 

@@ -541,7 +541,8 @@ def test_a_bad_configuration_names_the_key_and_the_fix(tmp_path, settings, key, 
 
 
 def test_an_adaptor_will_not_put_plaintext_on_the_sealed_broker(plant):
-    adaptor = ADAPTOR | {"identity": str(plant.member("x")), "local": {"url": url(plant.port)}}
+    local = {"url": f"mqtt://localhost:{plant.port}"}  # the identity says 127.0.0.1
+    adaptor = ADAPTOR | {"identity": str(plant.member("x")), "local": local}
     (plant.work / "x.yaml").write_text(json.dumps({"state_folder": "x", "adaptors": [adaptor]}))
     child = plant.spawn("smqtt-bridge", "--config", "x.yaml")
     child.expect("a broker of its own")

@@ -125,7 +125,8 @@ def test_each_method_and_large_bodies_on_each_transport(plant, scheme):
     device, scada = line(plant)
     url, edge = f"{scheme}://127.0.0.1:{plant.ports.take()}", edge_url(plant, scheme)
     login = {"username": "member", "password": plant.password("broker-member")}
-    coap.configure_edge(plant, devices=[{"url": url, "topics": "line/#", **login}])
+    listed = {"url": url, "topics": "line/#"} | (login if scheme == "coaps" else {})
+    coap.configure_edge(plant, devices=[listed])
     server = coap.serve(plant, device, url, "--json", "--edge", edge)
     large = plant.work / "large"
     large.write_text(os.urandom(20_000).hex())

@@ -357,10 +357,13 @@ def test_mistakes_are_named(plant, members):
 
     config = plant.work / "edge.yaml"
     base = {"bus": {"url": "nats://127.0.0.1:1"}, "state_folder": "state"}
+    login = {"username": "a", "password": "b"}
     for settings, words in [
         ({"listen": "udp://127.0.0.1"}, "coap://HOST:PORT"),
         ({"listen": "coaps://127.0.0.1"}, "needs logins"),
         ({"devices": [{"url": "coaps://127.0.0.1", "topics": "a"}]}, "needs a login"),
+        ({"devices": [{"url": "coap://127.0.0.1", "topics": "a", **login}]}, "only DTLS"),
+        ({"listen": "coaps://127.0.0.1", "logins": [login, login]}, "used twice"),
     ]:
         config.write_text(json.dumps(base | settings))
         check = plant.spawn("coap-edge", "--config", config, "--check")

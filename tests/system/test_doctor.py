@@ -17,7 +17,7 @@ from rig.process import ROOT, is_listening, until
 
 NEW_NATS = ROOT / "build/nats-cluster/usr/sbin/nats-server"
 CHECKS = {
-    *("services", "clocks", "brokers", "broker-queues", "queues", "nats", "disk"),
+    *("services", "clocks", "brokers", "broker-queues", "gateways", "queues", "nats", "disk"),
     *("permissions", "credentials", "certificates", "restore", "journal"),
 }
 
@@ -60,7 +60,7 @@ def test_a_sound_deployment_is_fine_and_a_stopped_one_is_never_called_so(site):
 
     site.down()
     results = examine(site)
-    assert checks_with(results, "problem") == {"services", "brokers"}
+    assert checks_with(results, "problem") == {"services", "brokers", "gateways"}
     unknown = {"clocks", "broker-queues", "queues", "nats", "disk", "credentials", "restore"}
     assert checks_with(results, "undetermined") == unknown
     assert "fix: " in site.run("doctor", status=1).stdout

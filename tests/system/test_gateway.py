@@ -149,6 +149,17 @@ def test_a_sleeper_gets_its_messages_when_it_wakes_even_after_a_crash(start):
     until(lambda: woken.take() == (b"orders/valve", b"last"))
 
 
+def test_an_id_from_an_earlier_connection_is_invalid(start):
+    device = start().device()
+    old = [device.connect("device", flags=0).register("valve")]
+    for _ in range(3):  # one id in 32,000 does come again
+        device.ask(Type.DISCONNECT, b"", Type.DISCONNECT)
+        old.append(device.connect("device", flags=0).register("heater"))
+    assert len(set(old)) >= 3
+    stale = next(number for number in old if number != old[-1])
+    assert device.publish(stale, b"open") == INVALID_TOPIC
+
+
 def test_a_will_fires_for_a_lost_client_alone(start):
     gateway = start()
     polite = gateway.device().connect_with_will("polite", "gone", b"polite")
@@ -243,6 +254,7 @@ def test_a_broker_over_tls_must_prove_its_name(site, start, named, code):
         ({"broker": {"url": "mqtt-sn://127.0.0.1"}}, "is a gateway"),
         ({"predefined": [{"id": 1, "topic": "a"}, {"id": 1, "topic": "b"}]}, "the id 1 twice"),
         ({"predefined": [{"id": 1, "topic": "a/#"}]}, "no wildcard"),
+        ({"topics": "a/#", "predefined": [{"id": 1, "topic": "A/b"}]}, "nothing could pass"),
     ],
 )
 def test_a_bad_configuration_is_named(tmp_path, change, complaint):

@@ -1,6 +1,5 @@
-#include <sys/resource.h>
-
 #include "common/runtime/address.h"
+#include "common/runtime/descriptors.h"
 #include "services/smqtt-bridge/gateway/session.h"
 
 enum { READS_AT_ONCE = 64, RECEIVE_BUFFER = 4 << 20, GATEWAY_ID = 1 };
@@ -94,14 +93,6 @@ static void add_metrics(gateway *door, metrics *registry)
                              name, NULL);
 }
 
-/* Each client takes a descriptor, and the usual soft limit is 1,024. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static file_descriptor open_socket(const gateway_config *config, ferrule_error *error)
 {
     struct addrinfo *address = address_resolve(config->listen);
@@ -121,8 +112,8 @@ static file_descriptor open_socket(const gateway_config *config, ferrule_error *
     return -1;
 }
 
-gateway *gateway_new(const service_context *service, const gateway_config *config,
-                     ferrule_error *error)
+gateway *gateway_new(const service_context *service, const bridge_config *bridge,
+                     const gateway_config *config, ferrule_error *error)
 {
     upstream_route *route = upstream_route_new(service->loop, &config->broker, error);
     file_descriptor listener = route ? open_socket(config, error) : -1;
@@ -138,11 +129,16 @@ gateway *gateway_new(const service_context *service, const gateway_config *confi
     door->by_address = g_hash_table_new(hash_address, addresses_are_equal);
     door->by_client_id = g_hash_table_new(g_str_hash, g_str_equal);
     add_metrics(door, service->metrics);
-    raise_descriptor_limit();
+    descriptors_raise_limit();
     uv_poll_init(door->loop, &door->poll, listener);
     door->poll.data = door;
     uv_poll_start(&door->poll, UV_READABLE, on_readable);
-    return door;
+    g_autofree char *name = g_strconcat(config->name, ".refused", NULL);
+    if (!service->bus || (door->refusals = witness_new(service, &bridge->telemetry,
+                                                       bridge->state_folder, name, error)))
+        return door;
+    gateway_free(door);
+    return NULL;
 }
 
 static void on_closed(uv_handle_t *poll)
@@ -155,6 +151,7 @@ void gateway_free(gateway *door)
     g_autoptr(GList) clients = g_hash_table_get_values(door->by_client_id);
     for (GList *node = clients; node; node = node->next)
         session_end(node->data, true);
+    witness_free(door->refusals);
     upstream_close(door->anonymous);
     upstream_route_free(door->route);
     g_hash_table_unref(door->by_address);

@@ -8,8 +8,8 @@
 
 typedef struct gateway gateway;
 
-MUST_CHECK gateway *gateway_new(const service_context *service, const gateway_config *config,
-                                ferrule_error *error);
+MUST_CHECK gateway *gateway_new(const service_context *service, const bridge_config *bridge,
+                                const gateway_config *config, ferrule_error *error);
 void gateway_free(gateway *door);
 
 #endif

@@ -4,6 +4,7 @@
 
 enum {
     MAX_CLIENT_ID = 64, /* the specification says 23, and devices exceed it */
+    MAX_CLOSING = 500,  /* connections to the broker, beyond one for each place */
     LOGIN_MS = 30 * 1000,
     REPEAT_MS = 5000, /* for this long the same CONNECT is a repeat, and not a restart */
 };
@@ -198,22 +199,32 @@ static bool is_repeated_login(const session *client, const peer_address *from,
             (client->state <= SESSION_ACTIVE && clock_steady_ms() < client->login_ms + REPEAT_MS));
 }
 
+/* A clean start takes a new connection while the old one is closing, and a client could do that
+ * until the process had no descriptors left. */
+static bool has_room(const gateway *door, const session *known, bool clean)
+{
+    uint32_t places = door->config->max_clients;
+    if (known && !clean)
+        return true;
+    return (known || g_hash_table_size(door->by_client_id) < places) &&
+           upstream_route_connections(door->route) < places + MAX_CLOSING;
+}
+
 datagram_result session_connect(gateway *door, const peer_address *from, const mqttsn_packet *login)
 {
     g_autofree char *client_id = read_client_id(login->body);
     session *client = client_id ? g_hash_table_lookup(door->by_client_id, client_id) : NULL;
-    bool is_full = g_hash_table_size(door->by_client_id) >= door->config->max_clients;
-    if (!client && (!client_id || is_full)) {
+    if (client && is_repeated_login(client, from, login)) {
+        uplink_forget(client);
+        prompt(client);
+        return DATAGRAM_DUPLICATE;
+    }
+    if (!client_id || !has_room(door, client, login->clean)) {
         gateway_send(
             door, from,
             &(mqttsn_packet){.type = MQTTSN_CONNACK,
                              .code = client_id ? MQTTSN_CONGESTION : MQTTSN_NOT_SUPPORTED});
         return client_id ? DATAGRAM_CONGESTED : DATAGRAM_REFUSED;
-    }
-    if (client && is_repeated_login(client, from, login)) {
-        uplink_forget(client);
-        prompt(client);
-        return DATAGRAM_DUPLICATE;
     }
     if (client && login->clean)
         session_end(g_steal_pointer(&client), false);

@@ -9,6 +9,7 @@
 #ifndef GATEWAY_SESSION_H
 #define GATEWAY_SESSION_H
 
+#include "common/runtime/witness.h"
 #include "common/sdk/member/buffer.h"
 #include "common/sdk/member/file.h"
 #include "common/sdk/mqttsn/reliable.h"
@@ -52,6 +53,7 @@ struct gateway {
     GHashTable *by_address, *by_client_id;
     upstream *anonymous; /* for QoS -1; made when it is needed */
     mqttsn_recent anonymous_frames;
+    witness *refusals; /* NULL in a bridge with no bus */
     int64_t next_log_ms;
     metric *datagrams[DATAGRAM_RESULTS], *deliveries[DELIVERY_RESULTS];
     metric *clients, *retries, *lost;

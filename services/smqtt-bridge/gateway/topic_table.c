@@ -1,13 +1,16 @@
 #include "services/smqtt-bridge/gateway/topic_table.h"
 
-enum { MAX_BYTES = 512 * 1024, ENTRY_COST = 96, LAST_ID = 0xFFFE };
+enum { MAX_BYTES = 512 * 1024, ENTRY_COST = 96, LAST_ID = 0xFFFE, LEAST_START = 256 };
 
 _Static_assert(MAX_BYTES / ENTRY_COST < LAST_ID, "an id is free by the time it comes round");
 
+/* A client may keep its ids through a DISCONNECT or a restart of the gateway. Were they given out
+ * from 1 again, its messages would go to other topics; this way it hears that they are invalid. */
 void topic_table_init(topic_table *table)
 {
     *table = (topic_table){.by_name = g_hash_table_new(g_str_hash, g_str_equal),
-                           .by_id = g_hash_table_new(NULL, NULL)};
+                           .by_id = g_hash_table_new(NULL, NULL),
+                           .last_id = (uint16_t)g_random_int_range(LEAST_START, LAST_ID / 2)};
 }
 
 void topic_table_clear(topic_table *table)

@@ -45,10 +45,13 @@ static datagram_result check_message(const gateway *door, const char *topic,
 {
     if (packet->body.size > door->config->max_payload)
         return DATAGRAM_OVERSIZED;
-    return topic && packet->qos <= 1 &&
-                   rules_allow_publishing(door->config, topic, packet->body, packet->retain)
-               ? DATAGRAM_ACCEPTED
-               : DATAGRAM_REFUSED;
+    if (!topic || packet->qos > 1)
+        return DATAGRAM_REFUSED;
+    if (rules_allow_publishing(door->config, topic, packet->body, packet->retain))
+        return DATAGRAM_ACCEPTED;
+    if (!topic_is_internal(topic))
+        witness_see(door->refusals, topic, packet->body.size);
+    return DATAGRAM_REFUSED;
 }
 
 /* Without an id it goes at QoS 0. */

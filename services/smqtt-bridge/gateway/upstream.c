@@ -192,6 +192,11 @@ upstream_route *upstream_route_new(uv_loop_t *loop, const connection_config *bro
     return NULL;
 }
 
+guint upstream_route_connections(const upstream_route *route)
+{
+    return route->links.length;
+}
+
 void upstream_route_free(upstream_route *route)
 {
     if (!route)

@@ -13,6 +13,9 @@ MUST_CHECK upstream_route *upstream_route_new(uv_loop_t *loop, const connection_
                                               ferrule_error *error);
 void upstream_route_free(upstream_route *route);
 
+/* Those that are still closing count. */
+guint upstream_route_connections(const upstream_route *route);
+
 typedef struct {
     /* From CONNACK on. A message too large for any datagram comes cut short, but still too large.
      */
