@@ -33,7 +33,7 @@ keyd:
 smqttBridge:
   enabled: true
   # One pod for each, with that configuration: {hall2: {brokers: [{name: hall2, url: ...}]}}
-  instances: {main: {}}
+  instances: {main: {}} # yours are added to this one, unless you give `main: null`
   storage: 2Gi
   # MQTT-SN has no login, so whoever reaches the gateway gets a member's at the broker. It also takes
   # a gateway's topics, plain, predefined, max_clients and max_payload.

@@ -98,7 +98,6 @@ class Bus:
                 if all(pieces):
                     await news.unsubscribe()
                     return JobResult.FromString(b"".join([parcel.head, *filter(None, pieces)]))
-                continue
             try:
                 parcel = Parcel.FromString((await news.next_msg(2)).data)
             except TimeoutError:

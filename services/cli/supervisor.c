@@ -43,9 +43,12 @@ supervisor *supervisor_new(const char *directory)
     supervisor *keeper = g_new(supervisor, 1);
     *keeper = (supervisor){.directory = g_strdup(directory), .children = g_ptr_array_new()};
     sigemptyset(&keeper->signals);
-    const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGCHLD};
+    const int numbers[] = {SIGTERM, SIGINT, SIGCHLD};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         sigaddset(&keeper->signals, numbers[i]);
+    struct sigaction hangup; /* a blocked signal is queued even if nohup has had it ignored */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&keeper->signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &keeper->signals, NULL);
     return keeper;
 }

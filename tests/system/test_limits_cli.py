@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import signal
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
@@ -11,7 +12,7 @@ import pytest
 
 from rig.deployment import HTTP_OFFSETS, Deployment, read_metrics
 from rig.limits import capped
-from rig.process import PATIENCE, find_program
+from rig.process import PATIENCE, find_program, until
 
 WHOLE = "keyring: k\njournal: j\n"
 FILE_LIMIT = 16 << 20
@@ -45,7 +46,8 @@ def test_a_configuration(case, tmp_path):
 @pytest.fixture(scope="module")
 def line(tmp_path_factory):
     with Deployment(tmp_path_factory.mktemp("line")) as site:
-        site.up(env={"FERRULE_BRIDGE_SPOOL_MEGABYTES": "8"})
+        site.supervisor = site.spawn("nohup", find_program("ferrule"), "up", "--port", site.port)
+        site.supervisor.expect("ready: ")
         site.group("g")
         site.member("m", "g", "ps")
         yield site
@@ -93,6 +95,16 @@ def test_one_host_cannot_take_every_connection_of_the_probes(line):
             last = held.enter_context(socket.create_connection(address, PATIENCE, ("127.0.0.2", 0)))
         assert last.recv(1) == b""
         assert read_metrics(address[1])
+
+
+def test_a_log_is_cut_at_16_megabytes_even_after_a_hangup_under_nohup(line):
+    line.supervisor.child.send_signal(signal.SIGHUP)
+    log = line.folder / "logs/malxd.log"
+    with log.open("ab") as end:
+        end.write(b"\n" * (16 << 20))
+    until(lambda: log.stat().st_size < 1 << 20, "the log to be cut")
+    assert log.with_suffix(".log.1").stat().st_size > 16 << 20
+    line.run("status")
 
 
 def on_a_terminal(site, *argv):
