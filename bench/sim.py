@@ -29,18 +29,20 @@ def children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def ours(site: Deployment, port: int, case: tuple[int, float, int], *options: Argument) -> int:
+def ours(
+    site: Deployment, port: int, case: tuple[int, float, int], seconds: int, *options: Argument
+) -> int:
     count, interval, qos = case
     row = {"topic": "bench/{n}", "count": count, "interval": interval, "qos": qos, "size": SIZE}
     before = children_cpu()
     outcome = simulate(
-        site, [row], "--broker", f"mqtt://127.0.0.1:{port}", "--seconds", SECONDS, *options
+        site, [row], "--broker", f"mqtt://127.0.0.1:{port}", "--seconds", seconds, *options
     )
     return round(int(outcome["acknowledged" if qos else "published"]) / (children_cpu() - before))
 
 
-def peer(port: int, case: tuple[int, float, int]) -> int:
-    argv = [sys.executable, Path(__file__).with_name("sim_peer.py"), port, *case, SIZE, SECONDS]
+def peer(port: int, case: tuple[int, float, int], seconds: int) -> int:
+    argv = [sys.executable, Path(__file__).with_name("sim_peer.py"), port, *case, SIZE, seconds]
     figures = json.loads(subprocess.check_output(list(map(str, argv)), timeout=120))
     return round(float(figures["messages"] / figures["cpu"]))
 
@@ -75,11 +77,11 @@ def measure(site: Deployment) -> Figures:
     cases = {}
     for name, case in CASES.items():
         figures: Figures = {
-            "ours": ours(site, port, case, "--no-capture"),
-            "peer": peer(port, case),
+            "ours": ours(site, port, case, SECONDS, "--no-capture"),
+            "peer": peer(port, case, SECONDS),
         }
         figures["speedup"] = round(figures["ours"] / figures["peer"], 2)
-        figures["ours_with_capture"] = ours(site, port, case)
+        figures["ours_with_capture"] = ours(site, port, case, SECONDS)
         cases[name] = figures
         say(f"{name}: {figures}")
     return {

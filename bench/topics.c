@@ -1,10 +1,11 @@
 /* bench-topics KNOWN QUERIES: times a whole check of each query, which is our test and the paper's
- * four measures with an exact search for the nearest known topic. */
+ * four measures with an exact search for the nearest known topic; and then that search alone. */
 #include <stdio.h>
 #include <time.h>
 
 #include "common/sdk/member/json.h"
 #include "services/anomalyd/topics/baseline.h"
+#include "services/anomalyd/topics/cosine.h"
 #include "services/anomalyd/topics/list.h"
 
 static double processor_microseconds(void)
@@ -12,6 +13,15 @@ static double processor_microseconds(void)
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static double time_searches(const GPtrArray *known, const GPtrArray *queries)
+{
+    g_autoptr(cosine_index) index = cosine_index_new((const char *const *)known->pdata, known->len);
+    double start = processor_microseconds();
+    for (guint query = 0; query < queries->len; query++)
+        cosine_index_nearest(index, queries->pdata[query], NULL);
+    return processor_microseconds() - start;
 }
 
 int main(int argc, char **argv)
@@ -43,6 +53,7 @@ int main(int argc, char **argv)
         json_array_append_new(json_object_get(figures, "cosines"),
                               json_real(measures.values[MEASURE_COSINE]));
     }
+    json_object_set_new(figures, "searches_us", json_real(time_searches(known, queries)));
     json_dumpf(figures, stdout, JSON_COMPACT);
     return 0;
 }

@@ -6,11 +6,11 @@ import time
 from typing import Any
 
 import numpy
-from sklearn.feature_extraction.text import TfidfVectorizer  # type: ignore[import-untyped]
 from sklearn.neighbors import NearestNeighbors  # type: ignore[import-untyped]
 
 from harness import Figures, drive, run, say
 from rig.deployment import Deployment
+from topics_peer import Search
 
 KNOWN, QUERIES, PEER_QUERIES = 100_000, 2_000, 100
 SITES = ["leeds", "porto", "gdansk", "lyon", "turin"]
@@ -31,10 +31,10 @@ def plant(draw: random.Random, count: int) -> list[str]:
     return draw.sample(sorted(topics), count)
 
 
-def strangers(draw: random.Random, known: list[str]) -> list[str]:
+def strangers(draw: random.Random, known: list[str], count: int) -> list[str]:
     """Half are topics of other devices, and half are known ones with a letter changed."""
-    others = plant(draw, 50 * QUERIES)[: QUERIES // 2]
-    for topic in draw.sample(known, QUERIES // 2):
+    others = plant(draw, 50 * count)[: count // 2]
+    for topic in draw.sample(known, count // 2):
         at = draw.randrange(len(topic))
         others.append(topic[:at] + draw.choice("QXZ_") + topic[at + 1 :])
     return draw.sample(others, len(others))
@@ -42,12 +42,11 @@ def strangers(draw: random.Random, known: list[str]) -> list[str]:
 
 def peer(known: list[str], queries: list[str]) -> tuple[dict[str, int], Any]:
     """Microseconds a query for each way of searching, and the cosines that they find."""
-    trigrams = TfidfVectorizer(
-        analyzer="char", ngram_range=(3, 3), lowercase=False, binary=True, use_idf=False
+    sparse = Search(known, queries)
+    trigrams, index = (
+        sparse.trigrams,
+        NearestNeighbors(n_neighbors=1, metric="cosine").fit(sparse.matrix),
     )
-    matrix = trigrams.fit(known + queries).transform(known)
-    index = NearestNeighbors(n_neighbors=1, metric="cosine").fit(matrix)
-    inverted = matrix.T.tocsr()
     ways = {
         "NearestNeighbors": lambda: [
             1 - index.kneighbors(trigrams.transform([query]))[0][0, 0] for query in queries
@@ -55,9 +54,7 @@ def peer(known: list[str], queries: list[str]) -> tuple[dict[str, int], Any]:
         "NearestNeighbors, in one batch": lambda: (
             1 - index.kneighbors(trigrams.transform(queries))[0][:, 0]
         ),
-        "a sparse product, in one batch": lambda: (
-            (trigrams.transform(queries) @ inverted).toarray().max(axis=1)
-        ),
+        "a sparse product, in one batch": lambda: sparse.by_product(queries),
     }
     times = {}
     for name, search in ways.items():
@@ -70,7 +67,7 @@ def peer(known: list[str], queries: list[str]) -> tuple[dict[str, int], Any]:
 def measure(site: Deployment) -> Figures:
     draw = random.Random(1)
     known = plant(draw, KNOWN)
-    queries = strangers(draw, known)
+    queries = strangers(draw, known, QUERIES)
     for name, topics in (("known", known), ("queries", queries)):
         (site.work / name).write_text("\n".join(topics))
     ours = drive("bench-topics", site.work / "known", site.work / "queries")

@@ -62,6 +62,12 @@ def test_a_list_alone_is_checked_against_itself(site):
     assert all(row["nearest"] != row["topic"] for row in rows)
 
 
+def test_lists_from_windows_can_be_joined_end_to_end(site, known):
+    text = "".join(f"\ufeff{topic} \r\n\r\n" for topic in [*TOPICS[:3], TOPICS[0]])
+    rows = site.run("topics", "check", "-", "--known", known, "--all", stdin=text).stdout
+    assert rows.split()[:6] == [word for topic in TOPICS[:3] for word in ("known", topic)]
+
+
 def test_too_few_known_topics_pass_nothing(site):
     few = listing(site.work / "few.txt", TOPICS[:3])
     done = site.run("topics", "check", "-t", "works/qzx", "--known", few, status=2)

@@ -5,6 +5,7 @@ import random
 import statistics
 import string
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -88,6 +89,39 @@ def test_damaged_captures_give_their_readable_part_and_say_so(site):
     assert [incident["senders"] for incident in scan(site, "deliveries.pcap")] == [[]] * 3
 
     assert "not a pcap" in site.run("traffic", "scan", "sim-run/labels.csv", status=2).stderr
+
+
+def test_what_cannot_be_read_is_never_called_clean(site):
+    simulate(site, [{"topic": "a", "duration": 9}], "--offline")
+    alias = "10 0e 00 04 4d 51 54 54 05 02 00 00 00 00 01 7a 30 06 00 00 03 23 00 01"
+    for frame, options, complaint in (
+        ("00 00 88 be", ["-i", "47"], "ERSPAN"),
+        (alias, ["-T", "40000,1883"], "1 message(s) have only a topic alias"),
+        ("00", ["-l", "101"], "a file of its own"),
+    ):
+        (site.work / "odd.txt").write_text(f"0000 {frame}\n")
+        for argv in (
+            ["text2pcap", "-q", *options, "odd.txt", "odd.pcap"],
+            ["mergecap", "-I", "none", "-w", "both.pcapng", "sim-run/traffic.pcap", "odd.pcap"],
+        ):
+            subprocess.run(argv, cwd=site.work, check=True)
+        done = site.run("traffic", "scan", "both.pcapng", "--json", status=None)
+        assert complaint in done.stderr
+        assert '"clean"' not in done.stdout
+
+
+def test_deliveries_still_count_when_their_subscriber_comes_back_under_another_id(site):
+    for name, shift in (("first", 0), ("second", 60)):
+        rows = [{"topic": "a"}, {"name": name, "role": "subscriber", "topic": "a"}]
+        simulate(site, rows, "--offline", "--seconds", 30)
+        argv = ["editcap", "-t", str(shift), "sim-run/traffic.pcap", f"{name}.pcap"]
+        subprocess.run(argv, cwd=site.work, check=True)
+    argv = ["mergecap", "-F", "pcap", "-w", "both.pcap", "first.pcap", "second.pcap"]
+    subprocess.run(argv, cwd=site.work, check=True)
+    tshark(
+        site.work / "both.pcap", "-Y", "ip.addr == 198.18.0.3", "-w", str(site.work / "own.pcap")
+    )
+    assert site.query("traffic", "scan", "own.pcap")[-1]["summary"]["messages"] == 60
 
 
 def test_tls_is_named_as_unreadable(site):
@@ -227,3 +261,35 @@ def test_an_honest_day_raises_at_most_one_incident(site, name, seeds):
         found = [incident["reason"] for incident in scan(site)]
         print(f"{name}, seed {seed}: {outcome['published']} messages, {found}")
         assert len(found) <= 1
+
+
+@needs_data
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["home-assistant", "shelly", "victron"])
+def test_a_stream_of_counterfeit_names_is_reported(site, name):
+    """Also counts the false incidents when a fifth of the real names come late."""
+    path = SHARED_DATA / f"mqtt-topics/{name}.txt"
+    real = sorted(path.read_text().splitlines())
+    (site.work / "forged.txt").write_text(site.run("sim", "topics", path).stdout)
+    forged = site.query("topics", "check", "forged.txt", "--known", path, status=1)
+
+    def is_reported(known, new):
+        rows = [{"topic": topic, "duration": 45, "interval": 15} for topic in known]
+        rows += [{"topic": t, "start": 100 + 20 * n, "duration": 1} for n, t in enumerate(new)]
+        simulate(site, rows, "--offline")
+        return any(incident["kind"] == "counterfeit-topic" for incident in scan(site))
+
+    reported, late = Counter(), len(real) // 5
+    for seed in range(20):
+        chance = random.Random(seed)
+        mixed, start = chance.sample(real, len(real)), chance.randrange(len(real) - late)
+        names = [row["topic"] for row in chance.sample(forged, len(forged))]
+        subtle = {row["topic"] for row in forged if not row["certain"]}
+        reported["any"] += is_reported(real, names[:20])
+        reported["subtle"] += is_reported(real, [t for t in names if t in subtle][:20])
+        reported["scattered"] += is_reported(mixed[late:], mixed[:late])
+        reported["branches"] += is_reported(
+            real[:start] + real[start + late :], real[start:][:late]
+        )
+    print(f"{name}, of 20: {dict(reported)}")
+    assert reported["any"] >= 19

@@ -12,6 +12,7 @@ enum {
     TCP_SIZE = 20,
     MAX_SEGMENT = 1460,
     WINDOW = 65535,
+    SNAPSHOT_LENGTH = 1 << 18, /* tcpdump's; libpcap reads no merged file in which it differs */
     CLIENT_PORT = 49152,
     BUFFER_BYTES = 1 << 20,
 };
@@ -36,7 +37,7 @@ sim_tap *sim_tap_new(const char *path, ferrule_error *error)
     sim_tap *tap = g_new0(sim_tap, 1);
     setvbuf(stream, tap->buffer, _IOFBF, sizeof tap->buffer);
     tap->path = g_strdup(path);
-    tap->format = pcap_open_dead(DLT_EN10MB, UINT16_MAX);
+    tap->format = pcap_open_dead(DLT_EN10MB, SNAPSHOT_LENGTH);
     tap->file = pcap_dump_fopen(tap->format, stream); /* its header only reaches the buffer */
     return tap;
 }
