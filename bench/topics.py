@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy
 from sklearn.neighbors import NearestNeighbors  # type: ignore[import-untyped]
+from topics_peer import Search
 
 from harness import Figures, drive, run, say
 from rig.deployment import Deployment
-from topics_peer import Search
 
 KNOWN, QUERIES, PEER_QUERIES = 100_000, 2_000, 100
 SITES = ["leeds", "porto", "gdansk", "lyon", "turin"]

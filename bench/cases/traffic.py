@@ -11,6 +11,7 @@ from pathlib import Path
 import sim
 import topics
 import topics_peer
+
 from cases import Case, seconds
 from harness import drive
 from rig.deployment import Deployment
@@ -86,8 +87,8 @@ def names(site: Deployment, seed: int) -> Iterator[Case]:
 
 
 def simulator(site: Deployment) -> Iterator[Case]:
-    """A run lasts as long as its scenario, so this is processor time, of the whole process. Each client sends 20 messages
-    a second, with QoS 2, for a second."""
+    """A run lasts as long as its scenario, so this is processor time, of the whole process. Each
+    client sends 20 messages a second, with QoS 2, for a second."""
     port = site.ports.take()
     site.mosquitto(port, "connection_messages false")
 

@@ -42,7 +42,7 @@ wordpiece *wordpiece_new(bytes vocabulary, const char *name, wordpiece_options o
                                                (gssize)vocabulary.size),
                     .pieces = g_ptr_array_new(),
                     .ids = g_hash_table_new(g_str_hash, g_str_equal)};
-    for (char *rest = tokeniser->lines; rest && *rest;) {
+    for (char *rest = g_strchomp(tokeniser->lines); rest && *rest;) {
         char *piece = g_strchomp(strsep(&rest, "\n"));
         g_ptr_array_add(tokeniser->pieces, piece);
         g_hash_table_insert(tokeniser->ids, piece, GUINT_TO_POINTER(tokeniser->pieces->len));
