@@ -2,13 +2,14 @@
 #include "tests/unit/kit.h"
 
 static const char vocabulary[] = "[UNK]\n[CLS]\n[SEP]\n[MASK]\n/\n[\n]\nmask\nku\nKü\n##che\n##c\n"
-                                 "temp\ntemperature\n##s\n温\n度\na\n##a\r\n";
+                                 "temp\ntemperature\n##s\n温\n度\na\n##a\r\n\n \n";
 
 /* Each piece but the first and last, and after '=' the text that it stands for. */
 static void assert_split(wordpiece_options options, const char *text, const char *expected)
 {
     g_autoptr(wordpiece) tokeniser = wordpiece_new(bytes_of_text(vocabulary), "in", options, NULL);
     g_autoptr(GArray) pieces = wordpiece_split(tokeniser, text);
+    assert_int_equal(wordpiece_count(tokeniser), 19);
     g_autoptr(GString) found = g_string_new(NULL);
     for (size_t index = 1; index + 1 < pieces->len; index++) {
         word_piece piece = g_array_index(pieces, word_piece, index);
