@@ -2,6 +2,8 @@
 
 #include "common/runtime/log.h"
 
+#define INBOX_ROOT "_INBOX."
+
 enum { WAIT_MS = 3000, PING_MS = 2000, RECONNECT_MS = 200, LISTENER_BYTES = 16 << 20 };
 
 static const char *check_url(const char *url)
@@ -88,16 +90,24 @@ static void on_error(natsConnection *connection, natsSubscription *subscription 
                     detail && *detail ? detail : natsStatus_GetText(status));
 }
 
+/* The library ignores a URL's scheme, and has one setting for all servers. */
+static bool wants_tls(const bus_config *config)
+{
+    for (char **url = config->url; *url; url++)
+        if (g_str_has_prefix(*url, "tls://"))
+            return true;
+    return config->ca_file != NULL;
+}
+
 static natsStatus choose_options(bus *link, const bus_config *config, bus_patience patience,
                                  natsOptions *options)
 {
-    bool tls = config->ca_file || g_str_has_prefix(config->url[0], "tls://");
     const natsStatus results[] = {
         natsOptions_SetServers(options, (const char **)config->url,
                                (int)g_strv_length(config->url)),
         natsOptions_SetUserInfo(options, config->username, config->password),
         natsOptions_SetName(options, g_get_prgname()),
-        tls ? natsOptions_SetSecure(options, true) : NATS_OK,
+        wants_tls(config) ? natsOptions_SetSecure(options, true) : NATS_OK,
         config->ca_file ? natsOptions_LoadCATrustedCertificates(options, config->ca_file) : NATS_OK,
         natsOptions_SetCustomInboxPrefix(options, link->inbox_prefix),
         natsOptions_SetIgnoreDiscoveredServers(options, true),
@@ -130,7 +140,7 @@ bus *bus_connect(const bus_config *config, bus_patience patience, ferrule_error 
     }
     g_autoptr(bus) link = g_new0(bus, 1);
     link->url = g_strjoinv(", ", config->url);
-    link->inbox_prefix = g_strconcat("_INBOX.", config->username ? config->username : "any", NULL);
+    link->inbox_prefix = g_strconcat(INBOX_ROOT, config->username ? config->username : "any", NULL);
     link->replicas = config->replicas;
 
     g_autoptr(natsOptions) options = NULL;
@@ -152,6 +162,8 @@ bus *bus_connect(const bus_config *config, bus_patience patience, ferrule_error 
     if (status == NATS_CONNECTION_AUTH_FAILED)
         error_format(error, FERRULE_DENIED, "NATS at %s refused the username and password",
                      link->url);
+    else if (status == NATS_SSL_ERROR || status == NATS_SECURE_CONNECTION_WANTED)
+        bus_explain(status, "set up TLS with", link->url, error);
     else
         error_format(error, FERRULE_UNREACHABLE, "cannot reach NATS at %s (%s); run: ferrule up",
                      link->url, natsStatus_GetText(status));
@@ -176,14 +188,23 @@ void bus_free(bus *link)
     g_free(link);
 }
 
+/* The library gives up for good on a wrong password, and on any error that it does not know. */
+static bool explain_closure(const bus *link, ferrule_error *error)
+{
+    const char *said = NULL;
+    natsConnection_GetLastError(link->connection, &said);
+    return error_set(error, FERRULE_DENIED,
+                     "NATS at %s refused this client (%s); check bus.username and bus.password, "
+                     "and the server's log",
+                     link->url, said && *said ? said : "it gave no reason");
+}
+
 /* The library holds its lock through each try at a silent server, so it is not asked meanwhile. */
 bool bus_is_connected(bus *link, ferrule_error *error)
 {
     bool may_ask = !link->reconnecting;
-    if (may_ask && natsConnection_IsClosed(link->connection)) /* it gives up on a wrong password */
-        return error_set(error, FERRULE_DENIED,
-                         "NATS at %s refused this client; check bus.username and bus.password",
-                         link->url);
+    if (may_ask && natsConnection_IsClosed(link->connection))
+        return explain_closure(link, error);
     return (may_ask && natsConnection_Status(link->connection) == NATS_CONN_STATUS_CONNECTED) ||
            error_set(error, FERRULE_UNREACHABLE, "not connected to NATS at %s", link->url);
 }
@@ -224,10 +245,13 @@ natsMsg *bus_request(bus *link, const char *subject, bytes data, int64_t timeout
         return NULL;
     natsStatus status = natsConnection_Request(&reply, link->connection, subject, data.data,
                                                (int)data.size, timeout_ms);
-    if (status != NATS_OK)
+    if (status == NATS_MAX_PAYLOAD)
+        error_format(error, FERRULE_INVALID,
+                     "a request of %zu bytes is over NATS's max_payload of %" G_GINT64_FORMAT
+                     "; split the job",
+                     data.size, natsConnection_GetMaxPayload(link->connection));
+    else if (status != NATS_OK)
         bus_explain(status, "get an answer from", subject, error);
-    if (status == NATS_MAX_PAYLOAD && error)
-        error->status = FERRULE_INVALID;
     return reply;
 }
 
@@ -244,6 +268,18 @@ static void on_message(natsConnection *connection G_GNUC_UNUSED,
                        natsSubscription *subscription G_GNUC_UNUSED, natsMsg *message, void *box)
 {
     mailbox_post(box, message, bus_data(message).size);
+}
+
+/* NATS does not check a reply subject against its sender's rights. Answering to anything but an
+ * inbox would lend the sender this service's. */
+static void on_request(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
+                       void *box)
+{
+    const char *reply = natsMsg_GetReply(message);
+    if (reply && !g_str_has_prefix(reply, INBOX_ROOT))
+        natsMsg_Destroy(message);
+    else
+        on_message(connection, subscription, message, box);
 }
 
 static void handle_message(void *context, void *message)
@@ -272,10 +308,11 @@ bus_listener *bus_listen(bus *link, uv_loop_t *loop, const char *subject, const 
     mailbox *box = listener->box =
         mailbox_new(loop, LISTENER_BYTES, handle_message, discard_message, listener);
     natsSubscription **subscription = &listener->subscription;
+    natsMsgHandler take = g_str_has_prefix(subject, INBOX_ROOT) ? on_message : on_request;
     natsStatus status =
-        queue ? natsConnection_QueueSubscribe(subscription, link->connection, subject, queue,
-                                              on_message, box)
-              : natsConnection_Subscribe(subscription, link->connection, subject, on_message, box);
+        queue ? natsConnection_QueueSubscribe(subscription, link->connection, subject, queue, take,
+                                              box)
+              : natsConnection_Subscribe(subscription, link->connection, subject, take, box);
     if (status != NATS_OK) {
         bus_explain(status, "subscribe to", subject, error);
         bus_listener_free(listener);

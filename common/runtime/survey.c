@@ -47,14 +47,10 @@ GPtrArray *survey_services(bus *link, const char *const *awaited, int64_t wait_m
                            ferrule_error *error)
 {
     g_autofree char *inbox = bus_new_inbox(link);
-    g_autoptr(natsSubscription) replies = NULL;
-    if (!bus_is_connected(link, error))
+    g_autoptr(natsSubscription) replies =
+        bus_is_connected(link, error) ? bus_subscribe(link, inbox, error) : NULL;
+    if (!replies)
         return NULL;
-    natsStatus status = natsConnection_SubscribeSync(&replies, bus_connection(link), inbox);
-    if (status != NATS_OK) {
-        bus_explain(status, "subscribe to", inbox, error);
-        return NULL;
-    }
     bus_publish_bytes(link, SUBJECT_STATUS, inbox, (bytes){0});
 
     GPtrArray *answers = g_ptr_array_new_with_free_func(message_free);
