@@ -3,9 +3,9 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include "common/sdk/member/buffer.h"
+#include "common/sdk/member/file.h"
 
-enum { MAX_SIGNATURE = 1024 };
+enum { MAX_SIGNATURE = 1024, MAX_PEM_BYTES = 1 << 20 };
 
 void certificate_list_free(certificate_list *certificates)
 {
@@ -14,16 +14,26 @@ void certificate_list_free(certificate_list *certificates)
 
 GByteArray *certificate_read_pem(const char *path, ferrule_error *error)
 {
-    g_autoptr(BIO) file = BIO_new_file(path, "r");
+    g_autoptr(secret_bytes) text = file_read(path, MAX_PEM_BYTES, error);
+    if (!text)
+        return NULL;
+    g_autoptr(BIO) file = BIO_new_mem_buf(text->data, (int)text->len);
     g_autoptr(GByteArray) der = g_byte_array_new();
-    for (X509 *next; file && (next = PEM_read_bio_X509(file, NULL, NULL, NULL)); X509_free(next)) {
+    size_t count = 0;
+    for (X509 *next; (next = PEM_read_bio_X509(file, NULL, NULL, NULL)); X509_free(next), count++) {
         uint8_t *room = buffer_extend(der, (size_t)i2d_X509(next, NULL)).data;
         i2d_X509(next, &room);
     }
+    bool reached_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
     ERR_clear_error();
-    if (der->len)
+    if (!reached_end)
+        error_format(error, FERRULE_INVALID, "certificate %zu of %s is damaged; export it again",
+                     count + 1, path);
+    else if (count == 0)
+        error_format(error, FERRULE_INVALID,
+                     "%s holds no PEM certificate; convert it with: openssl x509 -in FILE", path);
+    else
         return g_steal_pointer(&der);
-    error_format(error, FERRULE_INVALID, "%s is missing, or holds no PEM certificate", path);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 secret_bytes *file_read(const char *path, size_t limit, ferrule_error *error)
@@ -9,8 +10,10 @@ secret_bytes *file_read(const char *path, size_t limit, ferrule_error *error)
     enum { STEP = 64 * 1024 };
     g_auto(file_descriptor) file = open(path, O_RDONLY | O_CLOEXEC);
     g_autoptr(secret_bytes) content = secret_bytes_new(0);
-    ssize_t got = file < 0 ? -1 : 1;
-    while (got > 0 && content->len <= limit) {
+    struct stat facts = {0}; /* a pipe has no size, so the loop counts too */
+    ssize_t got = file < 0 || fstat(file, &facts) != 0 ? -1 : 1;
+    bool may_fit = !S_ISREG(facts.st_mode) || (size_t)facts.st_size <= limit;
+    while (may_fit && got > 0 && content->len <= limit) {
         bytes_writer room = buffer_extend(content, STEP);
         got = read(file, room.data, STEP);
         room.size = got > 0 ? (size_t)got : 0;

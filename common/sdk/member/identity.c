@@ -28,6 +28,18 @@ static char *copy_text(const json_t *object, const char *key)
     return g_strdup(json_string_value(json_object_get(object, key)));
 }
 
+/* A password typed as a number, say, must not pass for none. */
+static bool holds_only_text(const json_t *object)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)object, key, value) {
+        if (!json_is_string(value) && !json_is_null(value))
+            return false;
+    }
+    return true;
+}
+
 static bool read_kind(const json_t *value, identity_kind *kind)
 {
     for (*kind = 0; *kind < G_N_ELEMENTS(kind_names); (*kind)++)
@@ -70,7 +82,7 @@ static const char *read_fields(const json_t *document, identity *who)
         return "next_secret";
     if (who->kind == IDENTITY_SEND_ONLY && !(who->topics && topic_filter_is_valid(who->topics)))
         return "topics";
-    return NULL;
+    return holds_only_text(broker) ? NULL : "broker";
 }
 
 /* Takes the document, which may be NULL. */

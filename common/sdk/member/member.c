@@ -74,10 +74,8 @@ ferrule_member *ferrule_member_new(const char *identity_path, const ferrule_memb
         error_format(error, FERRULE_INVALID, "a member needs the option send_key_request");
         return NULL;
     }
-    if (!crypto_start()) {
-        error_format(error, FERRULE_SYSTEM, "cryptography could not start");
+    if (!crypto_ensure(error))
         return NULL;
-    }
     g_autoptr(ferrule_member) member = g_new(ferrule_member, 1);
     *member = (ferrule_member){
         .identity_path = g_canonicalize_filename(identity_path, NULL),
