@@ -1,8 +1,8 @@
 /* Many members at once, through the broker and the bridge, for the keyd benchmark.
  *
- *     bench-keyd join FOLDER PORT PASSWORD GROUP COUNT   enrols them, and times their first join
- *     bench-keyd rekey FOLDER PORT PASSWORD GROUP COUNT  then revokes one, and times the rest
- * moving bench-keyd peer URL SYNC_FOLDER COUNT              one durable compare-and-set at a time
+ * bench-keyd join FOLDER PORT PASSWORD GROUP COUNT   enrols them, and times their first join
+ * bench-keyd rekey FOLDER PORT PASSWORD GROUP COUNT  then revokes one, and times the rest's move
+ * bench-keyd peer URL SYNC_FOLDER COUNT              one durable compare-and-set at a time
  *
  * With PORT 0 they reach keyd over NATS, as the peer does.
  * A member counts once it has opened its reply, checked the manifest's signature and found the key.
@@ -14,7 +14,7 @@
 #include "bench/wire.h"
 #include "common/runtime/stream.h"
 #include "common/sdk/core/topic.h"
-#include "services/keyd/cli/enrolment.h"
+#include "services/keyd/cli/intake.h"
 #include "services/keyd/cli/orders.h"
 
 enum { AT_ONCE = 2000, PER_COMMAND = 2000, PATIENCE_SECONDS = 300 };
@@ -52,24 +52,17 @@ static void require(bool condition, const ferrule_error *error)
 static void enrol_some(crowd *all, size_t first, size_t count)
 {
     ferrule_error error;
-    g_autoptr(pb_admin_command) order = pb_admin_command_new();
-    g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func(enrolment_free);
+    g_autoptr(intake) batch = intake_new(all->session, NULL, &error);
     for (size_t i = first; i < first + count; i++) {
         g_autofree char *name = g_strdup_printf("%s-%zu", all->group, i);
-        enrolment *member = enrolment_prepare(
-            all->session, &(enrolment_wish){.name = name, .kind = MEMBER_KIND(KEY_PAIR)}, order,
-            &error);
-        require(member, &error);
-        g_ptr_array_add(members, member);
-        pb_set_rights *rights = orders_add_rights(order, name, all->group);
+        enrolment_wish wish = {.name = name, .kind = MEMBER_KIND(KEY_PAIR)};
+        require(intake_add(batch, &wish, &error), &error);
+        pb_set_rights *rights = orders_add_rights(batch->order, name, all->group);
         rights->publish = rights->subscribe = true;
     }
-    g_autoptr(pb_admin_result) result = admin_send(all->session, order, NULL, &error);
-    require(result && enrolment_deliver(all->session, (enrolment **)members->pdata, count, result,
-                                        &error),
-            &error);
+    require(intake_seal(batch, &error) && intake_finish(batch, NULL, &error), &error);
     for (size_t i = 0; i < count; i++) {
-        const identity *who = &((enrolment *)members->pdata[i])->who;
+        const identity *who = &((enrolment *)batch->members->pdata[i])->who;
         device *one = &all->devices[first + i];
         *one = (device){.request = {.member = who->number, .operation = JOIN_GET_KEYS},
                         .reply = g_byte_array_new()};
@@ -217,7 +210,7 @@ static void run_crowd(char **argv, bool rekey)
     connect_crowd(&all, (int)strtol(argv[1], NULL, 10), argv[2]);
     fetch_keys(&all, all.count);
     double joined = seconds();
-    printf("{\"enrol_seconds\": %.3f, \"join_seconds\": %.3f, \"rekey_seconds\": %.3f}\n",
+    printf("{\"enrol_seconds\": %.6f, \"join_seconds\": %.6f, \"rekey_seconds\": %.6f}\n",
            enrolled - began, joined - enrolled, rekey ? time_rekey(&all) : 0);
     natsSubscription_Destroy(all.replies);
     admin_close(all.session);
@@ -235,14 +228,16 @@ static void run_peer(char **argv)
             &error);
     int folder = open(argv[1], O_RDONLY | O_CLOEXEC);
     uint8_t entry[200] = {0};
-    uint64_t last = 0;
+    stream_extent extent;
+    require(stream_measure(link, "PEER", &extent, &error), &error);
+    uint64_t last = extent.last;
     double began = seconds();
     for (size_t left = strtoul(argv[2], NULL, 10); left; left--)
         require(stream_append(link, "peer", (bytes){entry, sizeof entry}, &last, &error) ==
                         STREAM_STORED &&
                     syncfs(folder) == 0,
                 &error);
-    printf("{\"join_seconds\": %.3f}\n", seconds() - began);
+    printf("{\"join_seconds\": %.6f}\n", seconds() - began);
 }
 
 int main(int argc, char **argv)

@@ -6,8 +6,8 @@ ferrule_program(keyd SOURCES admin_desk.c join_desk.c main.c replica.c LINK keyd
 
 ferrule_library(keyd_commands
   SOURCES cli/administrators.c cli/apply.c cli/audit.c cli/audit_log.c cli/backup.c
-          cli/backup_file.c cli/device.c
-          cli/enrolment.c cli/group.c cli/import.c cli/member.c cli/orders.c cli/plan.c cli/rotate.c
+          cli/backup_file.c cli/device.c cli/enrol.c cli/enrolment.c cli/group.c cli/import.c
+          cli/intake.c cli/member.c cli/orders.c cli/plan.c cli/recovery.c cli/restore.c cli/rotate.c
   LINK keyd_logic io_report io_table sdk_mqtt)
 
 if(BUILD_TESTING)

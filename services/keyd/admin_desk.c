@@ -76,14 +76,28 @@ static replica_decision hear(const policy *general, void *context)
         return REPLICA_DISCARD;
     }
     /* A repeat commits too: the first attempt may have been stored and not yet synced. */
-    if (earlier)
+    if (earlier) {
+        message_set_text(&job->result->message, "it was done at an earlier attempt");
         return REPLICA_COMMIT;
+    }
     if (!command_apply(&rules, order, job->result, &job->refusal))
         return record_refusal(job, &rules, true);
     if (order->dry_run)
         return REPLICA_DISCARD;
     roster_add_receipt(rules.state, bytes_of_field(order->nonce), order->time_ms);
     return REPLICA_COMMIT;
+}
+
+/* The NATS client would refuse a larger one, and the administrator would hear nothing. */
+static bool check_size(const hearing *job, ferrule_error *error)
+{
+    enum { ENVELOPE = 256 };
+    size_t size = protobuf_c_message_get_packed_size(&job->result->base) + ENVELOPE;
+    return (int64_t)size <= natsConnection_GetMaxPayload(bus_connection(job->desk->copy->link)) ||
+           error_set(error, FERRULE_SYSTEM,
+                     "keyd did as it was asked, but its answer of %zu bytes is over NATS's "
+                     "max_payload; raise that",
+                     size);
 }
 
 static bool carry_out(hearing *job, ferrule_error *error)
@@ -103,7 +117,7 @@ static bool carry_out(hearing *job, ferrule_error *error)
     command_add_reports(&rules, job->order, job->result);
     if (job->result->deployment)
         job->result->deployment->syncs_store = copy->config->sync_folder != NULL;
-    return true;
+    return check_size(job, error);
 }
 
 static void count(const admin_desk *desk, const char *result)

@@ -54,31 +54,25 @@ bool audit_step(audit_cursor *cursor, const pb_audit_record *record, ferrule_err
                      index);
 }
 
-bool audit_find_end(bus *link, audit_cursor *end, ferrule_error *error)
+static bool find_last_index(bus *link, uint64_t *index, ferrule_error *error)
 {
     uint64_t sequence;
     g_autoptr(GByteArray) stored = NULL;
-    *end = (audit_cursor){0};
     if (!stream_get_last(link, STREAM_AUDIT, SUBJECT_AUDIT, &sequence, &stored, error))
         return false;
     g_autoptr(pb_audit_batch) batch = stored ? pb_audit_batch_unpack(bytes_of_array(stored)) : NULL;
-    const pb_audit_record *last =
-        batch && batch->n_records ? batch->records[batch->n_records - 1] : NULL;
-    if (last && last->hash.len == sizeof end->hash) {
-        end->index = last->index;
-        memcpy(end->hash, last->hash.data, sizeof end->hash);
-    }
+    *index = batch && batch->n_records ? batch->records[batch->n_records - 1]->index : 0;
     return true;
 }
 
 bool audit_archive(bus *link, roster *state, ferrule_error *error)
 {
-    audit_cursor end;
+    uint64_t archived;
     if (state->audit.kept == 0)
         return true;
-    if (!audit_find_end(link, &end, error))
+    if (!find_last_index(link, &archived, error))
         return false;
-    roster_trim(state, 0, end.index);
+    roster_trim(state, 0, archived);
     while (state->audit.kept) {
         pb_audit_batch batch = pb_audit_batch_empty();
         batch.records = (pb_audit_record **)state->audit.items->pdata;
@@ -110,4 +104,16 @@ GPtrArray *audit_read_archive(bus *link, ferrule_error *error)
             }
         }
     }
+}
+
+bool audit_follow(bus *link, audit_cursor *cursor, ferrule_error *error)
+{
+    g_autoptr(GPtrArray) records = audit_read_archive(link, error);
+    for (guint i = 0; records && i < records->len; i++) {
+        const pb_audit_record *record = records->pdata[i];
+        audit_cursor next = *cursor;
+        if (record->index == cursor->index + 1 && audit_step(&next, record, NULL))
+            *cursor = next;
+    }
+    return records != NULL;
 }

@@ -26,8 +26,8 @@ typedef struct {
 MUST_CHECK bool audit_step(audit_cursor *cursor, const pb_audit_record *record,
                            ferrule_error *error);
 
-/* The last record in the archive, or zeros. */
-MUST_CHECK bool audit_find_end(bus *link, audit_cursor *end, ferrule_error *error);
+/* Moves the cursor along the archive, for as long as its records carry on from there. */
+MUST_CHECK bool audit_follow(bus *link, audit_cursor *cursor, ferrule_error *error);
 
 /* Stores the records that the archive lacks, and drops them from the roster. */
 MUST_CHECK bool audit_archive(bus *link, roster *state, ferrule_error *error);

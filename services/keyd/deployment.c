@@ -51,7 +51,7 @@ roster *policy_restore(const policy *rules, pb_restore_order *order, uint32_t fl
                        const audit_cursor *audit_end, ferrule_error *error)
 {
     g_autoptr(roster) state = roster_new();
-    if (!order->roster || !roster_apply(state, order->roster)) {
+    if (!roster_apply(state, order->roster)) {
         error_format(error, FERRULE_INVALID, "the backup's roster is damaged");
         return NULL;
     }
@@ -154,6 +154,9 @@ bool policy_add_administrator(const policy *rules, const pb_administrator *wante
     if (!identity_name_is_valid(wanted->name))
         return error_set(error, FERRULE_INVALID, "\"%.80s\" cannot name an administrator; write %s",
                          wanted->name, config_check_name(wanted->name));
+    if (g_ascii_strcasecmp(wanted->name, "keyd") == 0)
+        return error_set(error, FERRULE_INVALID,
+                         "the audit log has that name for keyd itself; choose another");
     if (wanted->public_key.len != CRYPTO_PUBLIC_SIZE ||
         (wanted->role != ROLE(ADMIN) && wanted->role != ROLE(READ_ONLY)))
         return error_set(error, FERRULE_INVALID, "an administrator needs a public key and a role");

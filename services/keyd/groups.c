@@ -9,6 +9,7 @@ enum {
     DAY = 24 * HOUR,
     DEFAULT_LEASE_SLOTS = 24,
     MAX_LEASE_SLOTS = 1000,
+    MAX_DESCRIBED_TOPICS = 800, /* bytes, so that the settings after them fit an audit record */
 };
 
 const pb_group *policy_find_group(const policy *rules, const char *name, ferrule_error *error)
@@ -133,6 +134,9 @@ static char *describe(const pb_group_settings *settings)
     GString *text = g_string_new("topics");
     for (size_t i = 0; i < settings->n_topics; i++)
         g_string_append_printf(text, " %s", settings->topics[i]);
+    if (text->len > MAX_DESCRIBED_TOPICS)
+        g_string_append_printf(g_string_truncate(text, MAX_DESCRIBED_TOPICS), "... (%zu filters)",
+                               settings->n_topics);
     g_string_append_printf(text, ", %s, %s%s", method, auth,
                            settings->monitor ? ", monitored" : "");
     const struct {

@@ -58,7 +58,7 @@ static void take_turn(void *context)
     }
     ferrule_error error;
     if (!replica_compact(copy, &error) && log_is_due(&service->next_complaint_ms))
-        log_warning("cannot compact the key store", "reason", error.message);
+        log_warning("cannot compact the key store or the journal", "reason", error.message);
     if (join_desk_has_backlog(service->members))
         timer_hurry(service->turn);
 }

@@ -279,19 +279,13 @@ static pb_member *place_member(const policy *rules, const pb_add_member *wanted,
     return member;
 }
 
-bool policy_add_member(const policy *rules, const pb_add_member *wanted, ferrule_error *error)
+static bool admit_member(const policy *rules, const pb_add_member *wanted, bytes keys,
+                         ferrule_error *error)
 {
-    if (!identity_name_is_valid(wanted->name))
-        return error_set(error, FERRULE_INVALID, "\"%.80s\" cannot name a member; write %s",
-                         wanted->name, config_check_name(wanted->name));
-    join_member_keys keys;
-    pb_member *member =
-        open_keys(rules, wanted, &keys, error) ? place_member(rules, wanted, error) : NULL;
-    if (member)
-        message_set_bytes(&member->keys, (bytes){(uint8_t *)&keys, sizeof keys});
-    crypto_wipe(&keys, sizeof keys);
+    pb_member *member = place_member(rules, wanted, error);
     if (!member)
         return false;
+    message_set_bytes(&member->keys, keys);
     member->kind = wanted->kind;
     member->by_certificate = wanted->kind == MEMBER_KIND(CERTIFICATE);
     member->keyed_ms = rules->now_ms;
@@ -306,6 +300,32 @@ bool policy_add_member(const policy *rules, const pb_add_member *wanted, ferrule
         ROSTER_EACH (node, rules->state->groups)
             update_monitor(rules, member, g_tree_node_value(node));
     return true;
+}
+
+/* The same keys again finish a command whose answer was lost, but never undo a revocation. */
+static bool add_or_confirm(const policy *rules, const pb_add_member *wanted, bytes keys,
+                           ferrule_error *error)
+{
+    const pb_member *known = roster_member_named(rules->state, wanted->name);
+    bool is_repeat = known && wanted->kind != MEMBER_KIND(CERTIFICATE) &&
+                     known->kind == wanted->kind && field_equals(known->keys, keys);
+    if (is_repeat && known->revoked_ms)
+        return error_set(error, FERRULE_INVALID,
+                         "%s was revoked with that very key; add it again, with a new one",
+                         wanted->name);
+    return (is_repeat && !awaits_enrolment(known)) || admit_member(rules, wanted, keys, error);
+}
+
+bool policy_add_member(const policy *rules, const pb_add_member *wanted, ferrule_error *error)
+{
+    if (!identity_name_is_valid(wanted->name))
+        return error_set(error, FERRULE_INVALID, "\"%.80s\" cannot name a member; write %s",
+                         wanted->name, config_check_name(wanted->name));
+    join_member_keys keys;
+    bool added = open_keys(rules, wanted, &keys, error) &&
+                 add_or_confirm(rules, wanted, (bytes){(uint8_t *)&keys, sizeof keys}, error);
+    crypto_wipe(&keys, sizeof keys);
+    return added;
 }
 
 void policy_ask_to_rotate(const policy *rules, const pb_member *member)

@@ -86,6 +86,12 @@ static void replace_roster(replica *copy, roster *state)
     granter_reset(copy->issuer);
 }
 
+static void forget_store(replica *copy)
+{
+    store_clear(&copy->log);
+    replace_roster(copy, roster_new());
+}
+
 /* Takes `state`. If another replica was first, its roster is read instead. */
 static bool install(replica *copy, roster *state, ferrule_error *error)
 {
@@ -104,12 +110,13 @@ static bool install(replica *copy, roster *state, ferrule_error *error)
 static bool enforce_journal(const replica *copy, const policy *rules)
 {
     g_autoptr(GPtrArray) missing = journal_find_missing(copy->book, rules->state);
-    if (missing->len == 0)
+    if (missing->len == 0 && rules->state->deployment->numbers_taken >= copy->book->numbers_taken)
         return true;
-    /* The roster has lost changes, and with them perhaps generations that members still hold. */
-    uint32_t floor = MAX(copy->book->number_ceiling, rules->state->deployment->highest_number);
+    /* The roster has lost changes, and with them perhaps numbers that members still hold. */
+    uint32_t floor = copy->book->number_ceiling;
     pb_deployment *deployment = roster_edit_deployment(rules->state);
-    if (deployment->highest_number < floor) {
+    deployment->numbers_taken = MAX(deployment->numbers_taken, copy->book->numbers_taken);
+    if (deployment->highest_number <= floor) {
         deployment->highest_number = deployment->last_member = deployment->last_group = floor;
         ROSTER_EACH (node, rules->state->groups)
             policy_rekey(rules, g_tree_node_value(node), floor, "the store had lost changes");
@@ -119,28 +126,46 @@ static bool enforce_journal(const replica *copy, const policy *rules)
     return false;
 }
 
-static bool restore(replica *copy, pb_restore_order *order, ferrule_error *error)
+/* The later of the heads that keyd itself has kept, in the live store and in the backup. */
+static audit_cursor known_audit_head(const pb_deployment *live, const pb_restore_order *order)
 {
-    const pb_deployment *live = copy->state->deployment;
-    if (live && field_equals(live->restore_id, bytes_of_field(order->id)))
-        return true;
+    const pb_deployment *saved = order->roster->deployment,
+                        *later = live && live->audit_index > saved->audit_index ? live : saved;
+    audit_cursor head = {.index = later->audit_index};
+    memcpy(head.hash, later->audit_hash.data, sizeof head.hash);
+    return head;
+}
+
+/* Whatever the live store knows goes into the journal and the archive, and is not lost. */
+static bool salvage(replica *copy, ferrule_error *error)
+{
     journal *latest = journal_open(copy->config->journal, copy->ring, error);
     if (!latest)
         return false;
     journal_free(copy->book);
     copy->book = latest;
-    /* Whatever the live store knows goes into the journal and the archive first, and is not lost.
-     */
-    audit_cursor audit_end;
-    if ((live && (!journal_update(copy->book, copy->state, clock_wall_ms(), error) ||
-                  !audit_archive(copy->link, copy->state, error))) ||
-        !audit_find_end(copy->link, &audit_end, error))
+    return !copy->state->deployment ||
+           (journal_update(copy->book, copy->state, clock_wall_ms(), error) &&
+            audit_archive(copy->link, copy->state, error));
+}
+
+static bool restore(replica *copy, pb_restore_order *order, ferrule_error *error)
+{
+    audit_cursor known = known_audit_head(copy->state->deployment, order), audit_end = known;
+    if (!salvage(copy, error) || !audit_follow(copy->link, &audit_end, error))
         return false;
     policy rules = replica_policy(copy, "keyd");
     if (!(rules.state =
               policy_restore(&rules, order, copy->book->number_ceiling, &audit_end, error)))
         return false;
+    g_autofree char *adopted = g_strdup_printf("records %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT
+                                               " rest on the word of NATS alone",
+                                               known.index + 1, audit_end.index);
+    if (audit_end.index > known.index)
+        policy_record(&rules, "audit.adopt", "", adopted);
     enforce_journal(copy, &rules);
+    if (order->rescuer && !policy_add_administrator(&rules, order->rescuer, error))
+        log_error("cannot add an administrator", "reason", error->message);
     bool vouched_for = journal_reaches(copy->book, order->backup_ms);
     rules.state->deployment->unconfirmed |= !vouched_for;
     log_warning("restoring from a backup", "journal",
@@ -148,18 +173,28 @@ static bool restore(replica *copy, pb_restore_order *order, ferrule_error *error
     return install(copy, rules.state, error);
 }
 
-static bool obey_restore_order(replica *copy, ferrule_error *error)
+static bool has_obeyed(const replica *copy, const pb_restore_order *order)
+{
+    const pb_deployment *live = copy->state->deployment;
+    return live && field_equals(live->restore_id, bytes_of_field(order->id));
+}
+
+/* A restore is also the way out of a store that cannot be read to its end. */
+static bool obey_restore_order(replica *copy, bool is_readable, ferrule_error *error)
 {
     const char *path = copy->config->restore_order;
     if (!path || access(path, F_OK) != 0)
-        return true;
+        return is_readable;
     g_autoptr(pb_restore_order) order = restore_order_read(path, copy->ring, error);
-    if (!order || !restore(copy, order, error))
+    if (!order || (!is_readable && !store_skip_to_end(&copy->log, error)))
         return false;
-    const pb_deployment *deployment = copy->state->deployment;
-    if (!deployment || !field_equals(deployment->restore_id, bytes_of_field(order->id)))
-        return error_set(error, FERRULE_UNREACHABLE, "a restore is under way");
-    return unlink(path) == 0 || errno == ENOENT || file_fail(error, "remove", path);
+    bool obeyed = (is_readable && has_obeyed(copy, order)) ||
+                  (restore(copy, order, error) &&
+                   (has_obeyed(copy, order) ||
+                    error_set(error, FERRULE_UNREACHABLE, "a restore is under way")));
+    if (!obeyed && !is_readable)
+        forget_store(copy);
+    return obeyed && (unlink(path) == 0 || errno == ENOENT || file_fail(error, "remove", path));
 }
 
 static bool add_first_member(const policy *rules, const char *path, ferrule_error *error)
@@ -195,7 +230,8 @@ bool replica_refresh(replica *copy, ferrule_error *error)
                         store_catch_up(&copy->log, copy->state, error);
     if (snapshot != copy->log.snapshot_sequence) /* it may have been a restore, with another list */
         copy->book->checked = 0;
-    return copy->has_streams && obey_restore_order(copy, error) &&
+    return (copy->has_streams || error->status == FERRULE_SYSTEM) &&
+           obey_restore_order(copy, copy->has_streams, error) &&
            (copy->state->deployment || found(copy, error));
 }
 
@@ -209,8 +245,7 @@ static bool recover_from_conflict(replica *copy, int attempt, ferrule_error *err
     if (sequence != copy->log.sequence || !store_has_shrunk(&copy->log))
         return true;
     log_error("the key store has lost its latest entries; reading it again from the start");
-    store_clear(&copy->log);
-    replace_roster(copy, roster_new());
+    forget_store(copy);
     return replica_refresh(copy, error);
 }
 
@@ -258,7 +293,7 @@ bool replica_compact(replica *copy, ferrule_error *error)
         copy->has_old_entries = true;
     }
     if (!copy->has_old_entries)
-        return true;
+        return journal_compact(copy->book, error);
     copy->has_old_entries =
         !store_purge(&copy->log, error) ||
         (copy->config->manage_keyring &&

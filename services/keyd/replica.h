@@ -45,7 +45,7 @@ typedef replica_decision (*replica_work)(const policy *rules, void *context);
 MUST_CHECK bool replica_transact(replica *copy, replica_work work, void *context,
                                  ferrule_error *error);
 
-/* Compacts the log if that is due, and retires the master keys that it no longer needs. */
+/* Compacts the log and the journal when that is due, and retires master keys no longer needed. */
 MUST_CHECK bool replica_compact(replica *copy, ferrule_error *error);
 
 /* Tells everyone each group's generation, in case a notice was lost. */

@@ -5,7 +5,7 @@
 #define PURPOSE "ferrule restore order 1"
 
 bool restore_order_write(const char *path, const keyring *ring, const pb_backup *backup,
-                         ferrule_error *error)
+                         pb_administrator *rescuer, ferrule_error *error)
 {
     uint8_t id[16];
     crypto_random(id, sizeof id);
@@ -13,6 +13,7 @@ bool restore_order_write(const char *path, const keyring *ring, const pb_backup 
     order.id = field_of_bytes((bytes){id, sizeof id});
     order.backup_ms = backup->created_ms;
     order.roster = backup->roster;
+    order.rescuer = rescuer;
     g_autoptr(secret_bytes) plain = message_pack(&order);
     return wrap_write_file(path, ring->root, PURPOSE, bytes_of_array(plain), error);
 }
@@ -20,8 +21,12 @@ bool restore_order_write(const char *path, const keyring *ring, const pb_backup 
 pb_restore_order *restore_order_read(const char *path, const keyring *ring, ferrule_error *error)
 {
     g_autoptr(secret_bytes) plain = wrap_read_file(path, ring->root, PURPOSE, error);
-    pb_restore_order *order = plain ? pb_restore_order_unpack(bytes_of_array(plain)) : NULL;
-    if (plain && !order)
+    g_autoptr(pb_restore_order) order =
+        plain ? pb_restore_order_unpack(bytes_of_array(plain)) : NULL;
+    const pb_deployment *saved = order && order->roster ? order->roster->deployment : NULL;
+    if (saved && saved->audit_hash.len == CRYPTO_DIGEST_SIZE)
+        return g_steal_pointer(&order);
+    if (plain)
         error_format(error, FERRULE_INVALID, "%s is damaged; remove it, and restore again", path);
-    return order;
+    return NULL;
 }

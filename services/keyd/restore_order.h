@@ -6,8 +6,9 @@
 #include "services/keyd/keyring.h"
 #include "services/keyd/roster.h"
 
+/* `rescuer`, an administrator to add, may be NULL. */
 MUST_CHECK bool restore_order_write(const char *path, const keyring *ring, const pb_backup *backup,
-                                    ferrule_error *error);
+                                    pb_administrator *rescuer, ferrule_error *error);
 MUST_CHECK pb_restore_order *restore_order_read(const char *path, const keyring *ring,
                                                 ferrule_error *error);
 

@@ -203,8 +203,9 @@ pb_receipt *roster_add_receipt(roster *state, bytes nonce, int64_t time_ms)
 
 uint32_t roster_take_number(roster *state, uint32_t last)
 {
-    if (last >= state->deployment->highest_number)
-        roster_edit_deployment(state)->highest_number = last + 1;
+    pb_deployment *deployment = roster_edit_deployment(state);
+    deployment->highest_number = MAX(deployment->highest_number, last + 1);
+    deployment->numbers_taken++;
     return last + 1;
 }
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/runtime/log.h"
 #include "common/sdk/member/clock.h"
 
 #define PURPOSE "ferrule key store"
@@ -47,15 +48,14 @@ static bool damaged(uint64_t sequence, const char *how, ferrule_error *error)
                      sequence, how);
 }
 
-static pb_log_part *open_record(store *log, uint64_t sequence, bytes stored, uint32_t *master_key,
+static pb_log_part *open_record(store *log, uint64_t sequence, const pb_log_record *record,
                                 ferrule_error *error)
 {
-    g_autoptr(pb_log_record) record = pb_log_record_unpack(stored);
-    if (!record || record->version != VERSION) {
+    if (record->version != VERSION) {
         damaged(sequence, "is damaged or from a newer Ferrule", error);
         return NULL;
     }
-    const wrap_key *key = keyring_master_key(log->ring, *master_key = record->master_key, error);
+    const wrap_key *key = keyring_master_key(log->ring, record->master_key, error);
     g_autoptr(secret_bytes) plain =
         key ? wrap_open(key, PURPOSE, bytes_of_field(record->wrapped)) : NULL;
     pb_log_part *part = plain ? pb_log_part_unpack(bytes_of_array(plain)) : NULL;
@@ -76,11 +76,25 @@ static void note_entry(store *log, const pb_log_part *part, uint64_t first_seque
     g_clear_pointer(&log->unfinished, secret_bytes_free);
 }
 
+/* Any user of NATS can have the server write its answer to the store's subject. Passing over that
+ * hides no loss, since the next entry's number would show it. Compaction clears it away. */
+static void pass_over(store *log, uint64_t sequence)
+{
+    log->entries++;
+    if (log_is_due(&log->next_complaint_ms))
+        log_warning("a message in the key store is not keyd's; passing over it", "sequence",
+                    LOG_NUMBER(sequence));
+}
+
 static bool take_message(store *log, roster *state, uint64_t sequence, bytes stored,
                          ferrule_error *error)
 {
-    uint32_t master_key;
-    g_autoptr(pb_log_part) part = open_record(log, sequence, stored, &master_key, error);
+    g_autoptr(pb_log_record) record = pb_log_record_unpack(stored);
+    if (!record || !record->version) {
+        pass_over(log, sequence);
+        return true;
+    }
+    g_autoptr(pb_log_part) part = open_record(log, sequence, record, error);
     if (!part)
         return false;
     bool follows = part->snapshot ? part->index > log->index : part->index == log->index + 1;
@@ -98,7 +112,7 @@ static bool take_message(store *log, roster *state, uint64_t sequence, bytes sto
     g_autoptr(pb_entry) entry = pb_entry_unpack(bytes_of_array(log->unfinished));
     if (!entry || !roster_apply(state, entry))
         return damaged(sequence, "is not whole", error);
-    note_entry(log, part, log->unfinished_sequence, master_key);
+    note_entry(log, part, log->unfinished_sequence, record->master_key);
     return true;
 }
 
@@ -120,6 +134,17 @@ bool store_catch_up(store *log, roster *state, ferrule_error *error)
             return true;
         }
     }
+}
+
+/* Each message may have been an entry, which another replica could read. */
+bool store_skip_to_end(store *log, ferrule_error *error)
+{
+    stream_extent extent;
+    if (!stream_measure(log->link, STREAM_KEYS, &extent, error))
+        return false;
+    log->index += MAX(extent.last, log->sequence) - log->sequence;
+    log->sequence = extent.last;
+    return true;
 }
 
 bool store_has_shrunk(store *log)

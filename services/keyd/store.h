@@ -22,6 +22,7 @@ typedef struct {
     secret_bytes *unfinished; /* the parts so far of the next entry */
     uint32_t unfinished_parts;
     uint64_t unfinished_sequence;
+    int64_t next_complaint_ms;
 } store;
 
 void store_init(store *log, bus *link, keyring *ring, int sync_folder);
@@ -30,8 +31,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(store, store_clear)
 
 MUST_CHECK bool store_ensure_streams(bus *link, uint32_t megabytes, ferrule_error *error);
 
-/* Applies what others have written. */
+/* Applies what others have written. FERRULE_SYSTEM means that the rest cannot be read. */
 MUST_CHECK bool store_catch_up(store *log, roster *state, ferrule_error *error);
+
+/* Gives up on what cannot be read. Only a snapshot may be committed next. */
+MUST_CHECK bool store_skip_to_end(store *log, ferrule_error *error);
 
 /* After a conflict that catching up did not explain: whether the log has lost its end. */
 bool store_has_shrunk(store *log);

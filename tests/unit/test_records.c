@@ -101,7 +101,7 @@ static void assert_journal(const plant *site, guint revocations, int64_t whole_s
     assert_false(journal_reaches(book, whole_since_ms ? whole_since_ms - 1 : INT64_MAX));
 }
 
-/* Three lines: its beginning, and the revocations of a member and of its membership. */
+/* Its beginning, the revocations of a member and of its membership, and the count of numbers. */
 static GString *journal_with_a_revocation(plant *site)
 {
     g_string_free(update_journal(site, "journal"), TRUE);
@@ -134,7 +134,8 @@ static void a_journals_torn_last_line_is_written_again(void **state)
     g_autoptr(plant) site = plant_with_history();
     int64_t begun_ms = site->now_ms;
     g_autoptr(GString) text = journal_with_a_revocation(site);
-    g_autoptr(GString) torn = g_string_new_len(text->str, (gssize)text->len - 20);
+    const char *count = g_strrstr(text->str, "ferrule-journal");
+    g_autoptr(GString) torn = g_string_new_len(text->str, count - text->str - 20);
     save(site, "journal", torn);
     assert_journal(site, 1, begun_ms);
     g_autoptr(GString) mended = update_journal(site, "journal");
@@ -154,19 +155,69 @@ static void a_journal_with_a_damaged_line_vouches_only_from_its_mending(void **s
     assert_journal(site, 2, site->now_ms);
 }
 
-static void copies_of_a_journal_join_even_with_crlf_or_no_final_newline(void **state)
+static void copies_of_a_journal_join_even_with_a_mark_crlf_or_no_final_newline(void **state)
 {
     g_autoptr(plant) site = plant_with_history();
     int64_t begun_ms = site->now_ms;
     g_autoptr(GString) text = journal_with_a_revocation(site);
     g_string_replace(g_string_truncate(text, text->len - 1), "\n", "\r\n", 0);
-    save(site, "copy", text);
+    save(site, "copy", g_string_prepend(text, "\xEF\xBB\xBF"));
     g_autofree char *path = plant_path(site, "journal"), *copy = plant_path(site, "copy");
     assert_int_equal(remove(path), 0);
     for (int times = 0; times < 2; times++) {
-        assert_true(journal_absorb(path, copy, NULL));
+        assert_true(journal_absorb(path, copy, site->ring, NULL));
         assert_journal(site, 2, begun_ms);
     }
+}
+
+static void zeros_where_a_journals_lines_were_are_damage(void **state)
+{
+    g_autoptr(plant) site = plant_with_history();
+    g_autoptr(GString) text = journal_with_a_revocation(site);
+    memset(strchr(text->str, '\n') + 1, 0, 100);
+    g_autofree char *path = plant_path(site, "journal");
+    assert_true(file_write(path, (bytes){(uint8_t *)text->str, text->len}, NULL));
+    assert_journal(site, 1, 0);
+}
+
+static void a_file_that_is_no_journal_is_not_joined_to_one(void **state)
+{
+    g_autoptr(plant) site = plant_with_history();
+    int64_t begun_ms = site->now_ms;
+    g_string_free(journal_with_a_revocation(site), TRUE);
+    g_autofree char *path = plant_path(site, "journal"), *other = plant_path(site, "sensor");
+    assert_false(journal_absorb(path, other, site->ring, &site->error));
+    assert_contains(site->error.message, "has no line of this deployment's journal");
+    assert_journal(site, 2, begun_ms);
+}
+
+static void a_compacted_journal_says_the_same_in_a_few_lines(void **state)
+{
+    g_autoptr(plant) site = plant_with_history();
+    enum { COUNT = 11 * JOURNAL_SPARE_LINES / 10 };
+    g_autofree char *path = plant_path(site, "journal"), *text = NULL;
+    assert_true(file_write(path, bytes_of_text("a bad line\n"), NULL));
+    g_autoptr(journal) book = journal_open(path, site->ring, NULL);
+    g_autoptr(roster) own = roster_new();
+    own->deployment = message_copy(site->state->deployment);
+    for (uint32_t member = 100; member < 100 + COUNT; member++) {
+        pb_revocation *revocation = pb_revocation_new();
+        revocation->member = member;
+        g_ptr_array_add(own->revocations.items, revocation);
+    }
+    roster_keep(own);
+    int64_t begun_ms = site->now_ms;
+    g_string_free(journal_with_a_revocation(site), TRUE); /* by a replica that shares the file */
+    assert_true(journal_update(book, own, site->now_ms, NULL));
+    assert_true(journal_compact(book, NULL));
+
+    assert_journal(site, COUNT + 2, begun_ms);
+    g_autoptr(journal) again = journal_open(path, site->ring, NULL);
+    assert_int_equal(again->lines, 3);
+    assert_int_equal(again->number_ceiling, book->number_ceiling);
+    assert_int_equal(again->numbers_taken, site->state->deployment->numbers_taken);
+    assert_true(g_file_get_contents(path, &text, NULL, NULL));
+    assert_true(g_str_has_prefix(text, "a bad line\n"));
 }
 
 static GByteArray *seal_backup(const plant *site, const char *file_path)
@@ -235,7 +286,10 @@ int main(void)
         cmocka_unit_test(a_journal_revokes_again_what_a_rollback_revived),
         cmocka_unit_test(a_journals_torn_last_line_is_written_again),
         cmocka_unit_test(a_journal_with_a_damaged_line_vouches_only_from_its_mending),
-        cmocka_unit_test(copies_of_a_journal_join_even_with_crlf_or_no_final_newline),
+        cmocka_unit_test(copies_of_a_journal_join_even_with_a_mark_crlf_or_no_final_newline),
+        cmocka_unit_test(zeros_where_a_journals_lines_were_are_damage),
+        cmocka_unit_test(a_file_that_is_no_journal_is_not_joined_to_one),
+        cmocka_unit_test(a_compacted_journal_says_the_same_in_a_few_lines),
         cmocka_unit_test(a_backup_opens_only_whole_and_with_its_passphrase),
         cmocka_unit_test(a_backup_cannot_write_outside_the_deployment),
     };

@@ -87,9 +87,10 @@ static bool verify(command_line *line, void *context, ferrule_error *error)
                      !audit_log_verify(&log, &session->credential.deployment, &sealed_ms, &reason);
     if (file)
         fclose(file);
-    if (line->findings)
-        command_report(line, json_pack("{sb ss}", "intact", false, "reason", reason.message),
-                       "the audit log is NOT intact: %s", reason.message);
+    g_autofree char *cause = line->findings ? g_utf8_make_valid(reason.message, -1) : NULL;
+    if (cause)
+        command_report(line, json_pack("{sb ss}", "intact", false, "reason", cause),
+                       "the audit log is NOT intact: %s", cause);
     else
         command_report(line,
                        json_pack("{sb si sI}", "intact", true, "records", (int)log.records->len,

@@ -1,73 +1,23 @@
-/* Both commands run where keyd does, with its configuration: a backup reads the store as a replica
- * would, and a restore leaves keyd an order, which it obeys at once or when it next starts. */
+/* A backup reads the store as a replica would. */
 #include <dirent.h>
 #include <unistd.h>
 
 #include "common/runtime/times.h"
 #include "services/keyd/audit.h"
-#include "services/keyd/cli/backup_file.h"
 #include "services/keyd/cli/commands.h"
 #include "services/keyd/cli/enrolment.h"
-#include "services/keyd/cli/orders.h"
-#include "services/keyd/config.h"
-#include "services/keyd/journal.h"
-#include "services/keyd/restore_order.h"
+#include "services/keyd/cli/recovery.h"
 #include "services/keyd/store.h"
 
-#define KEYD_CONFIG_FILE "config/keyd.yaml"
-#define PASSPHRASE_VARIABLE "FERRULE_PASSPHRASE"
-
-enum {
-    MIN_PASSPHRASE = 12,
-    MAX_BACKUP_BYTES = 1 << 30,
-    MAX_FILE_BYTES = 16 << 20,
-    RESTORE_WAIT_MS = 60 * 1000
-};
+enum { MAX_FILE_BYTES = 16 << 20 };
 
 /* The journal is in neither, on purpose. */
 static const char *const saved_folders[] = {"config", "secrets"};
 
 typedef struct {
     char *out, *verify, *passphrase_file;
-    char **journals;
     int keep;
 } backup_options;
-
-static void keyd_config_clear(keyd_config *config)
-{
-    config_clear(keyd_config_fields, config);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(keyd_config, keyd_config_clear)
-
-static keyring *load_keyd(const char *directory, keyd_config *config, ferrule_error *error)
-{
-    g_autofree char *path = g_build_filename(directory, KEYD_CONFIG_FILE, NULL);
-    return config_load((config_source){path, KEYD_ENVIRONMENT, keyd_config_fields}, config, error)
-               ? keyring_load(config->keyring, error)
-               : NULL;
-}
-
-static char *get_passphrase(const backup_options *given, bool is_new, ferrule_error *error)
-{
-    g_autofree char *passphrase = NULL;
-    if (!command_read_secret(given->passphrase_file, PASSPHRASE_VARIABLE, &passphrase, error))
-        return NULL;
-    bool asks = !passphrase && isatty(STDIN_FILENO);
-    if (asks)
-        passphrase = g_strdup(getpass("Passphrase: "));
-    if (!passphrase)
-        error_format(error, FERRULE_INVALID,
-                     "give the passphrase in --passphrase-file or $" PASSPHRASE_VARIABLE);
-    else if (is_new && strlen(passphrase) < MIN_PASSPHRASE)
-        error_format(error, FERRULE_INVALID,
-                     "the passphrase guards every key; use %d characters or more", MIN_PASSPHRASE);
-    else if (is_new && asks && g_strcmp0(passphrase, getpass("Again: ")) != 0)
-        error_format(error, FERRULE_INVALID, "the two passphrases differ");
-    else
-        return g_steal_pointer(&passphrase);
-    return NULL;
-}
 
 static bool add_folder(pb_backup *backup, const char *directory, const char *folder,
                        ferrule_error *error)
@@ -127,7 +77,7 @@ static bool write_backup(const char *directory, const char *out, const char *pas
                          ferrule_error *error)
 {
     g_auto(keyd_config) config = {0};
-    g_autoptr(keyring) ring = load_keyd(directory, &config, error);
+    g_autoptr(keyring) ring = recovery_load_keyd(directory, &config, error);
     g_autofree char *secrets = g_build_filename(directory, saved_folders[1], NULL),
                     *keyring_folder = ring ? g_path_get_dirname(ring->path) : NULL;
     if (!ring || !record_backup(directory, out, error))
@@ -146,12 +96,6 @@ static bool write_backup(const char *directory, const char *out, const char *pas
             return false;
     g_autoptr(GByteArray) sealed = backup_seal(backup, passphrase, error);
     return sealed && file_write(out, bytes_of_array(sealed), error);
-}
-
-static pb_backup *read_backup(const char *path, const char *passphrase, ferrule_error *error)
-{
-    g_autoptr(secret_bytes) sealed = passphrase ? file_read(path, MAX_BACKUP_BYTES, error) : NULL;
-    return sealed ? backup_open(bytes_of_array(sealed), path, passphrase, error) : NULL;
 }
 
 static char *name_backup(const char *out)
@@ -190,12 +134,13 @@ static bool back_up(command_line *line, void *context, ferrule_error *error)
         (given->keep < 0 || !given->out || !g_file_test(given->out, G_FILE_TEST_IS_DIR)))
         return error_set(error, FERRULE_INVALID, "--keep is 1 or more, and goes with --out FOLDER");
     g_autofree char *path = given->out ? name_backup(given->out) : g_strdup(given->verify);
-    g_autofree char *passphrase = get_passphrase(given, given->out != NULL, error);
+    g_autofree char *passphrase =
+        recovery_get_passphrase(given->passphrase_file, given->out != NULL, error);
     if (passphrase && given->out &&
         !(enrolment_check_new_path(path, error) &&
           write_backup(line->directory, path, passphrase, error)))
         return false;
-    g_autoptr(pb_backup) backup = read_backup(path, passphrase, error);
+    g_autoptr(pb_backup) backup = recovery_read_backup(path, passphrase, error);
     if (!backup || (given->keep && !drop_old_backups(given->out, path, given->keep, error)))
         return false;
     const pb_entry *entry = backup->roster;
@@ -209,12 +154,6 @@ static bool back_up(command_line *line, void *context, ferrule_error *error)
                    entry->n_audit);
     return true;
 }
-
-#define PASSPHRASE_OPTION(given)                                                                   \
-    {                                                                                              \
-        "passphrase-file", 0, 0, G_OPTION_ARG_FILENAME, &(given).passphrase_file,                  \
-            "Holds the passphrase (or $" PASSPHRASE_VARIABLE ", or it asks)", "FILE"               \
-    }
 
 int backup_command(int argc, char **argv)
 {
@@ -234,105 +173,4 @@ int backup_command(int argc, char **argv)
         "Keep a current copy of revocations.journal too, apart from it.",
         "ferrule backup --out plant-2027-01-02.backup", options};
     return command_run(&syntax, argc, argv, back_up, &given);
-}
-
-static bool check_same_deployment(const char *directory, const pb_backup *backup,
-                                  ferrule_error *error)
-{
-    g_autofree char *path = g_build_filename(directory, KEYD_CONFIG_FILE, NULL);
-    if (access(path, F_OK) != 0)
-        return true;
-    g_auto(keyd_config) config = {0};
-    g_autoptr(keyring) ring = load_keyd(directory, &config, error);
-    if (!ring)
-        return config.keyring && access(config.keyring, F_OK) != 0;
-    return field_equals(backup->deployment, (bytes){ring->public_keys.id, DEPLOYMENT_ID_SIZE}) ||
-           error_set(error, FERRULE_INVALID,
-                     "%s holds another deployment; restore into an empty folder with --dir",
-                     directory);
-}
-
-/* Files that exist are newer than the backup's, and stay. */
-static bool restore_files(const char *directory, const pb_backup *backup, ferrule_error *error)
-{
-    for (size_t i = 0; i < backup->n_files; i++) {
-        g_autofree char *path = g_build_filename(directory, backup->files[i]->path, NULL),
-                        *folder = g_path_get_dirname(path);
-        if (access(path, F_OK) != 0 &&
-            !(file_make_directory(folder, error) &&
-              file_write(path, bytes_of_field(backup->files[i]->content), error)))
-            return false;
-    }
-    return true;
-}
-
-/* Whether keyd has obeyed. False at once if it is not running. */
-static bool await_keyd(const keyd_config *config)
-{
-    ferrule_error ignored;
-    g_autoptr(bus) link = bus_connect(&config->service.bus, BUS_NOW, &ignored);
-    int64_t deadline_ms = clock_steady_ms() + (link ? RESTORE_WAIT_MS : 0);
-    while (access(config->restore_order, F_OK) == 0 && clock_steady_ms() < deadline_ms)
-        g_usleep(50 * 1000);
-    return access(config->restore_order, F_OK) != 0;
-}
-
-static bool restore(command_line *line, void *context, ferrule_error *error)
-{
-    const backup_options *given = context;
-    g_autofree char *passphrase = get_passphrase(given, false, error);
-    g_autoptr(pb_backup) backup = read_backup(line->operands[0], passphrase, error);
-    for (char **path = given->journals; backup && path && *path; path++)
-        if (access(*path, R_OK) != 0)
-            return file_fail(error, "read", *path);
-    if (!backup || !check_same_deployment(line->directory, backup, error) ||
-        !restore_files(line->directory, backup, error))
-        return false;
-    g_auto(keyd_config) config = {0};
-    g_autoptr(keyring) ring = load_keyd(line->directory, &config, error);
-    if (!ring ||
-        (!config.restore_order &&
-         !error_set(error, FERRULE_INVALID, "keyd's configuration has no restore_order; add it")))
-        return false;
-    for (char **path = given->journals; path && *path; path++)
-        if (!journal_absorb(config.journal, *path, error))
-            return false;
-    g_autoptr(journal) book = journal_open(config.journal, ring, error);
-    if (!book || !restore_order_write(config.restore_order, ring, backup, error))
-        return false;
-    bool vouched_for = journal_reaches(book, backup->created_ms), obeyed = await_keyd(&config);
-    command_report(
-        line, json_pack("{sb sb}", "restored", obeyed, "needs_confirming", !vouched_for),
-        "%s; every group gets a new key. %s",
-        obeyed ? "restored" : "keyd will restore when it starts: run `ferrule up`",
-        vouched_for
-            ? "Revocations made since the backup are applied from the journal."
-            : "There is no journal that reaches back to the backup, so no key is granted until you "
-              "check `ferrule member list`, revoke whoever should be, and run `ferrule confirm`.");
-    return true;
-}
-
-int restore_command(int argc, char **argv)
-{
-    backup_options given = {0};
-    const GOptionEntry options[] = {
-        {"journal", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.journals,
-         "A copy of revocations.journal, if the folder has lost it; may be repeated", "FILE"},
-        PASSPHRASE_OPTION(given),
-        G_OPTION_ENTRY_NULL,
-    };
-    const command_syntax syntax = {
-        "ferrule restore", "FILE",
-        "Puts the members and groups back as they were in a backup, less those revoked since.",
-        "ferrule restore plant-2027-01-02.backup --journal revocations.journal", options};
-    return command_run(&syntax, argc, argv, restore, &given);
-}
-
-int confirm_command(int argc, char **argv)
-{
-    const command_syntax syntax = {"ferrule confirm", NULL,
-                                   "After a restore without the journal: says that the list of "
-                                   "members is right, so that keys may be granted.",
-                                   "ferrule confirm", NULL};
-    return orders_run_simple(&syntax, CHANGE(CONFIRM_ROSTER), argc, argv);
 }

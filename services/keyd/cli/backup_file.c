@@ -11,8 +11,8 @@ enum {
     VERSION = 1,
     PASSES = 3,
     MEBIBYTES = 64,
-    MAX_PASSES = 16,
-    MAX_MEBIBYTES = 1024,
+    MAX_PASSES = 6,
+    MAX_MEBIBYTES = 256,
     HEADER_ROOM = 64
 };
 

@@ -24,32 +24,35 @@ static inline enrolment_wish enrolment_of_anomalyd(const char *path)
 typedef struct {
     identity who;
     char *path;
+    pb_add_member *change; /* its command owns it */
 } enrolment;
 
 void enrolment_free(void *taken);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(enrolment, enrolment_free)
 
-/* Adds the change to `order`. It refuses a path that exists, since that may be a member's only key.
- */
+/* Draws the secret, and adds the change to `order`. */
+MUST_CHECK enrolment *enrolment_draft(const admin_session *session, const enrolment_wish *wish,
+                                      pb_admin_command *order, ferrule_error *error);
+
+/* Completes the change with the member's keys, which is the costly part. */
+MUST_CHECK bool enrolment_seal(const enrolment *member, ferrule_error *error);
+
+/* Both of those. */
 MUST_CHECK enrolment *enrolment_prepare(const admin_session *session, const enrolment_wish *wish,
                                         pb_admin_command *order, ferrule_error *error);
 
-/* Writes the identities of the members that a command added, in order. Those whose file cannot be
- * written are revoked, so that no member is left whose key nobody holds. */
-MUST_CHECK bool enrolment_deliver(admin_session *session, enrolment **members, size_t count,
-                                  const pb_admin_result *result, ferrule_error *error);
-
-/* All three steps for one member. */
+/* intake.c: has keyd add one member, and writes its identity. */
 MUST_CHECK enrolment *enrolment_add(admin_session *session, const enrolment_wish *wish,
                                     ferrule_error *error);
 
-/* The identity as one word, to paste into `ferrule enrol`. */
+/* enrol.c: the identity as one word, to paste into `ferrule enrol`. */
 char *enrolment_token(const identity *who);
 
 /* Copies where the broker is, reading its CA file. */
 MUST_CHECK bool enrolment_describe_broker(const admin_broker_config *broker, identity *who,
                                           ferrule_error *error);
 
+/* Refuses a path that exists, since that may be someone's only key. */
 MUST_CHECK bool enrolment_check_new_path(const char *path, ferrule_error *error);
 
 #endif

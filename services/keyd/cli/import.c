@@ -1,3 +1,4 @@
+#include "common/io/cell.h"
 #include "common/io/table.h"
 #include "common/runtime/times.h"
 #include "services/keyd/cli/commands.h"
@@ -38,7 +39,33 @@ static bool read_right(const char *column, const char *text, protobuf_c_boolean 
     return read;
 }
 
-static bool read_row(plan *work, const table *input, const int columns[COLUMNS],
+static bool check_no_stray_date(const table *input, ferrule_error *error)
+{
+    for (size_t i = 0; i < table_width(input); i++)
+        if (g_str_has_prefix(table_name(input, i), "column") &&
+            strpbrk(table_text(input, i), "-/.") &&
+            (cell_date(table_text(input, i), true, &(int64_t){0}) ||
+             cell_date(table_text(input, i), false, &(int64_t){0})))
+            return error_set(error, FERRULE_INVALID,
+                             "column %zu has a date and no heading; head it \"until\" or \"note\"",
+                             i + 1);
+    return true;
+}
+
+/* A membership has one end, whatever its rights. `ends` has those of the rows so far. */
+static bool check_one_end(GHashTable *ends, const pb_set_rights *wanted, ferrule_error *error)
+{
+    char *pair = g_strconcat(wanted->member, " ", wanted->group, NULL);
+    const int64_t *earlier = g_hash_table_lookup(ends, pair);
+    bool agrees = !earlier || *earlier == wanted->until_ms;
+    g_hash_table_insert(ends, pair, g_memdup2(&wanted->until_ms, sizeof wanted->until_ms));
+    return agrees ||
+           error_set(error, FERRULE_INVALID,
+                     "an earlier row gives %s another \"until\" in %.64s; make them alike",
+                     wanted->member, wanted->group);
+}
+
+static bool read_row(plan *work, const table *input, const int columns[COLUMNS], GHashTable *ends,
                      ferrule_error *error)
 {
     const char *cells[COLUMNS];
@@ -56,12 +83,13 @@ static bool read_row(plan *work, const table *input, const int columns[COLUMNS],
     if ((*cells[GROUP] != '\0') != (wanted.publish || wanted.subscribe))
         return error_set(error, FERRULE_INVALID,
                          "a group needs a yes under publish or subscribe, and those need a group");
-    if (*cells[GROUP]) {
-        wanted.member = (char *)cells[NAME];
-        wanted.group = (char *)cells[GROUP];
-        admin_add_change(work->order, CHANGE(SET_RIGHTS))->set_rights = message_copy(&wanted);
-    }
-    return true;
+    if (!*cells[GROUP])
+        return !wanted.until_ms ||
+               error_set(error, FERRULE_INVALID, "\"until\" ends a membership, and needs a group");
+    wanted.member = (char *)cells[NAME];
+    wanted.group = (char *)cells[GROUP];
+    admin_add_change(work->order, CHANGE(SET_RIGHTS))->set_rights = message_copy(&wanted);
+    return check_one_end(ends, &wanted, error);
 }
 
 static bool import(admin_session *session, command_line *line, void *context, ferrule_error *error)
@@ -74,9 +102,10 @@ static bool import(admin_session *session, command_line *line, void *context, fe
         return false;
     if (!find_columns(input, columns, error))
         return error_set(error, error->status, "%s: %s", path, error->message);
+    g_autoptr(GHashTable) ends = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     table_step step;
     while ((step = table_next(input, error)) == TABLE_ROW) {
-        if (!read_row(work, input, columns, error))
+        if (!check_no_stray_date(input, error) || !read_row(work, input, columns, ends, error))
             return error_set(error, error->status, "%s line %zu: %s. Nothing was changed", path,
                              table_line(input), error->message);
         plan_attribute(work, "%s line %zu", path, table_line(input));

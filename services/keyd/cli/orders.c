@@ -34,7 +34,7 @@ void orders_print_effects(const command_line *line, const pb_admin_result *resul
     if (result->effect_count > result->n_effects)
         fprintf(stderr, "and %zu more\n", result->effect_count - result->n_effects);
     if (result->effect_count == 0)
-        fputs("nothing needed changing\n", stderr);
+        fprintf(stderr, "%s\n", *result->message ? result->message : "nothing needed changing");
 }
 
 bool orders_give(admin_session *session, const command_line *line, pb_admin_command *order,

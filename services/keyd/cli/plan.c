@@ -3,10 +3,19 @@
 #include <unistd.h>
 
 #include "common/sdk/member/file.h"
+#include "services/keyd/commands.h"
+
+static void note_spelling(plan *work, const char *name)
+{
+    g_hash_table_insert(work->spellings, g_ascii_strdown(name, -1), g_strdup(name));
+}
 
 plan *plan_new(admin_session *session, const plan_options *options, ferrule_error *error)
 {
-    GPtrArray *reports = orders_read_members(session, error);
+    g_autofree char *pending_path =
+        options->out ? g_build_filename(options->out, "identities.pending", NULL) : NULL;
+    g_autoptr(intake) newcomers = intake_new(session, pending_path, error);
+    GPtrArray *reports = newcomers ? orders_read_members(session, error) : NULL;
     if (!reports)
         return NULL;
     plan *work = g_new(plan, 1);
@@ -17,23 +26,25 @@ plan *plan_new(admin_session *session, const plan_options *options, ferrule_erro
         .existing = g_hash_table_new(g_str_hash, g_str_equal),
         .revoked = g_hash_table_new(g_str_hash, g_str_equal),
         .named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .order = pb_admin_command_new(),
+        .spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .order = newcomers->order,
         .origins = g_ptr_array_new_with_free_func(g_free),
-        .enrolments = g_ptr_array_new_with_free_func(enrolment_free),
     };
+    work->newcomers = g_steal_pointer(&newcomers);
     for (guint i = 0; i < reports->len; i++) {
         pb_member_report *member = reports->pdata[i];
         g_hash_table_insert(member->revoked_ms ? work->revoked : work->existing, member->name,
                             member);
+        note_spelling(work, member->name);
     }
     return work;
 }
 
 void plan_free(plan *work)
 {
-    g_ptr_array_unref(work->enrolments);
     g_ptr_array_unref(work->origins);
-    message_free(work->order);
+    intake_free(work->newcomers);
+    g_hash_table_unref(work->spellings);
     g_hash_table_unref(work->named);
     g_hash_table_unref(work->revoked);
     g_hash_table_unref(work->existing);
@@ -51,48 +62,66 @@ void plan_attribute(plan *work, const char *format, ...)
         g_ptr_array_add(work->origins, g_strdup(origin));
 }
 
-bool plan_want_member(plan *work, const char *name, uint32_t kind, ferrule_error *error)
+/* An old file must not undo a revocation, nor a slip of the shift key make a second member. */
+static bool check_new_name(plan *work, const char *name, ferrule_error *error)
 {
-    void *earlier;
-    if (g_hash_table_lookup_extended(work->named, name, NULL, &earlier))
-        return !kind || kind == GPOINTER_TO_UINT(earlier) ||
-               error_set(error, FERRULE_INVALID, "%s was given another kind before", name);
-    if (!identity_name_is_valid(name))
-        return error_set(error, FERRULE_INVALID, "\"%.80s\" cannot name a member; write %s", name,
-                         config_check_name(name));
-    kind = kind ? kind : MEMBER_KIND(TOKEN);
-    g_hash_table_insert(work->named, g_strdup(name), GUINT_TO_POINTER(kind));
-    if (g_hash_table_contains(work->existing, name))
-        return true;
-    if (g_hash_table_contains(work->revoked, name)) /* an old file must not undo a revocation */
+    g_autofree char *folded = g_ascii_strdown(name, -1);
+    const char *known = g_hash_table_lookup(work->spellings, folded);
+    if (g_hash_table_contains(work->revoked, name))
         return error_set(
             error, FERRULE_INVALID,
             "%s was revoked; take it out of the file, or enrol it anew with: ferrule member add %s",
             name, name);
-
-    const plan_options *options = work->options;
-    if (!options->out && !options->dry_run)
+    if (known)
         return error_set(error, FERRULE_INVALID,
-                         "%s is new; name a folder for its identity with --out", name);
-    enrolment *member = enrolment_prepare(
-        work->session, &(enrolment_wish){.name = name, .kind = kind}, work->order, error);
-    if (!member)
-        return false;
-    g_ptr_array_add(work->enrolments, member);
-    member->path = options->out ? g_strconcat(options->out, "/", name, ".identity", NULL) : NULL;
-    return !member->path || access(member->path, F_OK) != 0 ||
-           enrolment_check_new_path(member->path, error);
+                         "%s differs from %s only in letter case; spell them alike, or rename one",
+                         name, known);
+    note_spelling(work, name);
+    return true;
 }
 
-static pb_admin_result *send_plan(plan *work, bool dry_run, ferrule_error *error)
+static bool enrol(plan *work, const char *name, uint32_t kind, ferrule_error *error)
 {
-    uint32_t failed = 0;
-    work->order->dry_run = dry_run;
-    pb_admin_result *result = admin_send(work->session, work->order, &failed, error);
-    if (!result && failed && failed <= work->origins->len)
+    const plan_options *options = work->options;
+    g_autofree char *path =
+        options->out ? g_strconcat(options->out, "/", name, ".identity", NULL) : NULL;
+    bool may_replace = intake_is_pending(work->newcomers, name);
+    if (!intake_add(work->newcomers, &(enrolment_wish){.name = name, .kind = kind, .path = path},
+                    error))
+        return false;
+    if (!path)
+        return options->dry_run ||
+               error_set(error, FERRULE_INVALID,
+                         "%s is new; name a folder for its identity with --out", name);
+    return may_replace || access(path, F_OK) != 0 || enrolment_check_new_path(path, error);
+}
+
+bool plan_want_member(plan *work, const char *name, uint32_t kind, ferrule_error *error)
+{
+    if (work->order->n_changes > COMMAND_MAX_CHANGES)
+        return error_set(error, FERRULE_INVALID,
+                         "a command holds %d changes at most; split the file", COMMAND_MAX_CHANGES);
+    void *earlier;
+    if (g_hash_table_lookup_extended(work->named, name, NULL, &earlier))
+        return !kind || kind == GPOINTER_TO_UINT(earlier) ||
+               error_set(error, FERRULE_INVALID, "%s was given another kind before", name);
+    kind = kind ? kind : MEMBER_KIND(TOKEN);
+    g_hash_table_insert(work->named, g_strdup(name), GUINT_TO_POINTER(kind));
+    const pb_member_report *existing = g_hash_table_lookup(work->existing, name);
+    if (!existing)
+        return check_new_name(work, name, error) && enrol(work, name, kind, error);
+    bool lacks_its_file = intake_is_pending(work->newcomers, name) && !existing->has_joined &&
+                          (uint32_t)existing->kind == kind;
+    return !lacks_its_file || enrol(work, name, kind, error);
+}
+
+/* Says where the change that keyd refused came from, if it named one. Always false. */
+static bool blame(const plan *work, uint32_t failed, ferrule_error *error)
+{
+    if (failed && failed <= work->origins->len)
         error_format(error, error->status, "%s: %s. Nothing was changed",
                      (char *)work->origins->pdata[failed - 1], error->message);
-    return result;
+    return false;
 }
 
 static bool is_confirmed(const plan_options *options)
@@ -107,24 +136,27 @@ static bool is_confirmed(const plan_options *options)
 bool plan_carry_out(plan *work, const command_line *line, ferrule_error *error)
 {
     const plan_options *options = work->options;
-    g_autoptr(pb_admin_result) difference = send_plan(work, true, error);
+    guint count = work->newcomers->members->len;
+    uint32_t failed = 0;
+    work->order->dry_run = true;
+    g_autoptr(pb_admin_result) difference =
+        intake_seal(work->newcomers, error) ? admin_send(work->session, work->order, &failed, error)
+                                            : NULL;
     if (!difference)
-        return false;
+        return blame(work, failed, error);
     orders_print_effects(line, difference);
     fflush(stdout);
-    if (difference->effect_count == 0)
+    if (difference->effect_count == 0 && count == 0)
         return true;
     if (options->dry_run || !is_confirmed(options)) {
         fputs("nothing was changed\n", stderr);
         return true;
     }
-    if (work->enrolments->len && !file_make_directory(options->out, error))
+    if (count && !file_make_directory(options->out, error))
         return false;
-    g_autoptr(pb_admin_result) result = send_plan(work, false, error);
-    if (!result || !enrolment_deliver(work->session, (enrolment **)work->enrolments->pdata,
-                                      work->enrolments->len, result, error))
-        return false;
-    fprintf(stderr, "done; %u new identities%s%s\n", work->enrolments->len,
-            work->enrolments->len ? " are in " : "", work->enrolments->len ? options->out : "");
+    if (!intake_finish(work->newcomers, &failed, error))
+        return blame(work, failed, error);
+    g_autofree char *folder = command_printable(count ? options->out : "");
+    fprintf(stderr, "done; %u new identities%s%s\n", count, count ? " are in " : "", folder);
     return true;
 }

@@ -3,7 +3,7 @@
 #ifndef KEYD_CLI_PLAN_H
 #define KEYD_CLI_PLAN_H
 
-#include "services/keyd/cli/enrolment.h"
+#include "services/keyd/cli/intake.h"
 #include "services/keyd/cli/orders.h"
 
 typedef struct {
@@ -39,9 +39,10 @@ typedef struct {
     GHashTable *existing; /* name -> the report of a member that is not revoked */
     GHashTable *revoked;  /* the names that only revoked members have had */
     GHashTable *named; /* name -> the kind that the file gave, for each member that it has named */
-    pb_admin_command *order;
-    GPtrArray *origins; /* one for each change */
-    GPtrArray *enrolments;
+    GHashTable *spellings; /* each of all those names in lower case -> as it is written */
+    intake *newcomers;
+    pb_admin_command *order; /* theirs */
+    GPtrArray *origins;      /* one for each change */
 } plan;
 
 MUST_CHECK plan *plan_new(admin_session *session, const plan_options *options,
