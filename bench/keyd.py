@@ -4,6 +4,9 @@ The peer is the obvious design's ceiling: one compare-and-set and one sync for e
 cryptography and no member. Like the headline figure, it goes straight to NATS.
 """
 
+import secrets
+from collections.abc import Callable
+
 from harness import Figures, drive, run, say
 from rig.deployment import Deployment
 from rig.process import is_listening, until
@@ -11,30 +14,35 @@ from rig.process import is_listening, until
 PEER_JOINS = 2000
 
 
-def measure_peer(site: Deployment) -> float:
+def start_peer(site: Deployment) -> Callable[[int], float]:
+    """Returns what gives the peer's seconds for that many joins."""
     port, store = site.ports.take(), site.work / "peer"
-    server = site.spawn("nats-server", "-a", "127.0.0.1", "-p", port, "-js", "-sd", store)
+    site.spawn("nats-server", "-a", "127.0.0.1", "-p", port, "-js", "-sd", store)
     until(lambda: is_listening(port))
-    figures = drive("bench-keyd", "peer", f"nats://127.0.0.1:{port}", site.work, PEER_JOINS)
-    server.stop()
-    return float(PEER_JOINS / figures["join_seconds"])
+    peer = "bench-keyd", "peer", f"nats://127.0.0.1:{port}", site.work
+    return lambda joins: float(drive(*peer, joins)["join_seconds"])
+
+
+def drive_crowd(site: Deployment, mode: str, method: str, members: int, port: int) -> Figures:
+    """In a new group. With port 0 they ask over the bus."""
+    group = f"{method}-{secrets.token_hex(4)}"
+    site.group(group, "--method", method)
+    login = port, site.password("broker-member")
+    return drive("bench-keyd", mode, site.folder, *login, group, members)
 
 
 def measure(site: Deployment) -> Figures:
     site.up()
 
     def crowd(mode: str, method: str, members: int, port: int = site.port) -> Figures:
-        group = f"{method}-{members}-{port}"
-        site.group(group, "--method", method)
-        login = port, site.password("broker-member")
-        figures = drive("bench-keyd", mode, site.folder, *login, group, members)
+        figures = drive_crowd(site, mode, method, members, port)
         say(f"{members} members, {method}, {'broker' if port else 'bus'}: {figures}")
         return figures
 
     rekey = crowd("rekey", "update", 1000)
     usual = crowd("join", "static", 10_000)
     direct = crowd("join", "static", 10_000, port=0)
-    peer = measure_peer(site)
+    peer = PEER_JOINS / start_peer(site)(PEER_JOINS)
     large = crowd("rekey", "update", 100_000)
     ours = 10_000 / direct["join_seconds"]
     return {

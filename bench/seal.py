@@ -1,5 +1,7 @@
 """Seal plus open, through libferrule, against bare OpenSSL AES-GCM and bare libsodium Ed25519."""
 
+from pathlib import Path
+
 from harness import Figures, drive, run, say
 from rig.deployment import Deployment
 
@@ -7,14 +9,19 @@ TOPIC = "{}/line1/oven/temperature"
 SIZES = (64, 1024, 65536)
 
 
-def measure(site: Deployment) -> Figures:
-    site.up()
+def prepare(site: Deployment) -> Path:
+    """The identity of a member of the groups `group` and `signed`, with its keys in its cache."""
     identity = site.member("bench")
     for auth in ("group", "signed"):
         site.group(auth, "--auth", auth)
         site.allow("bench", auth, "ps")
         site.pub(identity, TOPIC.format(auth), "fills the cache", "-r")
     site.run("sub", "--as", identity, "-t", "#", "-C", 2)
+    return identity
+
+
+def measure(site: Deployment) -> Figures:
+    identity = prepare(site.up())
     site.down()
 
     cases = {}
