@@ -1,6 +1,6 @@
 /* The two C servers of the CoAP benchmark, and the load that every server is given:
  *
- *     bench-coap plain URL
+ *     bench-coap plain URL             also takes observers, and tells them of each PUT
  *     bench-coap sealed IDENTITY URL
  *     bench-coap load SOCKET REQUESTS RESPONSES
  *
@@ -36,6 +36,22 @@ static void answer_plainly(coap_resource_t *resource G_GNUC_UNUSED,
     coap_add_data(response, sizeof body, body);
 }
 
+static void show_plainly(coap_resource_t *resource, coap_session_t *session,
+                         const coap_pdu_t *request, const coap_string_t *query,
+                         coap_pdu_t *response)
+{
+    answer_plainly(resource, session, request, query, response);
+    coap_pdu_set_code(response, COAP_RESPONSE_CODE_CONTENT);
+}
+
+static void change_plainly(coap_resource_t *resource, coap_session_t *session,
+                           const coap_pdu_t *request, const coap_string_t *query,
+                           coap_pdu_t *response)
+{
+    answer_plainly(resource, session, request, query, response);
+    coap_resource_notify_observers(resource, NULL);
+}
+
 static int serve_plainly(const char *url)
 {
     g_auto(locator) place = {0};
@@ -47,7 +63,11 @@ static int serve_plainly(const char *url)
     coap_context_t *context = coap_new_context(NULL);
     if (!coap_new_endpoint(context, &address, COAP_PROTO_UDP))
         return fail("cannot listen");
-    coap_resource_t *resource = coap_resource_init(coap_make_str_const(place.path), 0);
+    coap_resource_t *resource =
+        coap_resource_init(coap_make_str_const(place.path), COAP_RESOURCE_FLAGS_NOTIFY_NON_ALWAYS);
+    coap_resource_set_get_observable(resource, true);
+    coap_register_request_handler(resource, COAP_REQUEST_GET, show_plainly);
+    coap_register_request_handler(resource, COAP_REQUEST_PUT, change_plainly);
     coap_register_request_handler(resource, COAP_REQUEST_POST, answer_plainly);
     coap_add_resource(context, resource);
     announce();
@@ -104,6 +124,8 @@ static bool receive_some(int server, GByteArray *responses, unsigned *awaited)
     for (int i = 0; i < count; i++) {
         if (buffers[i][1] == COAP_EMPTY_CODE)
             continue;
+        if ((buffers[i][0] >> 4 & 3) == COAP_MESSAGE_CON) /* a slow server's separate response */
+            send(server, (uint8_t[]){0x60, 0, buffers[i][2], buffers[i][3]}, 4, 0);
         bytes_writer writer = buffer_extend(responses, 2 + batch[i].msg_len);
         bytes_write_sized(&writer, (bytes){buffers[i], batch[i].msg_len}, 2);
         buffer_keep(responses, &writer);

@@ -5,6 +5,7 @@ each answers with 64 bytes. The rounds take turns, and each figure is the median
 also measures a signed group, publications at coap-edge, and coap-edge with 10,000 observers.
 """
 
+import gc
 import itertools
 import json
 import os
@@ -12,7 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import aiocoap
@@ -20,8 +21,9 @@ from aiocoap import Code, Message
 from aiocoap.oscore import FilesystemSecurityContext
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from cases import Timer
 from coap_peer import BODY, make_context
-from harness import Figures, run, say
+from harness import Figures, peak_megabytes, run, say
 from rig import stranger_wire as wire
 from rig.coap import CoapStranger, Wire, datagram, edge_port, edge_url, many_observers
 from rig.deployment import Deployment
@@ -32,9 +34,8 @@ ROUNDS = 7
 FAST, SLOW = 40_000, 1_500  # requests in a round
 OBSERVERS = 10_000
 PATH, SIGNED_PATH = "fast/oven/temperature", "signed/oven/temperature"
+PEER = Path(__file__).resolve().with_name("coap_peer.py")
 SEALED_POST = bytes([Code.POST, 0, 0, 0, 0, 0]) + BODY
-
-Round = Callable[[], float]
 
 
 def numbered(path: str, payloads: list[bytes], serials: Iterator[int]) -> list[bytes]:
@@ -47,7 +48,7 @@ def numbered(path: str, payloads: list[bytes], serials: Iterator[int]) -> list[b
 
 
 def load(site: Deployment, link: Wire, requests: list[bytes]) -> tuple[float, Message]:
-    """The rate, and the last response. Every response must be a 2.04."""
+    """The seconds, and the response to the last request. Every response must be a 2.04."""
     sent, received = site.work / "requests", site.work / "responses"
     sent.write_bytes(b"".join(wire.big(len(each), 2) + each for each in requests))
     received.unlink(missing_ok=True)
@@ -62,7 +63,8 @@ def load(site: Deployment, link: Wire, requests: list[bytes]) -> tuple[float, Me
         start = end
     failures = [each for each in responses if each[1] != Code.CHANGED]
     assert not failures, f"{len(failures)} failed, such as {failures[0]!r}"
-    return len(requests) / seconds, Message.decode(responses[-1])
+    token = requests[-1][4:8]
+    return seconds, Message.decode(next(each for each in responses if each[4:8] == token))
 
 
 def seal_many(member: CoapStranger, path: str, kind: int, plain: bytes, count: int) -> list[bytes]:
@@ -82,63 +84,66 @@ def start(site: Deployment, *argv: Argument) -> None:
     site.spawn(*argv).expect("serving")
 
 
-def plain_libcoap(site: Deployment) -> Round:
+def plain_libcoap(site: Deployment) -> Timer:
     port, serials = site.ports.take(), itertools.count()
     start(site, "bench-coap", "plain", f"coap://127.0.0.1:{port}/{PATH}")
     link = Wire(port)
-    return lambda: load(site, link, numbered(PATH, [BODY] * FAST, serials))[0]
+    return lambda count: load(site, link, numbered(PATH, [BODY] * count, serials))[0]
 
 
-def sealed(site: Deployment, member: CoapStranger, server: Path, path: str, count: int) -> Round:
+def sealed(site: Deployment, member: CoapStranger, server: Path, path: str) -> Timer:
     port, serials = site.ports.take(), itertools.count(100)
     start(site, "bench-coap", "sealed", server, f"coap://127.0.0.1:{port}")
     member.demand(Code.POST, path, url=f"coap://127.0.0.1:{port}")  # each learns the other
     link = Wire(port).prove()
 
-    def one_round() -> float:
+    def one_round(count: int) -> float:
         frames = seal_many(member, path, wire.REQUEST, SEALED_POST, count)
-        rate, last = load(site, link, numbered(path, frames, serials))
+        seconds, last = load(site, link, numbered(path, frames, serials))
         assert member.open_response(path, frames[-1], last.payload).body == BODY
-        return rate
+        return seconds
 
     return one_round
 
 
-def oscore(site: Deployment) -> Round:
-    port, serials, secret = site.ports.take(), itertools.count(), os.urandom(16)
-    make_context(site.work / "server", "s", "c", secret)
-    make_context(site.work / "client", "c", "s", secret)
-    peer = Path(__file__).resolve().with_name("coap_peer.py")
-    start(site, sys.executable, peer, port, PATH, site.work / "server")
-    context, link = FilesystemSecurityContext(str(site.work / "client")), Wire(port)
+def start_oscore(site: Deployment) -> tuple[int, Path]:
+    """The server's port, and the folder of its client's security context."""
+    port, secret = site.ports.take(), os.urandom(16)
+    server, client = site.work / f"server-{port}", site.work / f"client-{port}"
+    make_context(server, "s", "c", secret)
+    make_context(client, "c", "s", secret)
+    start(site, sys.executable, PEER, "serve", port, PATH, server)
+    return port, client
 
-    def one_round() -> float:
-        requests = []
-        for serial in itertools.islice(serials, SLOW):
+
+def oscore(site: Deployment) -> Timer:
+    port, folder = start_oscore(site)
+    link, serials = Wire(port), itertools.count()
+
+    def one_round(count: int) -> float:
+        context, requests = FilesystemSecurityContext(str(folder)), []
+        for serial in itertools.islice(serials, count):
             request = Message(code=Code.POST, uri_path=PATH.split("/"), payload=BODY)
             outer, binding = context.protect(request)
             outer.mtype, outer.mid, outer.token = aiocoap.CON, serial, wire.big(serial, 4)
             requests.append(outer.encode())
-        rate, last = load(site, link, requests)
+        seconds, last = load(site, link, requests)
         assert context.unprotect(last, binding)[0].payload == BODY
-        return rate
+        del context
+        gc.collect()  # aiocoap has no other way to save a context and unlock it
+        return seconds
 
     return one_round
 
 
-def publications(site: Deployment, member: CoapStranger) -> Round:
+def publications(site: Deployment, member: CoapStranger) -> Timer:
     link, serials = Wire(edge_port(site)), itertools.count()
 
-    def one_round() -> float:
-        frames = seal_many(member, PATH, wire.PUBLICATION, BODY, FAST // 4)
+    def one_round(count: int) -> float:
+        frames = seal_many(member, PATH, wire.PUBLICATION, BODY, count)
         return load(site, link, numbered(PATH, frames, serials))[0]
 
     return one_round
-
-
-def peak_megabytes(pid: int) -> float:
-    status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return round(int(status["VmHWM"].split()[0]) * 1024 / 1e6, 1)
 
 
 def observed(site: Deployment, member: CoapStranger) -> Figures:
@@ -153,29 +158,38 @@ def observed(site: Deployment, member: CoapStranger) -> Figures:
     return {"observers": OBSERVERS, "observers_megabytes": megabytes, "notified_ms": notified_ms}
 
 
-def medians(rounds: dict[str, Round]) -> dict[str, int]:
-    rates = [{name: one_round() for name, one_round in rounds.items()} for _ in range(ROUNDS)]
+def medians(rounds: dict[str, tuple[Timer, int]]) -> dict[str, int]:
+    rates = [
+        {name: count / timer(count) for name, (timer, count) in rounds.items()}
+        for _ in range(ROUNDS)
+    ]
     return {name: round(statistics.median(each[name] for each in rates)) for name in rounds}
 
 
-def measure(site: Deployment) -> Figures:
+def enrol(site: Deployment) -> tuple[Path, Path]:
+    """Starts the deployment. The identities of a server and a client, each in both groups."""
     site.up()
     site.group("fast", "--auth", "group")
     site.group("signed")
     server, client = site.member("server", "fast", "ps"), site.member("client", "fast", "ps")
     for name in ("server", "client"):
         site.allow(name, "signed", "ps")
+    return server, client
+
+
+def measure(site: Deployment) -> Figures:
+    server, client = enrol(site)
     with CoapStranger(client, edge_url(site)) as member:
         member.join()
         rates = medians(
             {
-                "libcoap": plain_libcoap(site),
-                "sealed": sealed(site, member, server, PATH, FAST),
-                "signed": sealed(site, member, server, SIGNED_PATH, SLOW),
-                "oscore": oscore(site),
+                "libcoap": (plain_libcoap(site), FAST),
+                "sealed": (sealed(site, member, server, PATH), FAST),
+                "signed": (sealed(site, member, server, SIGNED_PATH), SLOW),
+                "oscore": (oscore(site), SLOW),
             }
         )
-        rates |= medians({"edge_publications": publications(site, member)})
+        rates |= medians({"edge_publications": (publications(site, member), FAST // 4)})
         say(f"requests a second: {rates}")
         audience = observed(site, member)
         say(f"{audience}")

@@ -1,4 +1,7 @@
-"""aiocoap with OSCORE, as the CoAP benchmark's peer: coap_peer.py PORT PATH CONTEXT_FOLDER"""
+"""aiocoap with OSCORE, as the CoAP benchmark's peer: coap_peer.py serve|post PORT PATH CONTEXT
+
+`post` makes one request for each line of its input, and waits for each response.
+"""
 
 import asyncio
 import json
@@ -36,5 +39,15 @@ async def serve(port: str, path: str, folder: str) -> None:
     await asyncio.Event().wait()
 
 
+async def post(port: str, path: str, folder: str) -> None:
+    url = f"coap://127.0.0.1:{port}/{path}"
+    context = await aiocoap.Context.create_client_context(transports=["oscore", "udp6"])
+    context.client_credentials[url] = FilesystemSecurityContext(folder)
+    for line in sys.stdin.buffer:
+        request = aiocoap.Message(code=aiocoap.POST, uri=url, payload=line.rstrip())
+        assert (await context.request(request).response).payload == BODY
+    await context.shutdown()
+
+
 if __name__ == "__main__":
-    asyncio.run(serve(*sys.argv[1:]))
+    asyncio.run({"serve": serve, "post": post}[sys.argv[1]](*sys.argv[2:]))

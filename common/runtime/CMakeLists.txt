@@ -4,8 +4,9 @@ ferrule_library(runtime
           log.c loop.c mailbox.c message.c metrics.c refusals.c stream.c survey.c telemetry.c
           timer.c
   LINK runtime_command proto PkgConfig::nats PkgConfig::uv PkgConfig::yaml PkgConfig::zlib)
-ferrule_library(runtime_service SOURCES probes.c pump.c relay.c service.c service_config.c spool.c witness.c
-                LINK runtime PkgConfig::microhttpd)
+ferrule_library(runtime_service
+  SOURCES probes.c pump.c relay.c service.c service_config.c spool.c witness.c
+  LINK runtime PkgConfig::microhttpd)
 
 add_subdirectory(jobs)
 
