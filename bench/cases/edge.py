@@ -16,6 +16,7 @@ from aiocoap import Code
 from coap import PATH, SIGNED_PATH
 
 from cases import Case, Timer, seconds
+from coap_peer import BODY
 from rig.coap import CoapStranger, Wire, datagram, edge_port, edge_url, many_observers, serve
 from rig.deployment import Deployment
 from rig.process import PATIENCE, Argument, find_program, is_listening, until
@@ -161,9 +162,9 @@ def observed(site: Deployment, member: CoapStranger, stack: contextlib.ExitStack
         "observers",
         10,
         200,
-        fan_out(stack, edge_port(site), lambda: member.seal(PATH, coap.BODY)),
+        fan_out(stack, edge_port(site), lambda: member.seal(PATH, BODY)),
         "libcoap's own observers",
-        fan_out(stack, port, lambda: coap.BODY),
+        fan_out(stack, port, lambda: BODY),
         is_limit=True,
     )
 
