@@ -4,19 +4,17 @@ Both get the same JSON messages, parse them, and score and learn each reading, w
 series and the series taking turns. Timing starts once every model has finished its first learning.
 """
 
-import argparse
 import json
 import math
-import os
 import random
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Hashable
 from pathlib import Path
 
 from river import anomaly
+
+from harness import Figures, drive, options, say
 
 WARM_UP = 300
 STAGGER = 13
@@ -25,9 +23,9 @@ PEER_ROUNDS = 1000
 LOADS = {10: 100_000, 100_000: 30}  # series: timed readings of each
 
 
-def make_readings(count: int) -> list[float]:
+def make_readings(count: int, seed: int = 1) -> list[float]:
     """A daily cycle that wanders, with noise, and an outlier in every thousand readings."""
-    generator = random.Random(1)
+    generator = random.Random(seed)
     readings, wander = [], 0.0
     for index in range(count):
         wander = 0.999 * wander + generator.gauss(0, 0.02)
@@ -37,18 +35,24 @@ def make_readings(count: int) -> list[float]:
     return readings
 
 
-def measure_ours(payloads: Path, series: int, rounds: int) -> dict[str, int]:
-    driver = Path(os.environ.get("FERRULE_BIN", "build/bin")) / "bench-anomaly"
-    figures: dict[str, int] = json.loads(
-        subprocess.check_output([driver, payloads, str(series), str(rounds)])
-    )
-    return figures
+def write_payloads(path: Path, readings: list[float]) -> list[str]:
+    payloads = [json.dumps({"temperature": reading}) for reading in readings]
+    path.write_text("\n".join(payloads))
+    return payloads
 
 
-def measure_peer(payloads: list[str], low: float, high: float) -> float:
+def measure_ours(payloads: Path, series: int, rounds: int) -> Figures:
+    return drive("bench-anomaly", payloads, series, rounds)
+
+
+def peer_model(name: str, readings: list[float], seed: int) -> anomaly.HalfSpaceTrees:
     """With river's default trees, and the signal's range given so that it needs no scaler."""
-    limits: dict[Hashable, tuple[float, float]] = {"temperature": (low, high)}
-    models = [anomaly.HalfSpaceTrees(limits=limits, seed=seed) for seed in range(PEER_SERIES)]
+    limits: dict[Hashable, tuple[float, float]] = {name: (min(readings), max(readings))}
+    return anomaly.HalfSpaceTrees(limits=limits, seed=seed)
+
+
+def measure_peer(payloads: list[str], readings: list[float], timed: int = PEER_ROUNDS) -> float:
+    models = [peer_model("temperature", readings, seed) for seed in range(PEER_SERIES)]
 
     def feed(rounds: range) -> None:
         for index in rounds:
@@ -59,25 +63,22 @@ def measure_peer(payloads: list[str], low: float, high: float) -> float:
 
     feed(range(WARM_UP))
     start = time.process_time()
-    feed(range(WARM_UP, WARM_UP + PEER_ROUNDS))
-    return PEER_SERIES * PEER_ROUNDS / (time.process_time() - start)
+    feed(range(WARM_UP, WARM_UP + timed))
+    return PEER_SERIES * timed / (time.process_time() - start)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", action="store_true", help="end with the figures as one object")
-    arguments = parser.parse_args()
+    arguments = options(__doc__).parse_args()
 
     readings = make_readings(2 * (WARM_UP + max(LOADS.values())) + 2)
-    payloads = [json.dumps({"temperature": reading}) for reading in readings]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "payloads"
-        path.write_text("\n".join(payloads))
-        print("Measuring Ferrule, then river", file=sys.stderr)
+        payloads = write_payloads(path, readings)
+        say("Measuring Ferrule, then river")
         ours = {series: measure_ours(path, series, rounds) for series, rounds in LOADS.items()}
     # River's trees for 100,000 series would not fit in memory. Its rate at 10, where they are most
     # likely to be cached, stands for both.
-    peer = measure_peer(payloads, min(readings), max(readings))
+    peer = measure_peer(payloads, readings)
 
     print(f"river, {PEER_SERIES} series: {peer:,.0f} samples per CPU second")
     for series, figures in ours.items():

@@ -310,8 +310,10 @@ static bool is_summary(const table *input, const record *row)
 
 static bool is_skipped(const table *input, const record *row)
 {
-    if (is_comment(row) &&
-        (row->count < input->width || table_is_time(input, 0) || lacks_time(input, row)))
+    /* "#1 pump,Siemens" is a row, even if its last cells are empty. */
+    bool is_prose = row->count == 1 || g_str_has_prefix(row->cells[0], "# ");
+    if (is_comment(row) && ((is_prose && row->count < input->width) || table_is_time(input, 0) ||
+                            lacks_time(input, row)))
         return true;
     return repeats_header(input, row) || is_code_fence(row) || is_summary(input, row);
 }

@@ -245,6 +245,7 @@ static void on_batch(void *context, const natsMsg *message, follower_position po
     g_autoptr(pb_frame_batch) batch = pb_frame_batch_unpack(bus_data(message));
     int64_t stored_ms = position.time_ns / 1000000;
     shard->position = position;
+    monitor_set_stream_time(shard->watcher, stored_ms);
     shard->newest_ms = 0;
     shard->now_us = g_get_real_time();
     if (!batch)

@@ -8,6 +8,7 @@ import socketserver
 import ssl
 import subprocess
 import threading
+import time
 import urllib.request
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -75,6 +76,8 @@ class Webhook(ThreadingHTTPServer):
             if status == 200:
                 self.server.events.append(event)
             self.send_response(status)
+            if status == 429:
+                self.send_header("Retry-After", "2")
             self.end_headers()
 
         def log_message(self, *_):
@@ -220,6 +223,15 @@ def test_an_alert_that_is_never_taken_does_not_block_the_rest(hall, hook):
     assert [json.loads(line)["topic"] for line in rejected] == list(statuses)
 
 
+def test_a_busy_destination_is_left_alone_for_as_long_as_it_asks(hall, hook):
+    times = []
+    hook.judge = lambda _: times.append(time.monotonic()) or (429 if len(times) == 1 else 200)
+    fail(hall, "hall/oven")
+    forwarder(hall, "--webhook", hook.url)
+    hook.story(1)
+    assert times[1] - times[0] > 1.9
+
+
 def test_a_destination_that_refuses_everything_costs_no_alert(hall, hook):
     fail(hall, "hall/old")
     hook.judge = lambda _: 403
@@ -333,6 +345,7 @@ def test_syslog_gets_one_cef_record_an_event(hall, scheme):
         ("--webhook 127.0.0.1/secret", "https://HOST"),
         ("--webhook file:///secret", "https://HOST"),
         ("--syslog http://127.0.0.1/secret", "tcp://HOST"),
+        ("--syslog tcp://me:secret@127.0.0.1", "use https://"),
         ("--webhook @absent", "cannot read absent"),
         ("--webhook https://127.0.0.1/secret --cafile token", "no PEM certificate"),
         ("--syslog tcp://127.0.0.1 --token-file token", "need an https://"),

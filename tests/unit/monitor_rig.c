@@ -40,6 +40,7 @@ void rig_free(rig *bench)
 void rig_send_bytes(rig *bench, const uint8_t *bytes, size_t size)
 {
     bench->now_ms += bench->interval_ms;
+    monitor_set_stream_time(bench->watcher, bench->now_ms);
     monitor_feed(bench->watcher, bench->topic, bench->now_ms, bytes, size);
 }
 

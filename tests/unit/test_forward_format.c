@@ -71,8 +71,34 @@ static void cef_escapes_its_header_and_cuts_values_between_characters(void **sta
     g_autoptr(GString) record = format_cef(&(alert){.incident = &incident}, "host", NOW_MS);
     assert_contains(record->str, "|a\\|b\\\\|Anomaly opened|");
     assert_true(g_utf8_validate(record->str, -1, NULL));
-    assert_in_range(record->len, 2 * 1023, 2 * 1023 + 300);
+    assert_contains(record->str, "\xc3\xa9... cfp1Label");
     assert_true(g_str_has_suffix(record->str, " msg=It jumped\n"));
+}
+
+static void the_longest_record_fits_what_receivers_must_take(void **state)
+{
+    (void)state;
+    g_autofree char *text = g_strnfill(5000, '='), *host = g_strnfill(300, ' ');
+    pb_incident incident = sample();
+    incident.id = incident.kind = incident.topic = incident.field = incident.reason = text;
+    incident.opened_ms = incident.closed_ms = INT64_MAX;
+    g_autoptr(GString) record = format_cef(&(alert){.incident = &incident}, host, NOW_MS);
+    assert_in_range(record->len, 1900, 2048);
+    assert_contains(record->str, "__ ferrule - - - CEF:0|");
+    assert_true(g_str_has_suffix(record->str, "\\=...\n"));
+}
+
+static void a_flood_names_its_senders(void **state)
+{
+    (void)state;
+    pb_incident incident = sample();
+    g_autoptr(json_t) fault = format_webhook(&(alert){.incident = &incident});
+    assert_null(json_object_get(fault, "senders"));
+    incident.senders = (char *[]){"pump-7"};
+    incident.n_senders = 1;
+    g_autoptr(json_t) flood = format_webhook(&(alert){.incident = &incident});
+    assert_string_equal(json_string_value(json_array_get(json_object_get(flood, "senders"), 0)),
+                        "pump-7");
 }
 
 int main(void)
@@ -82,6 +108,8 @@ int main(void)
         cmocka_unit_test(a_fast_clock_does_not_put_off_a_resolution),
         cmocka_unit_test(what_json_cannot_hold_still_makes_an_event),
         cmocka_unit_test(cef_escapes_its_header_and_cuts_values_between_characters),
+        cmocka_unit_test(the_longest_record_fits_what_receivers_must_take),
+        cmocka_unit_test(a_flood_names_its_senders),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

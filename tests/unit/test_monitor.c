@@ -82,6 +82,53 @@ static void the_series_limit_alerts_once_and_closes_when_raised(void **state)
     rig_expect(bench, "-:series-limit");
 }
 
+/* "old" stops and "new" takes its place, while "steady" goes on. Returns the transcript. */
+static char *rename_a_device(bool with_restarts)
+{
+    g_autoptr(rig) bench = rig_new((monitor_options){.max_series = 2, .learn_readings = 50});
+    for (int round = 0; round < 200; round++) {
+        bench->topic = "steady";
+        rig_hold(bench, 5, 1);
+        bench->topic = round < 60 ? "old" : "new";
+        rig_hold(bench, round == 170 ? 9 : 1, 1);
+        if (with_restarts)
+            rig_restart(bench);
+        else
+            monitor_advance(bench->watcher, bench->now_ms);
+    }
+    monitor_totals totals = monitor_get_totals(bench->watcher);
+    rig_expect(bench, "+:series-limit +:silent -:silent -:series-limit +:outlier -:outlier");
+    assert_int_equal(totals.over_limit, 29); /* for an hour, at one every two minutes */
+    assert_int_equal(totals.series, 2);
+    assert_int_equal(totals.learning + totals.open_incidents, 0);
+    assert_non_null(strstr(bench->transcript->str, "to make room"));
+    return g_strdup(bench->transcript->str);
+}
+
+static void a_renamed_device_gets_the_place_of_one_long_gone(void **state)
+{
+    g_autofree char *live = rename_a_device(false), *replayed = rename_a_device(true);
+    assert_string_equal(live, replayed);
+}
+
+static void a_fast_clock_pushes_nobody_out(void **state)
+{
+    g_autoptr(rig) bench = rig_new((monitor_options){.max_series = 1});
+    rig_hold(bench, 1, 5);
+    monitor_feed(bench->watcher, "ahead", 2 * bench->now_ms, (const uint8_t *)"1", 1);
+    assert_int_equal(monitor_get_totals(bench->watcher).over_limit, 1);
+}
+
+static void a_slow_sensor_keeps_its_place(void **state)
+{
+    g_autoptr(rig) bench = rig_new((monitor_options){.max_series = 1});
+    bench->interval_ms = (int64_t)DAY_MINUTES * MINUTE_MS;
+    rig_hold(bench, 1, 5);
+    bench->topic = "another";
+    rig_hold(bench, 1, 12);
+    assert_int_equal(monitor_get_totals(bench->watcher).over_limit, 9);
+}
+
 static void a_topic_has_a_bounded_number_of_fields(void **state)
 {
     g_autoptr(rig) bench = rig_new((monitor_options){0});
@@ -107,6 +154,9 @@ int main(void)
         cmocka_unit_test(an_absent_field_is_not_zero),
         cmocka_unit_test(unreadable_messages_are_counted_and_change_nothing),
         cmocka_unit_test(the_series_limit_alerts_once_and_closes_when_raised),
+        cmocka_unit_test(a_renamed_device_gets_the_place_of_one_long_gone),
+        cmocka_unit_test(a_fast_clock_pushes_nobody_out),
+        cmocka_unit_test(a_slow_sensor_keeps_its_place),
         cmocka_unit_test(a_topic_has_a_bounded_number_of_fields),
         cmocka_unit_test(too_short_a_learning_period_is_refused),
     };

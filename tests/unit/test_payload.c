@@ -29,6 +29,8 @@ static void bare_values(void **state)
 {
     expect(" -20.5e1\r\n", PAYLOAD_READINGS, "=-205");
     expect("\"20.4\"", PAYLOAD_READINGS, "=20.4");
+    expect("\ufeff20.4\r\n", PAYLOAD_READINGS, "=20.4");
+    expect("20,4", PAYLOAD_UNREADABLE, "");
     expect("ON", PAYLOAD_READINGS, "=1");
     expect("Unavailable", PAYLOAD_UNAVAILABLE, "");
     expect("", PAYLOAD_UNAVAILABLE, "");
@@ -44,6 +46,7 @@ static void nested_json_is_named_by_path(void **state)
            PAYLOAD_READINGS, "Time=nan ENERGY.Power.0=7 ENERGY.Power.1=8 POWER=0");
     expect("{\"ieee\":\"0x00158d0001\",\"contact\":true,\"update\":{},\"t\\u00b0\\\"\":1e999}",
            PAYLOAD_READINGS, "ieee=nan contact=1 t\u00b0\"=nan");
+    expect("\ufeff{\r\n\"t\": 1\r\n}\r\n", PAYLOAD_READINGS, "t=1");
     expect("[1,{\"t\":2}]", PAYLOAD_READINGS, "0=1 1.t=2");
 }
 
@@ -59,6 +62,13 @@ static void broken_json_gives_nothing(void **state)
     expect(deep, PAYLOAD_UNREADABLE, "");
 }
 
+static void nesting_stops_at_its_limit(void **state)
+{
+    expect("[[[[[[[[[[[[[[[[1]]]]]]]]]]]]]]]]", PAYLOAD_READINGS,
+           "0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0=1");
+    expect("[[[[[[[[[[[[[[[[[1]]]]]]]]]]]]]]]]]", PAYLOAD_UNREADABLE, "");
+}
+
 static void an_overlong_name_costs_only_its_own_reading(void **state)
 {
     g_autofree char *name = g_strnfill(PAYLOAD_MAX_NAME, 'x');
@@ -68,6 +78,7 @@ static void an_overlong_name_costs_only_its_own_reading(void **state)
 
 static void senml_carries_base_fields_forward(void **state)
 {
+    expect("[{\"bv\":10},{\"n\":\"t\",\"v\":1}]", PAYLOAD_READINGS, "=nan t=11");
     expect(
         "[{\"bn\":\"pump/\",\"bt\":1700000000,\"bv\":10,\"n\":\"t\",\"t\":-5,\"v\":1.5},"
         "{\"n\":\"t\",\"v\":2},{\"bn\":\"fan/\",\"n\":\"on\",\"vb\":true},{\"n\":\"kwh\",\"s\":7}]",
@@ -84,6 +95,7 @@ int main(void)
         cmocka_unit_test(bare_values),
         cmocka_unit_test(nested_json_is_named_by_path),
         cmocka_unit_test(broken_json_gives_nothing),
+        cmocka_unit_test(nesting_stops_at_its_limit),
         cmocka_unit_test(an_overlong_name_costs_only_its_own_reading),
         cmocka_unit_test(senml_carries_base_fields_forward),
     };

@@ -106,6 +106,7 @@ static void rows_that_resemble_units_and_totals_are_kept(void **state)
     expect("name,until,port\npump,,\nfan,1970-01-02,2\n", "in.csv, line 2, column until");
     expect("name,port\npump,unknown\nmax,2\n", "@0 port=nan@0 port=2");
     expect("a,b\nNaN,NaN\n1,2\n", "@0 a=nan b=nan@0 a=1 b=2");
+    expect("id,t,u\n#7 pump,2\n# moved, 2023\nfan,3,4\nvalve,5,6\n", "@0 t=2 u=nan@0 t=3");
     expect("id,time,t\n#7,1970-01-02,2\n", "@86400 t=2");
     expect("name,groups,t\npump,a;b,1\nfan,a;c,2\n", "@0 t=1@0 t=2");
 }

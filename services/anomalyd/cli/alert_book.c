@@ -1,5 +1,6 @@
 #include "services/anomalyd/cli/alert_book.h"
 
+#include "common/runtime/loop.h"
 #include "common/runtime/timer.h"
 #include "common/sdk/core/topic.h"
 #include "common/sdk/member/clock.h"
@@ -9,10 +10,12 @@ enum { CHECK_MS = 20, PATIENCE_MS = 5000 };
 struct alert_book {
     const admin_session *session;
     uv_loop_t *loop;
+    event_loop *own_loop; /* or NULL */
     alert_book_options options;
     follower *orders, *incidents;
     timer *check;
     GPtrArray *alerts;
+    guint kept; /* how many the last pass left */
     GHashTable *by_id;
     GHashTable *acknowledgements, *mutes; /* object -> pb_permit */
     int64_t heard_ms;
@@ -105,6 +108,7 @@ void alert_book_free(alert_book *book)
     g_hash_table_unref(book->acknowledgements);
     g_hash_table_unref(book->by_id);
     g_ptr_array_unref(book->alerts);
+    g_clear_pointer(&book->own_loop, event_loop_free);
     g_free(book);
 }
 
@@ -123,6 +127,32 @@ bool alert_book_catch_up(alert_book *book, ferrule_error *error)
         uv_run(book->loop, UV_RUN_ONCE);
     }
     return true;
+}
+
+alert_book *alert_book_read(const admin_session *session, ferrule_error *error)
+{
+    event_loop *loop = event_loop_new();
+    g_autoptr(alert_book) book = alert_book_new(session, &loop->uv, &(alert_book_options){0});
+    book->own_loop = loop;
+    return alert_book_catch_up(book, error) ? g_steal_pointer(&book) : NULL;
+}
+
+void alert_book_drop_closed(alert_book *book)
+{
+    if (book->alerts->len <= 2 * book->kept)
+        return;
+    gsize count;
+    g_autofree void **before = g_ptr_array_steal(book->alerts, &count);
+    for (gsize i = 0; i < count; i++) {
+        alert *entry = before[i];
+        if (!entry->incident->closed_ms) {
+            g_ptr_array_add(book->alerts, entry);
+            continue;
+        }
+        g_hash_table_remove(book->by_id, entry->incident->id);
+        alert_free(entry);
+    }
+    book->kept = book->alerts->len;
 }
 
 const GPtrArray *alert_book_alerts(const alert_book *book)

@@ -31,8 +31,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(alert_book, alert_book_free)
 
 bool alert_book_has_caught_up(const alert_book *book);
 
-/* Runs the loop until it has, or until NATS has been out of reach for a few seconds. */
+/* What is stored now, on a loop of its own. NULL if NATS stays out of reach. */
+MUST_CHECK alert_book *alert_book_read(const admin_session *session, ferrule_error *error);
+
+/* Runs the loop until it has caught up, or until NATS has been out of reach for a few seconds. */
 MUST_CHECK bool alert_book_catch_up(alert_book *book, ferrule_error *error);
+
+/* For a program that runs for months: drops the closed alerts, once they are worth a pass. */
+void alert_book_drop_closed(alert_book *book);
 
 /* Of alert, in the order they opened. */
 const GPtrArray *alert_book_alerts(const alert_book *book);

@@ -50,6 +50,7 @@ static void on_event(void *context, const alert *changed)
             state_of(view, incident), incident->kind, incident->topic, incident->field,
             incident->reason);
     fflush(stdout);
+    alert_book_drop_closed(view->book);
 }
 
 /* Returns how many are open, and neither acknowledged nor muted. */
@@ -116,9 +117,8 @@ static int list_command(int argc, char **argv)
 /* The id that `prefix` starts, or NULL. */
 static char *find_id(admin_session *session, const char *prefix, ferrule_error *error)
 {
-    g_autoptr(event_loop) loop = event_loop_new();
-    g_autoptr(alert_book) book = alert_book_new(session, &loop->uv, &(alert_book_options){0});
-    if (!alert_book_catch_up(book, error))
+    g_autoptr(alert_book) book = alert_book_read(session, error);
+    if (!book)
         return NULL;
     const GPtrArray *alerts = alert_book_alerts(book);
     const char *found = NULL;
@@ -199,9 +199,8 @@ static bool mute(admin_session *session, command_line *line, void *context, ferr
 static bool unmute(admin_session *session, command_line *line, void *context G_GNUC_UNUSED,
                    ferrule_error *error)
 {
-    g_autoptr(event_loop) loop = event_loop_new();
-    g_autoptr(alert_book) book = alert_book_new(session, &loop->uv, &(alert_book_options){0});
-    if (!alert_book_catch_up(book, error))
+    g_autoptr(alert_book) book = alert_book_read(session, error);
+    if (!book)
         return false;
     g_autoptr(GList) mutes = alert_book_mutes(book, clock_wall_ms());
     for (const GList *node = mutes; node; node = node->next)
@@ -215,9 +214,8 @@ static bool unmute(admin_session *session, command_line *line, void *context G_G
 static bool list_mutes(admin_session *session, command_line *line, void *context G_GNUC_UNUSED,
                        ferrule_error *error)
 {
-    g_autoptr(event_loop) loop = event_loop_new();
-    g_autoptr(alert_book) book = alert_book_new(session, &loop->uv, &(alert_book_options){0});
-    if (!alert_book_catch_up(book, error))
+    g_autoptr(alert_book) book = alert_book_read(session, error);
+    if (!book)
         return false;
     g_autoptr(GList) mutes = alert_book_mutes(book, clock_wall_ms());
     for (const GList *node = mutes; node; node = node->next) {

@@ -20,7 +20,8 @@ ferrule_library(anomaly_payload SOURCES payload.c payload_json.c payload_senml.c
 ferrule_library(anomaly_codec SOURCES codec.c LINK PkgConfig::glib)
 ferrule_library(anomaly_detect
   SOURCES cause.c device.c displacement.c engine.c episode.c habits.c incidents.c level.c
-          monitor.c monitor_model.c monitor_state.c novelty.c pace.c relation.c series.c trees.c
+          monitor.c monitor_model.c monitor_room.c monitor_state.c novelty.c pace.c relation.c
+          series.c trees.c
   LINK anomaly_codec anomaly_payload anomaly_shape lab_model)
 
 ferrule_program(ferrule-anomaly SOURCES main.c scan.c scan_output.c scan_table.c

@@ -28,7 +28,13 @@ typedef enum {
     CAUSE_COUNT,
 } fault_cause;
 
-typedef enum { ENDING_RECOVERED, ENDING_ACCEPTED, ENDING_RELEARNT, ENDING_COUNT } fault_ending;
+typedef enum {
+    ENDING_RECOVERED,
+    ENDING_ACCEPTED,
+    ENDING_RELEARNT,
+    ENDING_FORGOTTEN,
+    ENDING_COUNT
+} fault_ending;
 
 /* What a detector makes of one reading. */
 typedef struct {

@@ -219,3 +219,15 @@ void device_relearn(device *source, device_context *context, field *target, int6
         if (other != own)
             source->relations[relation_index(MIN(own, other), MAX(own, other))] = (relation){0};
 }
+
+void device_retire(device *source, device_context *context, int64_t time_ms)
+{
+    device_notice_silence(source, context, time_ms);
+    for (guint index = 0; index < source->fields->len; index++) {
+        field *target = device_field(source, index);
+        for (size_t hold = 0; hold < HOLD_COUNT; hold++)
+            incidents_release(source, context, target, hold, ENDING_FORGOTTEN, time_ms);
+        context->totals.learning -= series_is_learning(&target->stream, &context->settings);
+        context->totals.series--;
+    }
+}

@@ -33,6 +33,7 @@ typedef struct {
     GHashTable *by_name; /* NULL while a search is quicker */
     guint expected;      /* fields tend to come in the same order each time */
     uint64_t messages;
+    int64_t heard_ms;    /* the stream's time at the last of them */
     int64_t deadline_ms; /* no field falls silent before this */
     GPtrArray *incidents;
     relation *relations;
@@ -72,5 +73,9 @@ void device_mark_dead(device *source, device_context *context, int64_t time_ms);
 
 void device_notice_silence(device *source, device_context *context, int64_t time_ms);
 void device_relearn(device *source, device_context *context, field *target, int64_t time_ms);
+
+/* Closes its incidents and takes its series off the totals. It is then good only for device_free.
+ */
+void device_retire(device *source, device_context *context, int64_t time_ms);
 
 #endif

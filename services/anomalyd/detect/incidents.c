@@ -93,6 +93,7 @@ void incidents_release(device *source, device_context *context, field *target, s
         [ENDING_RECOVERED] = "",
         [ENDING_ACCEPTED] = "; this has lasted, and is now taken as normal",
         [ENDING_RELEARNT] = "; an operator had the series learnt afresh",
+        [ENDING_FORGOTTEN] = "; the series is no longer watched, to make room for new ones",
     };
     incident *event = g_steal_pointer(&target->holds[hold]);
     if (!event || --event->holders > 0)

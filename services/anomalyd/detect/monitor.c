@@ -1,4 +1,3 @@
-#include "services/anomalyd/detect/incidents.h"
 #include "services/anomalyd/detect/monitor_private.h"
 
 /* Looking for silence visits every device, so it is done only this often. */
@@ -42,6 +41,7 @@ void monitor_free(monitor *watcher)
 device *monitor_add_device(monitor *watcher, const char *topic)
 {
     device *source = device_new(topic);
+    source->heard_ms = watcher->stream_ms;
     g_ptr_array_add(watcher->devices, source);
     g_hash_table_insert(watcher->by_topic, source->topic, source);
     return source;
@@ -57,39 +57,12 @@ field *monitor_add_field(monitor *watcher, device *source, const char *name)
     return device_add_field(source, name);
 }
 
-static bool is_full(const monitor *watcher)
-{
-    return watcher->context.totals.series >= watcher->context.options.max_series;
-}
-
-static void announce_limit(monitor *watcher, bool open, int64_t time_ms)
-{
-    monitor_incident report = {.topic = watcher->turned_away,
-                               .field = "",
-                               .score = 1,
-                               .opened_ms = watcher->turned_away_ms,
-                               .closed_ms = open ? 0 : time_ms,
-                               .open = open};
-    incidents_announce(&watcher->context, report, CAUSE_SERIES_LIMIT, "");
-}
-
-static void turn_away(monitor *watcher, const char *topic, size_t readings)
-{
-    watcher->context.totals.over_limit += readings;
-    if (watcher->turned_away || !is_full(watcher))
-        return;
-    watcher->turned_away = g_strdup(topic);
-    watcher->turned_away_ms = watcher->parsed.time_ms;
-    announce_limit(watcher, true, 0);
-}
-
 static field *admit(monitor *watcher, device *source, const payload_reading *reading)
 {
-    if (is_full(watcher) || source->fields->len == MONITOR_MAX_FIELDS) {
-        turn_away(watcher, source->topic, (size_t)(isnan(reading->value) == 0));
-        return NULL;
-    }
-    return monitor_add_field(watcher, source, reading->name);
+    if (source->fields->len < MONITOR_MAX_FIELDS && monitor_find_place(watcher, source->topic))
+        return monitor_add_field(watcher, source, reading->name);
+    watcher->context.totals.over_limit += isnan(reading->value) == 0;
+    return NULL;
 }
 
 /* A name becomes a series with its first number, unless `declared` says that numbers will come. */
@@ -105,9 +78,9 @@ static device *admit_device(monitor *watcher, const char *topic, bool declared)
         wanted += starts_series(&watcher->parsed.readings[index], declared);
     if (wanted == 0)
         return NULL;
-    if (!is_full(watcher) && strlen(topic) <= MONITOR_MAX_TOPIC)
+    if (strlen(topic) <= MONITOR_MAX_TOPIC && monitor_find_place(watcher, topic))
         return monitor_add_device(watcher, topic);
-    turn_away(watcher, strlen(topic) <= MONITOR_MAX_TOPIC ? topic : "", wanted);
+    watcher->context.totals.over_limit += wanted;
     return NULL;
 }
 
@@ -133,6 +106,7 @@ static device *deliver(monitor *watcher, device *source, const char *topic, bool
         source = admit_device(watcher, topic, declared);
     if (!source || parsed->count == 0)
         return source;
+    source->heard_ms = watcher->stream_ms;
     device_begin_message(source, context, parsed->time_ms);
     for (size_t index = 0; index < parsed->count; index++) {
         const payload_reading *reading = &parsed->readings[index];
@@ -222,16 +196,14 @@ void monitor_advance(monitor *watcher, int64_t time_ms)
     for (guint index = 0; index < watcher->devices->len; index++)
         device_notice_silence(g_ptr_array_index(watcher->devices, index), &watcher->context,
                               time_ms);
-    if (watcher->turned_away && !is_full(watcher)) { /* restored with a higher limit */
-        announce_limit(watcher, false, time_ms);
-        g_clear_pointer(&watcher->turned_away, g_free);
-    }
+    monitor_review_limit(watcher, time_ms); /* it may have been restored with a higher limit */
 }
 
 size_t monitor_relearn(monitor *watcher, const char *topic, const char *name, int64_t time_ms)
 {
     device *source = g_hash_table_lookup(watcher->by_topic, topic);
     size_t count = 0;
+    watcher->next_expiry_ms = 0; /* its pace is forgotten too */
     if (source)
         device_notice_silence(source, &watcher->context, time_ms);
     for (guint index = 0; source && index < source->fields->len; index++) {

@@ -94,6 +94,10 @@ double monitor_feed_row(monitor *watcher, const char *topic, int64_t time_ms,
  * `opened_ms`. Cheap enough to call after every batch. */
 void monitor_advance(monitor *watcher, int64_t time_ms);
 
+/* Says when the messages that follow were stored. At max_series, that clock decides which devices
+ * have been quiet for long enough to give up their places; if it is never set, none does. */
+void monitor_set_stream_time(monitor *watcher, int64_t time_ms);
+
 /* Forgets what was learnt of a topic's field (all its fields, if `name` is NULL) and closes its
  * incidents. Returns how many series that was. */
 size_t monitor_relearn(monitor *watcher, const char *topic, const char *name, int64_t time_ms);

@@ -4,7 +4,7 @@
 #include "services/anomalyd/detect/codec.h"
 #include "services/anomalyd/detect/monitor_private.h"
 
-enum { STATE_VERSION = 1 };
+enum { STATE_VERSION = 2 }; /* 1 lacks the time at which a device was heard */
 
 typedef enum {
     RECORD_TOTALS,
@@ -138,6 +138,7 @@ static void save_device(saver *out, const device *source)
 {
     g_free(codec_text(begin_record(out, RECORD_DEVICE), source->topic, 0));
     codec_number(&out->record, source->messages, 0);
+    codec_time(&out->record, &(int64_t){source->heard_ms});
     end_record(out);
     for (guint index = 0; index < source->fields->len; index++) {
         g_free(codec_text(begin_record(out, RECORD_FIELD), device_field(source, index)->name, 0));
@@ -179,17 +180,19 @@ static bool restore_totals(codec *record, monitor *watcher)
     return true;
 }
 
-static bool restore_device(codec *record, monitor *watcher)
+static bool restore_device(codec *record, monitor *watcher, uint64_t version)
 {
     g_autofree char *topic = codec_text(record, NULL, MONITOR_MAX_TOPIC);
     if (record->damaged || g_hash_table_contains(watcher->by_topic, topic))
         return false;
     device *source = monitor_add_device(watcher, topic);
     CODEC_FIELD(record, source->messages, UINT64_MAX);
+    if (version > 1)
+        codec_time(record, &source->heard_ms);
     return true;
 }
 
-static bool restore_field(codec *record, monitor *watcher, device *source)
+static bool restore_field(codec *record, monitor *watcher, device *source, uint64_t version)
 {
     g_autofree char *name = codec_text(record, NULL, PAYLOAD_MAX_NAME);
     if (record->damaged || device_find_field(source, name) ||
@@ -197,6 +200,8 @@ static bool restore_field(codec *record, monitor *watcher, device *source)
         return false;
     field *target = monitor_add_field(watcher, source, name);
     code_field(record, target);
+    if (version == 1) /* the sender's clock stands in */
+        source->heard_ms = MAX(source->heard_ms, pace_deadline(&target->stream.timing));
     watcher->context.totals.learning -=
         !series_is_learning(&target->stream, &watcher->context.settings);
     return true;
@@ -224,7 +229,7 @@ static bool restore_metric(codec *record, device *source)
     return true;
 }
 
-static bool restore_record(codec *record, monitor *watcher)
+static bool restore_record(codec *record, monitor *watcher, uint64_t version)
 {
     record_type type = (record_type)codec_number(record, 0, RECORD_METRIC);
     guint count = watcher->devices->len;
@@ -232,11 +237,11 @@ static bool restore_record(codec *record, monitor *watcher)
     if (type == RECORD_TOTALS)
         return !watcher->restoring && !source && restore_totals(record, watcher);
     if (type == RECORD_DEVICE)
-        return watcher->restoring && restore_device(record, watcher);
+        return watcher->restoring && restore_device(record, watcher, version);
     if (!source)
         return false;
     if (type == RECORD_FIELD)
-        return restore_field(record, watcher, source);
+        return restore_field(record, watcher, source, version);
     if (type == RECORD_INCIDENT)
         return restore_incident(record, watcher, source);
     if (type == RECORD_METRIC)
@@ -250,13 +255,14 @@ bool monitor_restore(monitor *watcher, const uint8_t *record, size_t size, ferru
 {
     codec reader = {.in = record, .size = size};
     uint64_t version = codec_number(&reader, 0, UINT64_MAX);
-    if (!reader.damaged && version != STATE_VERSION)
-        return error_set(error, FERRULE_INVALID,
-                         "the detector's saved state has format %" G_GUINT64_FORMAT
-                         " and this release reads format %d; use the release that saved it, or "
-                         "discard it and let the series be learnt again",
-                         version, STATE_VERSION);
-    if (restore_record(&reader, watcher) && !reader.damaged && reader.used == size)
+    if (!reader.damaged && (version < 1 || version > STATE_VERSION))
+        return error_set(
+            error, FERRULE_INVALID,
+            "the detector's saved state has format %" G_GUINT64_FORMAT
+            " and this release reads up to format %d; use the release that saved it, or "
+            "discard it and let the series be learnt again",
+            version, STATE_VERSION);
+    if (restore_record(&reader, watcher, version) && !reader.damaged && reader.used == size)
         return true;
     return error_set(error, FERRULE_INVALID,
                      "the detector's saved state is damaged or out of order; discard it and let "

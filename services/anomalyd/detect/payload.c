@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/io/cell.h"
+#include "common/sdk/member/buffer.h"
 
 void payload_start(payload *out, int64_t time_ms)
 {
@@ -71,7 +72,9 @@ static payload_result parse_bare(payload *out, const char *text, size_t length)
 
 payload_result payload_parse(payload *out, const uint8_t *data, size_t size, int64_t time_ms)
 {
-    const char *text = size > 0 ? (const char *)data : "";
+    bytes unmarked = bytes_unmarked((bytes){data, size});
+    size = unmarked.size;
+    const char *text = size > 0 ? (const char *)unmarked.data : "";
     payload_start(out, time_ms);
     for (; size > 0 && g_ascii_isspace(*text); size--)
         text++;

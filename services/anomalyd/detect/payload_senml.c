@@ -10,11 +10,16 @@ typedef struct {
     double time, value, sum;
 } base_fields;
 
+static bool is_named(const json_t *record)
+{
+    return json_is_string(json_object_get(record, "n")) ||
+           json_is_string(json_object_get(record, "bn"));
+}
+
+/* The first record may hold base fields alone. */
 static bool is_pack(const json_t *pack)
 {
-    const json_t *first = json_array_get(pack, 0);
-    return json_is_string(json_object_get(first, "n")) ||
-           json_is_string(json_object_get(first, "bn"));
+    return is_named(json_array_get(pack, 0)) || is_named(json_array_get(pack, 1));
 }
 
 static double number_or(const json_t *record, const char *key, double otherwise)
@@ -51,6 +56,8 @@ static void add_record(payload *out, const json_t *record, const base_fields *ba
 
 bool payload_parse_senml(payload *out, const char *text, size_t size)
 {
+    if (!memmem(text, size, "n\"", 2)) /* so that a plain array builds no tree */
+        return false;
     g_autoptr(json_t) pack = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, NULL);
     if (!is_pack(pack))
         return false;

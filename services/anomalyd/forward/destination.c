@@ -62,6 +62,9 @@ static bool check_security(const destination *target, const destination_options 
         has_scheme(target, "http") && g_strv_contains(loopback, g_uri_get_host(target->url));
     if ((options->ca_file && !tls) || (options->token && !tls && !stays_here))
         return error_set(error, FERRULE_INVALID, "--cafile and --token-file need an https:// URL");
+    if (g_uri_get_userinfo(target->url) && !tls && !stays_here)
+        return error_set(error, FERRULE_INVALID,
+                         "a password in the URL would cross the network unprotected; use https://");
     if (options->token && !g_regex_match_simple("^[!-~]+$", options->token, G_REGEX_RAW, 0))
         return error_set(error, FERRULE_INVALID,
                          "the first line of --token-file must be the token alone, in ASCII");
@@ -70,12 +73,15 @@ static bool check_security(const destination *target, const destination_options 
     return !options->ca_file || authorities;
 }
 
-/* People give Alertmanager's address with its API's path, and without. */
+/* People give Alertmanager's address with its API's path, with part of it, and without. */
 static char *alertmanager_url(GUri *given)
 {
-    g_autofree char *path = g_str_has_suffix(g_uri_get_path(given), ALERTMANAGER_PATH)
-                                ? g_strdup(g_uri_get_path(given))
-                                : g_build_path("/", g_uri_get_path(given), ALERTMANAGER_PATH, NULL);
+    static const char *const endings[] = {"/", "/alerts", "/v2", "/v1", "/api"};
+    g_autofree char *prefix = g_strdup(g_uri_get_path(given));
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
+        if (g_str_has_suffix(prefix, endings[i]) && (i == 0 || strstr(prefix, "/api")))
+            prefix[strlen(prefix) - strlen(endings[i])] = '\0';
+    g_autofree char *path = g_strconcat(prefix, ALERTMANAGER_PATH, NULL);
     return g_uri_join(G_URI_FLAGS_ENCODED, g_uri_get_scheme(given), g_uri_get_userinfo(given),
                       g_uri_get_host(given), g_uri_get_port(given), path, g_uri_get_query(given),
                       NULL);
@@ -113,6 +119,11 @@ const char *destination_name(const destination *target)
 int64_t destination_resend_ms(const destination *target)
 {
     return target->resend_ms;
+}
+
+int64_t destination_asked_pause_ms(const destination *target)
+{
+    return target->http ? http_client_asked_pause_ms(target->http) : 0;
 }
 
 delivery destination_send(destination *target, const alert *const *events, size_t count,

@@ -27,6 +27,9 @@ const char *destination_name(const destination *target);
 /* How often it must hear of an open alert again; 0 if once is enough. */
 int64_t destination_resend_ms(const destination *target);
 
+/* The pause that its last answer asked for; 0 if none. */
+int64_t destination_asked_pause_ms(const destination *target);
+
 /* Only a destination that must hear again takes more than one at a time. */
 MUST_CHECK delivery destination_send(destination *target, const alert *const *events, size_t count,
                                      ferrule_error *error);

@@ -137,7 +137,8 @@ static void back_off(forwarder *job, const ferrule_error *trouble)
                     destination_name(job->options.target), "reason", trouble->message, "waiting",
                     LOG_NUMBER(job->errands.length));
     job->retry_ms = CLAMP(2 * job->retry_ms, FIRST_RETRY_MS, LAST_RETRY_MS);
-    job->retry_at_ms = clock_steady_ms() + job->retry_ms;
+    job->retry_at_ms =
+        clock_steady_ms() + MAX(job->retry_ms, destination_asked_pause_ms(job->options.target));
 }
 
 static bool set_aside(forwarder *job, GList *node, const ferrule_error *reason)
@@ -219,6 +220,8 @@ static void send_round(forwarder *job)
     int64_t now_ms = clock_steady_ms();
     if (now_ms >= job->review_at_ms)
         review_withheld(job);
+    if (job->errands.length == 0) /* or a withheld alert's close may still be waiting */
+        alert_book_drop_closed(job->book);
     if (now_ms >= job->retry_at_ms && now_ms >= job->resend_at_ms)
         resend_open_alerts(job);
     if (now_ms < job->retry_at_ms)

@@ -96,3 +96,8 @@ delivery http_post(http_client *client, const json_t *body, ferrule_error *error
                      : "check that it is running");
     return DELIVERY_AWAY;
 }
+
+int64_t http_client_asked_pause_ms(const http_client *client)
+{
+    return http_pause_ms(client->curl, 0, 0);
+}

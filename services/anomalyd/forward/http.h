@@ -14,4 +14,7 @@ void http_client_free(http_client *client);
 
 MUST_CHECK delivery http_post(http_client *client, const json_t *body, ferrule_error *error);
 
+/* What the last answer's Retry-After asked for, up to two minutes; 0 if it had none. */
+int64_t http_client_asked_pause_ms(const http_client *client);
+
 #endif
