@@ -119,3 +119,27 @@ def labelled_texts(count: int, seed: int = 1, labels: int = 1) -> list[dict[str,
         chance.shuffle(words)
         rows.append({"cwe": ";".join(chosen), "description": " ".join(words)})
     return rows
+
+
+ATTACKS = {  # for each class of attack, the pillars that invite it
+    "Information Gathering": (284, 693),
+    "Social Engineering": (284, 693),
+    "Injection": (284, 707),
+    "State Attack": (693,),
+    "Function Abuse": (693, 707),
+    "Brute Force": (693,),
+    "Illegal Access": (284, 664, 693),
+    "Data Manipulation": (284, 693, 707),
+}
+
+
+def attacked_devices(count: int, seed: int = 1) -> str:
+    """A table for `ferrule attack train`."""
+    chance = random.Random(seed)
+    lines = [",".join(["brand", "type", "price", "cwe", *ATTACKS])]
+    for _ in range(count):
+        brand, kind, price = (chance.randrange(most) for most in (40, 15, 500))
+        pillar = chance.choice((284, 664, 693, 707))
+        labels = ",".join(str(int(pillar in pillars)) for pillars in ATTACKS.values())
+        lines.append(f"brand{brand},type{kind},{price},CWE-{pillar},{labels}")
+    return "\n".join([*lines, ""])
