@@ -41,7 +41,9 @@ ensemble *ensemble_parse(bytes content, ferrule_error *error)
         !(fabs(model->base) <= LARGEST_LEAF) ||
         (model->names && g_strv_length(model->names) != model->width)) {
         error_format(error, FERRULE_INVALID,
-                     "it has no trees, or its features or base score make no sense; save it again");
+                     "it has no trees, over %d features, or names or a base score that make no "
+                     "sense; save it again",
+                     ENSEMBLE_MAX_WIDTH);
         return NULL;
     }
     return g_steal_pointer(&model);

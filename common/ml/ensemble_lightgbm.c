@@ -185,7 +185,7 @@ static bool read_lines(model_reader *reader, bytes text)
 
 bool ensemble_read_lightgbm(ensemble *model, bytes text, ferrule_error *error)
 {
-    model_reader reader = {.model = model, .fault = "it is damaged; copy it again"};
+    model_reader reader = {.model = model, .fault = ENSEMBLE_BAD_TREE};
     for (size_t column = 0; column < COLUMN_COUNT; column++)
         reader.columns[column] = g_array_new(FALSE, FALSE, sizeof(double));
     bool read = read_lines(&reader, text);

@@ -11,6 +11,8 @@ typedef struct {
     size_t left, right;
 } loose_node;
 
+#define ENSEMBLE_BAD_TREE "one of its trees is damaged, or over 256 deep; copy or train it again"
+
 /* False if the nodes are no tree, or name a feature that the model lacks. */
 MUST_CHECK bool ensemble_add_tree(ensemble *model, const loose_node *nodes, size_t count,
                                   uint32_t class_index);

@@ -124,12 +124,15 @@ bool ensemble_read_xgboost(ensemble *model, bytes content, ferrule_error *error)
                          "it is a %.20s model with the objective %.40s; train a gbtree with "
                          "binary:logistic",
                          kind, objective);
+    const char *targets = json_string_value(
+        json_object_get(json_object_get(learner, "learner_model_param"), "num_target"));
+    if (targets && strcmp(targets, "1") != 0)
+        return error_set(error, FERRULE_INVALID, "it predicts several labels; train it on one");
     model->width = g_ascii_strtoull(width, NULL, 10);
     model->classes = binary ? 0 : MAX(g_ascii_strtoull(classes, NULL, 10), 1);
     /* From version 3.1 the base is a list. */
     model->base = binary ? ensemble_log_odds(g_ascii_strtod(base + (*base == '['), NULL)) : 0;
     model->names = read_names(json_object_get(learner, "feature_names"));
     model->attributes = json_incref(json_object_get(learner, "attributes"));
-    return read_trees(model, body) ||
-           error_set(error, FERRULE_INVALID, "one of its trees is damaged; copy it again");
+    return read_trees(model, body) || error_set(error, FERRULE_INVALID, ENSEMBLE_BAD_TREE);
 }

@@ -23,8 +23,8 @@ ferrule_library(malware
 
 ferrule_program(malxd SOURCES main.c LINK malware job_service)
 ferrule_program(ferrule-malware
-  SOURCES cli/explain.c cli/features.c cli/inputs.c cli/main.c cli/model.c cli/present.c
-          cli/present_answer.c cli/remote.c cli/scan.c cli/train.c
+  SOURCES cli/explain.c cli/features.c cli/inputs.c cli/judges.c cli/main.c cli/model.c
+          cli/present.c cli/present_answer.c cli/remote.c cli/scan.c cli/train.c
   LINK malware jobs)
 
 foreach(subject ensemble solver)

@@ -29,12 +29,12 @@ static bool add_file(allow_list *list, const char *path, ferrule_error *error)
         return error_set(error, FERRULE_INVALID, "%s is UTF-16, or not text; save it as UTF-8",
                          path);
     g_byte_array_append(content, (const uint8_t *)"", 1);
-    g_auto(GStrv) lines = g_strsplit_set((const char *)content->data, "\n", -1);
-    for (size_t index = 0; lines[index]; index++)
-        if (!add_line(list, lines[index]))
+    char *rest = (char *)content->data;
+    for (size_t number = 1; rest; number++)
+        if (!add_line(list, strsep(&rest, "\n")))
             return error_set(error, FERRULE_INVALID,
                              "%s, line %zu: that is no SHA-256, which has 64 digits; use sha256sum",
-                             path, index + 1);
+                             path, number);
     return true;
 }
 

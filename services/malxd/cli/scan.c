@@ -1,9 +1,10 @@
 #include "services/malxd/cli/commands.h"
 #include "services/malxd/cli/inputs.h"
+#include "services/malxd/cli/judges.h"
 #include "services/malxd/cli/present.h"
 #include "services/malxd/cli/remote.h"
 
-enum { JOBS_AT_ONCE = 32 };
+enum { FILES_AT_ONCE = 32 };
 
 typedef struct {
     char *model, *html, **allow_lists;
@@ -12,9 +13,10 @@ typedef struct {
     double high;
 } scan_options;
 
-/* A file whose verdict is not yet shown: it has either that, or a job. */
+/* A file whose verdict is not yet shown: it has either that, a hearing or a job. */
 typedef struct {
     char *path, *job;
+    hearing *local;
     json_t *verdict;
     bool named;
 } pending_file;
@@ -24,11 +26,11 @@ typedef struct {
     const scan_options *options;
     const pb_malware_query *query;
     allow_list *allowed;
-    const scanner *reader;
+    judges *panel;
     job_client *client;
     GQueue pending;
     json_t *noteworthy; /* verdicts for the report */
-    size_t bands[BAND_COUNT], malformed, allowed_count, passed_over, failed;
+    size_t shown, bands[BAND_COUNT], malformed, allowed_count, passed_over, failed;
     ferrule_error first_failure;
 } scan_run;
 
@@ -44,6 +46,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pending_file, pending_file_free)
 
 static void tally(scan_run *run, const json_t *verdict)
 {
+    run->shown++;
     run->line->findings |= verdict_needs_attention(verdict);
     if (json_is_true(json_object_get(verdict, "allowed"))) {
         run->allowed_count++;
@@ -84,6 +87,8 @@ static bool show_until(scan_run *run, guint left, ferrule_error *error)
 {
     while (run->pending.length > left) {
         g_autoptr(pending_file) file = g_queue_pop_head(&run->pending);
+        if (file->local)
+            file->verdict = judges_await(run->panel, file->local);
         if (file->job && !(file->verdict = remote_await(run->client, file->job, error))) {
             if (error->status != FERRULE_SYSTEM) /* else it was this file alone that failed */
                 return false;
@@ -102,15 +107,15 @@ static bool take_file(void *context, const input_file *input, ferrule_error *err
     g_queue_push_tail(&run->pending, file);
     if (input->trouble)
         file->verdict = verdict_unscored("undetermined", input->trouble->message);
-    else if (run->reader)
-        file->verdict = scanner_judge(run->reader, input->content, run->query);
+    else if (run->panel)
+        file->local = judges_submit(run->panel, input->content);
     else if (input->content.size > REMOTE_LARGEST_FILE)
         file->verdict =
             verdict_unscored("undetermined", "a file is over 255 MiB; scan it without --remote");
     else if (!(file->job =
                    remote_submit(run->client, run->query, input->path, input->content, error)))
         return false;
-    return show_until(run, run->client ? JOBS_AT_ONCE : 0, error);
+    return show_until(run, FILES_AT_ONCE, error);
 }
 
 static char *summarise(const scan_run *run)
@@ -161,6 +166,11 @@ static bool scan_all(scan_run *run, ferrule_error *error)
     fprintf(stderr, "%s\n", summary);
     if (run->options->html && !write_report(run, summary, error))
         return false;
+    if (run->shown == 0)
+        return error_set(
+            error, FERRULE_INVALID,
+            "no Windows program was found, so nothing was scanned; unpack archives and "
+            "installer packages (.zip, .msi, .cab) first");
     return run->failed == 0 || error_set(error, FERRULE_INVALID, "%s", run->first_failure.message);
 }
 
@@ -183,8 +193,9 @@ static bool scan(command_line *line, void *context, ferrule_error *error)
     g_autoptr(malware_model) model =
         options->remote ? NULL : load_chosen_model(line, options->model, error);
     g_autoptr(scanner) reader = model ? scanner_new(model, error) : NULL;
+    g_autoptr(judges) panel = reader ? judges_new(reader, &query) : NULL;
     g_autoptr(json_t) noteworthy = json_array();
-    scan_run run = {line, options, &query, allowed, reader, client, .noteworthy = noteworthy};
+    scan_run run = {line, options, &query, allowed, panel, client, .noteworthy = noteworthy};
     return (client || reader) && scan_all(&run, error);
 }
 

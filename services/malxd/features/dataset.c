@@ -219,6 +219,14 @@ static table_step next_in_lines(dataset *input, float *row, int *label, ferrule_
     schema_gather(vector, input->positions, input->wanted->count, row);
     const json_t *given = json_object_get(raw, "label");
     double number = json_is_number(given) ? json_number_value(given) : LABEL_NONE;
+    if (json_is_string(given) || json_is_boolean(given)) {
+        error_format(
+            error, FERRULE_INVALID,
+            "%s, line %zu: the label is not a number; write 0 for clean, 1 for malware, or "
+            "-1 for unknown",
+            input->path, input->line_number);
+        return TABLE_FAILED;
+    }
     *label = number == LABEL_CLEAN || number == LABEL_MALWARE ? (int)number : LABEL_NONE;
     return TABLE_ROW;
 }

@@ -1,9 +1,18 @@
 #include "services/malxd/features/raw.h"
 
+#include "common/io/cell.h"
+
+static double number_of(const json_t *value)
+{
+    if (!json_is_string(value))
+        return json_is_true(value) ? 1 : json_number_value(value);
+    double number;
+    return cell_number(json_string_value(value), '.', &number) ? number : 0;
+}
+
 double raw_number(const json_t *object, const char *key)
 {
-    const json_t *value = json_object_get(object, key);
-    return json_is_true(value) ? 1 : json_number_value(value);
+    return number_of(json_object_get(object, key));
 }
 
 bytes raw_text(const json_t *value)
@@ -24,7 +33,7 @@ bool raw_list_has(const json_t *list, const char *text)
 void raw_numbers(const json_t *list, double *out, size_t count)
 {
     for (size_t index = 0; index < count; index++)
-        out[index] = json_number_value(json_array_get(list, index));
+        out[index] = number_of(json_array_get(list, index));
 }
 
 const char *raw_missing(const json_t *raw, const char *const *keys)

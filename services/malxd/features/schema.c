@@ -161,14 +161,14 @@ char *schema_describe(const schema *columns)
 
 static bool is_unnamed(const schema *columns)
 {
-    return columns->count && strcmp(columns->features[0].name, "f0") == 0;
+    return schema_find(columns, "f0") >= 0;
 }
 
 size_t *schema_locate(const schema *model, const schema *source, const char *source_name,
                       ferrule_error *error)
 {
     g_autofree size_t *positions = g_new(size_t, model->count);
-    bool by_position = model->count == source->count && (is_unnamed(model) || is_unnamed(source));
+    bool by_position = model->count == source->count && is_unnamed(model) != is_unnamed(source);
     for (size_t index = 0; index < model->count; index++) {
         int found = by_position ? (int)index : schema_find(source, model->features[index].name);
         if (found < 0) {
