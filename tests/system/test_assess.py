@@ -121,6 +121,14 @@ def test_inventories_as_people_save_them(stocked, content):
     assert (device["names"], numbers(device)) == (["hall"], [1006, 1003])
 
 
+def test_a_version_that_is_a_pattern_or_has_become_a_date_rules_nothing_out(stocked):
+    versions = ["1.x", "01. Okt", "01.10.2003", "45567", "1,10"]
+    rows = "".join(f"TP-LINK;tl-gw100;{version}\n" for version in versions)
+    devices = assess_file(stocked, f"vendor;model;firmware\n{rows}")
+    assert [device["ruled_out"] for device in devices] == [0, 0, 0, 0, 2]
+    assert "format that column as text" in devices[1]["actions"][-1]
+
+
 def test_like_devices_are_assessed_once(stocked):
     devices = assess_file(stocked, "name,vendor,model\na,TP-Link,GW100\nb,X,Y1\nc,TP-Link,GW100\n")
     assert [(d["names"], d["count"]) for d in devices] == [(["a", "c"], 2), (["b"], 1)]
@@ -192,7 +200,7 @@ def test_bad_files(stocked):
         (b"vendor,model\nWeidm\xfcller,X1\n", "line 2: this is not UTF-8"),
         (b'{"spdxVersion": "SPDX-2.3"}', "not CycloneDX"),
         (b"<nmaprun><host>", "give the whole XML file"),
-        (b"<a>" * 5000, "nest over 100 deep"),
+        (b"model,Version,Firmware (now)\nX1,B,1.2\n", "either column 2 or column 3"),
     ]:
         (stocked.work / "bad").write_bytes(content)
         assert message in stocked.run("assess", "bad", status=2).stderr

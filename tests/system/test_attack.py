@@ -138,3 +138,11 @@ def test_rankings_that_all_tie_or_all_agree(site, rows, f, p):
     (site.work / "scores.csv").write_text(f"set,x,y\na,{rows}\n")
     [found] = site.query("attack", "rank", "scores.csv")
     assert found["iman_davenport"] == {"f": f, "p": p}
+
+
+def test_only_ids_are_taken_for_weaknesses(site):
+    table = site.work / "t.csv"
+    table.write_text("brand,cwe\nAcme,284.0\nAcme,CWE-284: in IPv6\n")
+    assert [row["pillars"] for row in site.query("attack", "predict", table)] == [["CWE-284"]] * 2
+    table.write_text("brand,cwe\nAcme,CWE-284\n", encoding="utf-16")
+    assert "UTF-16" in site.run("attack", "predict", table, status=2).stderr

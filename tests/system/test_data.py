@@ -1,6 +1,7 @@
 """`ferrule data import`, `export` and `status`."""
 
 import gzip
+import json
 import os
 import tarfile
 import zipfile
@@ -82,6 +83,71 @@ def test_newer_entries_replace_older_ones_and_rejected_ones_go(site, sources):
     assert found["1005"]["cwes"] == ["CWE-79"]
 
 
+def take(site, content):
+    (site.work / "input").write_text(content if isinstance(content, str) else json.dumps(content))
+    site.run("data", "import", "input")
+
+
+def cves_of(site, model):
+    (report,) = site.query("assess", "--vendor=Acme", "--model", model, status=None)
+    return report["devices"][0]["cves"]
+
+
+def test_an_old_rejection_does_not_remove_a_newer_entry(site, sources):
+    site.run("data", "import", sources)
+    take(site, "cve,cwe,description,modified\nCVE-2020-1009,,** REJECT ** Withdrawn,2020-06-01\n")
+    assert "1009" in listed(site)
+
+
+AFFECTED = [
+    {"vendor": "Acme", "product": "Box9", "versions": [{"status": "affected"}]},
+    {"vendor": "Acme", "product": "Box8", "defaultStatus": "unaffected"},
+]
+
+
+def test_nvd_records_name_products_before_they_have_cpes(site):
+    named = {"affected": [{"affectedData": AFFECTED}]}
+    take(site, samples.nvd_page(samples.nvd_record(1, "Also in Box7.\0", "CWE-79", **named)))
+    found = [[cve["evidence"]["match"] for cve in cves_of(site, f"Box{n}")] for n in (9, 8, 7)]
+    assert found == [["product"], [], ["text"]]
+
+
+def test_a_cve_record_is_completed_by_its_later_containers(site):
+    addition = {
+        "metrics": [{"other": {}}, {"cvssV4_0": {"baseScore": 9.3}}],
+        "problemTypes": [{"descriptions": [{"cweId": "CWE-78"}]}],
+    }
+    containers = {"cna": {"affected": AFFECTED}, "adp": [addition]}
+    take(site, {"cveMetadata": {"cveId": "CVE-2024-1"}, "containers": containers})
+    assert [(cve["cvss"], cve["cwes"]) for cve in cves_of(site, "Box9")] == [(9.3, ["CWE-78"])]
+
+
+def test_csaf_products_are_found_through_relationships_wherever_the_tree_stands(site):
+    names = ["Firmware", "Box9", "Tool3", "Desk4"]
+    products = [
+        {"category": "product_name", "name": n, "product": {"product_id": n}} for n in names
+    ]
+    relationships = [
+        {"category": "installed_on", "full_product_name": {"product_id": part + host}}
+        | {"product_reference": part, "relates_to_product_reference": host}
+        for part, host in (names[:2], names[2:])
+    ]
+    status = {"known_affected": ["FirmwareBox9"], "last_affected": ["Tool3Desk4"]}
+    tree = {"branches": [{"category": "vendor", "name": "Acme", "branches": products}]}
+    advisory = {"vulnerabilities": [{"cve": "CVE-2024-1", "product_status": status}]}
+    take(site, advisory | {"product_tree": tree | {"relationships": relationships}})
+    assert [len(cves_of(site, name)) for name in names[1:]] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("date", ["14.03.2021", "3/14/2021", "14 Mar 2021"])
+def test_a_table_as_a_spreadsheet_saves_it(site, date):
+    header = "CVE;CWE;Description;Published;CVSS;Vendor;Product"
+    take(site, f"{header}\ncve-2021-1;CWE-79: in HTML5;A flaw;{date};7,5;ACME;\uff22ox9\n")
+    (cve,) = cves_of(site, "Box9")
+    fields = [cve[key] for key in ("id", "cwes", "published", "cvss")]
+    assert fields == ["CVE-2021-1", ["CWE-79"], "2021-03-14", 7.5]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -92,8 +158,10 @@ def test_newer_entries_replace_older_ones_and_rejected_ones_go(site, sources):
         (b"description,cwe\nA flaw,CWE-79\n", "no entry with a CVE"),
         (b"SQLite format 3\0" + bytes(5000), "cannot import bad"),
         (b"", "is empty"),
+        (samples.EXPLOITED.replace("2022-03-04", "3/4/2022").encode(), "line 2: the date"),
+        (samples.EXPLOITED.encode("utf-16"), "UTF-8"),
     ],
-    ids=["json", "gzip", "xml", "html", "no-ids", "bundle", "empty"],
+    ids=["json", "gzip", "xml", "html", "no-ids", "bundle", "empty", "date", "utf-16"],
 )
 def test_a_bad_file_changes_nothing(site, sources, content, message):
     site.run("data", "import", sources / "kev.csv")

@@ -152,6 +152,17 @@ def test_no_record_slips_past_when_the_window_shrinks(world):
     assert world.sync("--only=nvd")["nvd"] == before + 25
 
 
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_passing_total_of_nothing_does_not_end_the_work(world, is_first):
+    if not is_first:
+        world.sync("--only=nvd")
+    for number in range(25):
+        world.publish(number)
+    faults = [Reply({"startIndex": 10, "totalResults": 0, "vulnerabilities": []})]
+    world.trouble = lambda request: request.query["startIndex"] == "10" and faults and faults.pop()
+    assert world.sync("--only=nvd")["nvd"] == len(world.records)
+
+
 def test_a_killed_sync_leaves_the_old_data_and_goes_on(world):
     world.sync("--only=kev")
     old = world.store.read_bytes()

@@ -5,9 +5,8 @@
 static void versions_order_as_vendors_mean_them(void **state)
 {
     static const char *const rising[] = {
-        "0.9",    "1.0beta2", "1.0-rc1", "1.0",      "1.0a",
-        "1.0b",   "1.0.1",    "1.0.02",  "1.9",      "1.10",
-        "1.10b2", "1.10b10",  "2",       "20190101", "99999999999999999999999"};
+        "0.9",    "1.0beta2", "1.0-rc1", "1.0",    "1.0a",    "1.0b", "1.0.1",
+        "1.0.02", "1.9",      "1.10",    "1.10b2", "1.10b10", "2",    "2.99999999999999999999999"};
     for (size_t low = 0; low < G_N_ELEMENTS(rising); low++)
         for (size_t high = low + 1; high < G_N_ELEMENTS(rising); high++) {
             version_order back = version_compare(rising[high], rising[low]);
@@ -21,6 +20,29 @@ static void versions_order_as_vendors_mean_them(void **state)
     assert_int_equal(version_compare("jakarta", "2.1"), VERSION_UNORDERED);
     assert_int_equal(version_compare("A1 1.0", "B1 1.0"), VERSION_UNORDERED);
     assert_int_equal(version_compare("", "0"), VERSION_UNORDERED);
+}
+
+static void other_schemes_are_not_compared(void **state)
+{
+    assert_int_equal(version_compare("45567", "1.10"), VERSION_UNORDERED);
+    assert_int_equal(version_compare("3.16.9", "150310"), VERSION_UNORDERED);
+    assert_int_equal(version_compare("2019-01-02", "2020"), VERSION_EARLIER);
+    assert_int_equal(version_compare("2:1.0-3", "1.5"), VERSION_EARLIER);
+}
+
+static void patterns_lists_and_dates_are_vague(void **state)
+{
+    static const char *const vague[] = {"4.x",        "4.*",      "<2.0",    "4.1+",
+                                        "1.2 / 1.4",  "1.2, 1.4", "01. Okt", "4-Feb",
+                                        "01.02.2003", "1/2/2003", "1.10E+00"};
+    static const char *const definite[] = {"",        "1,10",     "V4.02",   "15.2(4)E10",
+                                           "1.0.2x1", "2.4+deb1", "1.2-3.4", "3.16.9 Build 150310"};
+    for (size_t index = 0; index < G_N_ELEMENTS(vague); index++)
+        if (!version_is_vague(vague[index]))
+            fail_msg("%s is vague", vague[index]);
+    for (size_t index = 0; index < G_N_ELEMENTS(definite); index++)
+        if (version_is_vague(definite[index]))
+            fail_msg("%s is definite", definite[index]);
 }
 
 static void dotted_numbers_order_as_tuples(void **state)
@@ -72,6 +94,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(versions_order_as_vendors_mean_them),
+        cmocka_unit_test(other_schemes_are_not_compared),
+        cmocka_unit_test(patterns_lists_and_dates_are_vague),
         cmocka_unit_test(dotted_numbers_order_as_tuples),
         cmocka_unit_test(ranges_keep_their_ends),
         cmocka_unit_test(updates_are_part_of_a_version),

@@ -3,6 +3,7 @@
  * "SIMATIC S7-1200". Nothing else is: a letter more makes another product. */
 #include "services/vulnd/assess/designation.h"
 
+#include "services/vulnd/assess/version.h"
 #include "services/vulnd/data/json_fields.h"
 #include "services/vulnd/data/names.h"
 
@@ -211,6 +212,7 @@ designation designation_find(store *data, const device *item)
         g_autofree char *text = g_strjoin(" ", item->vendor, item->model, item->text, NULL);
         designation_read_text(&found, data, text);
     }
+    found.firmware_is_vague = version_is_vague(found.firmware);
     found.vendor_key = find_vendor_key(data, found.vendor);
     find_products(&found, data);
     if (found.keys->len == 0 && *found.words)

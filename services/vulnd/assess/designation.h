@@ -8,6 +8,7 @@
 /* Every string is owned, and at worst empty. Keys are as names.h spells them. */
 typedef struct {
     char *vendor, *model, *firmware; /* as given, or as found in the device's text */
+    bool firmware_is_vague;
     char *vendor_key;
     char *words;             /* of the model, as the data spells it if it knows it */
     const char *short_words; /* within those: without the name of its line */

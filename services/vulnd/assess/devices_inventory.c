@@ -13,10 +13,22 @@ static const char *const headers[FIELD_COUNT] = {
     [MODEL] = "model|modelname|modelnumber|modelno|devicemodel|product|productname|modell|"
               "partnumber",
     [FIRMWARE] = "firmware|firmwareversion|fw|fwversion|firmwarerev|firmwarerevision|fwrev|"
+                 "currentfirmware|installedfirmware|firmwareinstalled|firmwarestand|fwstand|"
                  "softwareversion|swversion|version|osversion",
     [CPE] = "cpe|cpename|cpe23",
     [TEXT] = "description|text|notes|comment|comments",
 };
+
+/* A plain "Version" may be the hardware's, and would then rule out the wrong CVEs. */
+static bool check_firmware(const rows *input, int chosen, const char *name, ferrule_error *error)
+{
+    int other = rows_find(input, "*firmware*|fw*");
+    return chosen < 0 || other < 0 || chosen != rows_find(input, "version") ||
+           error_set(error, FERRULE_INVALID,
+                     "%s: either column %d or column %d may hold the firmware's version; name the "
+                     "right one \"firmware\"",
+                     name, chosen + 1, other + 1);
+}
 
 bool devices_read_inventory(device_list *devices, bytes content, const char *name,
                             ferrule_error *error)
@@ -33,6 +45,8 @@ bool devices_read_inventory(device_list *devices, bytes content, const char *nam
                          "%s has no column named model, cpe or description; start it with a header "
                          "such as: name,vendor,model,firmware",
                          name);
+    if (!check_firmware(input, columns[FIRMWARE], name, error))
+        return false;
     table_step step;
     while ((step = rows_next(input, error)) == TABLE_ROW) {
         const char *cells[FIELD_COUNT];

@@ -129,7 +129,12 @@ static json_t *actions_for(const designation *found, const json_t *entry)
         json_array_append_new(
             actions,
             json_sprintf("Update to %s or later, which fixes %zu of these.", update, fixable));
-    if (doubtful)
+    if (doubtful && found->firmware_is_vague)
+        json_array_append_new(
+            actions, json_sprintf("\"%s\" is not one version, so it rules nothing out. Give the "
+                                  "exact one; in a spreadsheet, format that column as text.",
+                                  found->firmware));
+    else if (doubtful)
         json_array_append_new(
             actions,
             json_sprintf(*found->firmware

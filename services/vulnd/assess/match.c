@@ -11,6 +11,7 @@ typedef struct {
     GHashTable *by_cve;
     bool of_family;
     match *current;
+    const char *firmware; /* empty unless it is definite */
 } matcher;
 
 static void match_free(void *item)
@@ -79,7 +80,7 @@ static void take_firmware(void *context, const claim_row *claim)
 {
     matcher *job = context;
     if (claim->part == 'o')
-        weigh_versions(job->current, job->found->firmware, claim);
+        weigh_versions(job->current, job->firmware, claim);
 }
 
 static void take_claim(void *context, const claim_row *claim)
@@ -98,7 +99,7 @@ static void take_claim(void *context, const claim_row *claim)
         return;
     job->current = item;
     if (claim->role == PRODUCT_VULNERABLE)
-        weigh_versions(item, job->found->firmware, claim);
+        weigh_versions(item, job->firmware, claim);
     else if (claim->role == PRODUCT_PLATFORM && item->kind != MATCH_CPE)
         store_claims_beside(job->data, claim, take_firmware, job);
 }
@@ -152,7 +153,7 @@ static void note_filing(void *context, const claim_row *claim)
 {
     filing *filed = context;
     filed->under_vendor |= strcmp(claim->vendor, filed->vendor_key) == 0;
-    filed->by_nvd |= g_str_has_prefix(claim->source, FEED_NVD);
+    filed->by_nvd |= claim->role != PRODUCT_NAMED && g_str_has_prefix(claim->source, FEED_NVD);
 }
 
 static void take_mention(void *context, const mention_row *row)
@@ -177,6 +178,18 @@ static void take_mention(void *context, const mention_row *row)
          quote(row->text, start, end));
 }
 
+/* Wherever a text breaks a name, the word before its first number is an ending of its letters. */
+static void require_letters(GString *terms, const char *key)
+{
+    int count = (int)strspn(key, "abcdefghijklmnopqrstuvwxyz");
+    if (count == 0 || !g_ascii_isdigit(key[count]) || strstr(key, "plus"))
+        return;
+    for (int start = 0; start < count; start++)
+        g_string_append_printf(terms, "%s %.*s ", start ? "OR" : "AND (", count - start,
+                               key + start);
+    g_string_append_c(terms, ')');
+}
+
 /* Spellings differ in where they break a name, but not in its numbers. */
 static void take_mentions(matcher *job)
 {
@@ -188,6 +201,7 @@ static void take_mentions(matcher *job)
         g_string_append_printf(terms, "%.*s ", size, rest);
         rest += size;
     }
+    require_letters(terms, found->short_key);
     if (strlen(found->short_key) >= 3 && *found->vendor_key)
         store_mentions(job->data, found->vendor_key, terms->len ? terms->str : words, take_mention,
                        job);
@@ -196,7 +210,8 @@ static void take_mentions(matcher *job)
 GPtrArray *match_device(store *data, const designation *found)
 {
     g_autoptr(GHashTable) by_cve = g_hash_table_new(g_str_hash, g_str_equal);
-    matcher job = {data, found, g_ptr_array_new_with_free_func(match_free), by_cve, false, NULL};
+    matcher job = {data, found, g_ptr_array_new_with_free_func(match_free), by_cve,
+                   .firmware = found->firmware_is_vague ? "" : found->firmware};
     take_claims(&job, found->keys);
     job.of_family = true;
     take_claims(&job, found->families);

@@ -1,5 +1,4 @@
-/* One walk over the assessment writes either a page or plain text. A terminal gets shorter cells.
- */
+/* One walk over the assessment writes a page or plain text. A terminal gets shorter cells. */
 #include "services/vulnd/assess/present.h"
 
 #include "common/io/report/report.h"
@@ -207,10 +206,24 @@ static void show_threats(canvas *out, const json_t *entry)
     show(out, "Mitigations (CWE):", mitigations);
 }
 
+/* "moxa edr 810, edr 805; acme edr 8": another vendor's may be the one that was meant. */
+static char *list_similar(const json_t *entry)
+{
+    GString *all = g_string_new(NULL);
+    const char *vendor = "";
+    const json_t *product;
+    JSON_EACH (product, entry, "similar_products") {
+        bool is_same = json_text_is(product, "vendor", vendor);
+        vendor = json_text(product, "vendor");
+        list_append(all, "; ", is_same ? "" : vendor);
+        list_append(all, is_same ? ", " : " ", json_text(product, "model"));
+    }
+    return g_string_free(all, FALSE);
+}
+
 static void show_verdict(canvas *out, const json_t *entry)
 {
-    g_autofree char *names = join(entry, "names", NULL),
-                    *similar = join(entry, "similar_products", "model");
+    g_autofree char *names = join(entry, "names", NULL), *similar = list_similar(entry);
     g_autofree char *exploited = count_exploited(entry);
     const json_t *action;
     if (*names)

@@ -31,6 +31,9 @@ static bool is_one_of(piece word, const char *const *words)
 static const char *skip_preamble(const char *version)
 {
     static const char *const words[] = {"firmware", "fw", "rev", "v", "ver", "version", NULL};
+    size_t epoch = strspn(version, "0123456789"); /* a package's, as in "1:2.4-3" */
+    if (epoch == 1 && version[epoch] == ':')
+        version += epoch + 1;
     for (const char *rest = version; is_one_of(take_piece(&rest), words);)
         version = rest;
     return version;
@@ -71,13 +74,19 @@ static piece take_significant(const char **rest)
     return next;
 }
 
+/* A date or a build number, such as 150310 or 2019, is not of the scheme that 3.16 is. */
+static bool is_serial(piece first)
+{
+    return first.is_number && first.size >= 4;
+}
+
 version_order version_compare(const char *version, const char *other)
 {
     version = skip_preamble(version);
     other = skip_preamble(other);
     piece ours = take_piece(&version), theirs = take_piece(&other);
     if (ours.is_number != theirs.is_number || is_word(ours) != is_word(theirs) ||
-        (is_word(ours) && compare_alike(ours, theirs) != 0))
+        is_serial(ours) != is_serial(theirs) || (is_word(ours) && compare_alike(ours, theirs) != 0))
         return VERSION_UNORDERED;
     while (ours.is_number || theirs.is_number || ours.size || theirs.size) {
         if (is_word(ours) && !is_word(theirs)) /* a number outranks a word: 1.2b < 1.2.1 */
@@ -91,6 +100,16 @@ version_order version_compare(const char *version, const char *other)
         theirs = take_significant(&other);
     }
     return VERSION_SAME;
+}
+
+bool version_is_vague(const char *version)
+{
+    static const char forms[] =
+        "[<>*?]|\\.x+\\b|\\.\\d\\+$"                                     /* 4.x, >2.0, 4.1+ */
+        "|\\d\\.\\d+(,? +|[/;]| +([-/&]|to|or|and) +)v?\\d+\\.\\d"       /* 1.2 / 1.4 */
+        "|^\\d\\d\\.\\d\\d\\.(19|20)\\d\\d$|^\\d+/\\d+/\\d+$|\\de\\+\\d" /* 01.02.2003, 1.1E+00 */
+        "|^(\\d\\d?[-. ]+)(jan|feb|m[aä]r|mrz|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])";
+    return g_regex_match_simple(forms, version, G_REGEX_CASELESS, 0);
 }
 
 static bool is_stated(const char *field)

@@ -15,6 +15,9 @@ typedef enum {
 /* Numbers compare as numbers, so "V4.02" is "4.2.0"; "2.0rc1" comes before "2.0". */
 version_order version_compare(const char *version, const char *other);
 
+/* Whether it stands for several versions, or a spreadsheet has made a date of it: "01. Okt". */
+bool version_is_vague(const char *version);
+
 /* From the least alarming. When claims about one CVE differ, the later one here stands. */
 typedef enum {
     FIT_UNSTATED, /* the range says nothing */

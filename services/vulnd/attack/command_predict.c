@@ -125,10 +125,11 @@ static GPtrArray *read_devices(const command_line *line, const request *asked, f
         return devices_read(line->operands[0], false, weaknesses, error);
     g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_row_free);
     g_ptr_array_add(devices, device_row_new());
-    g_autofree char *list = g_strjoinv(";", asked->weaknesses);
-    bool read = (strpbrk(list, "0123456789") ||
-                 error_set(error, FERRULE_INVALID, "--weakness takes an id, such as CWE-79")) &&
-                device_row_add_weaknesses(devices->pdata[0], list, weaknesses, error);
+    bool read = true;
+    for (char **given = asked->weaknesses; read && *given; given++)
+        read = (strpbrk(*given, "0123456789") ||
+                error_set(error, FERRULE_INVALID, "--weakness takes an id, such as CWE-79")) &&
+               device_row_add_weaknesses(devices->pdata[0], *given, weaknesses, error);
     return read ? g_steal_pointer(&devices) : NULL;
 }
 

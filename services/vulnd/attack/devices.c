@@ -76,7 +76,11 @@ static void add_pillar(device_row *row, unsigned pillar)
 bool device_row_add_weaknesses(device_row *row, const char *list, const catalogue *weaknesses,
                                ferrule_error *error)
 {
-    for (unsigned id; list_next_number(&list, &id);) {
+    if (!list_has_cwes(list) && strpbrk(list, "0123456789"))
+        return error_set(error, FERRULE_INVALID, "\"%.40s\" is no weakness; write one as CWE-79",
+                         list);
+    cwe_reader ids = list_read_cwes(list);
+    for (unsigned id; list_next_cwe(&ids, &id);) {
         unsigned lineage[CATALOGUE_MAX_LINEAGE] = {id};
         if (!attack_is_pillar(id) && !catalogue_get(weaknesses, id))
             return error_set(error, FERRULE_INVALID,
@@ -221,6 +225,10 @@ static device_row *read_row(const reader *source, ferrule_error *error)
 GPtrArray *devices_parse(bytes content, const char *name, bool labelled,
                          const catalogue *weaknesses, ferrule_error *error)
 {
+    if (content.size && memchr(content.data, '\0', content.size)) {
+        error_format(error, FERRULE_INVALID, "%s is UTF-16, or not text; save it as UTF-8", name);
+        return NULL;
+    }
     g_autofree char *text = g_utf8_make_valid(content.size ? (const char *)content.data : "\n",
                                               (gssize)MAX(content.size, 1));
     g_autoptr(table) input = table_open_stream(fmemopen(text, strlen(text), "r"), name, error);

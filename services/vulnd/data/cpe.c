@@ -27,15 +27,22 @@ static const char *take_field(char **rest, bool is_uri)
     return strcmp(field, "*") == 0 ? "" : field;
 }
 
+static bool skip(char **text, const char *prefix)
+{
+    bool found = g_ascii_strncasecmp(*text, prefix, strlen(prefix)) == 0;
+    *text += found ? strlen(prefix) : 0;
+    return found;
+}
+
 bool cpe_parse(char *text, cpe_name *name)
 {
-    bool is_uri = g_str_has_prefix(text, "cpe:/");
-    text += is_uri ? strlen("cpe:/") : g_str_has_prefix(text, "cpe:2.3:") ? strlen("cpe:2.3:") : 0;
+    bool is_uri = skip(&text, "cpe:/");
+    skip(&text, "cpe:2.3:");
     const char *part = take_field(&text, is_uri);
-    name->part = *part;
+    name->part = g_ascii_tolower(*part);
     name->vendor = take_field(&text, is_uri);
     name->product = take_field(&text, is_uri);
     name->version = take_field(&text, is_uri);
     name->update = take_field(&text, is_uri);
-    return strlen(part) == 1 && strchr("aoh", *part) && *name->vendor;
+    return strlen(part) == 1 && strchr("aoh", name->part) && *name->vendor;
 }

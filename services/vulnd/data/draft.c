@@ -1,3 +1,5 @@
+#include "common/io/cell.h"
+#include "common/runtime/times.h"
 #include "services/vulnd/data/cpe.h"
 #include "services/vulnd/data/feed_formats.h"
 #include "services/vulnd/data/list.h"
@@ -65,11 +67,37 @@ product_entry *cve_draft_add_name(cve_draft *draft, const char *vendor, const ch
                                       VERSION_RANGE_UNSTATED});
 }
 
-void cve_draft_deliver(cve_draft *draft, const feed_sink *sink)
+/* Dates are compared as text, so each must start as ISO 8601 does. */
+static bool spell_date(cve_draft *draft, const char **date, ferrule_error *error)
 {
-    draft->entry.cwes = draft->cwes->str;
-    draft->entry.products = (const product_entry *)draft->products->data;
-    draft->entry.product_count = draft->products->len;
+    const char *text = *date;
+    if (!*text || (strspn(text, "0123456789") == 4 && (!text[4] || text[4] == '-')))
+        return true;
+    int64_t day_first_ms, month_first_ms;
+    bool day_first = cell_date(text, true, &day_first_ms);
+    bool month_first = cell_date(text, false, &month_first_ms);
+    if (day_first && month_first ? day_first_ms != month_first_ms : !day_first && !month_first)
+        return error_set(error, FERRULE_INVALID,
+                         "the date \"%.40s\" %s; write dates as 2024-12-31, or give the file as it "
+                         "was downloaded",
+                         text, day_first ? "can be read in two ways" : "is unreadable");
+    *date = g_string_chunk_insert(draft->strings,
+                                  times_format(day_first ? day_first_ms : month_first_ms).text);
+    return true;
+}
+
+bool cve_draft_deliver(cve_draft *draft, const feed_sink *sink, ferrule_error *error)
+{
+    if (!spell_date(draft, &draft->entry.published, error) ||
+        !spell_date(draft, &draft->entry.modified, error))
+        return false;
+    g_autofree char *id = g_ascii_strup(draft->entry.id, -1);
+    cve_entry entry = draft->entry;
+    entry.id = id;
+    entry.cwes = draft->cwes->str;
+    entry.products = (const product_entry *)draft->products->data;
+    entry.product_count = draft->products->len;
     if (sink->cve)
-        sink->cve(sink->context, &draft->entry);
+        sink->cve(sink->context, &entry);
+    return true;
 }

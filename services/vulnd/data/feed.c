@@ -2,6 +2,7 @@
 #include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "common/sdk/member/file.h"
 #include "services/vulnd/data/feed_formats.h"
@@ -36,6 +37,12 @@ static bool refuse_archive(archive *source, const char *path, ferrule_error *err
                      cause ? cause : "it is cut short");
 }
 
+static bool refuse_size(const char *name, ferrule_error *error)
+{
+    return error_set(error, FERRULE_INVALID, "%s unpacks to more than %d MiB; split it", name,
+                     FILE_MAX_BYTES >> 20);
+}
+
 static bool unpack(archive *source, const char *name, GString *content, ferrule_error *error)
 {
     for (size_t size = 0; size < FILE_MAX_BYTES;) {
@@ -47,8 +54,7 @@ static bool unpack(archive *source, const char *name, GString *content, ferrule_
         if (got == 0)
             return true;
     }
-    return error_set(error, FERRULE_INVALID, "%s unpacks to more than %d MiB; split it", name,
-                     FILE_MAX_BYTES >> 20);
+    return refuse_size(name, error);
 }
 
 static bool read_member(archive *source, const char *name, bool may_skip, const feed_sink *sink,
@@ -58,7 +64,7 @@ static bool read_member(archive *source, const char *name, bool may_skip, const 
     if (!unpack(source, name, content, error))
         return false;
     feed_outcome outcome = feed_parse(content, name, sink, error);
-    if (outcome != FEED_UNKNOWN)
+    if (outcome != FEED_UNKNOWN && !(outcome == FEED_NOT_TEXT && may_skip))
         return outcome == FEED_READ;
     if (may_skip && sink->skipped)
         sink->skipped(sink->context, name);
@@ -74,7 +80,8 @@ static bool read_member(archive *source, const char *name, bool may_skip, const 
 static bool read_file(const char *path, bool may_skip, const feed_sink *sink, ferrule_error *error)
 {
     g_auto(file_descriptor) file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
+    struct stat about;
+    if (file < 0 || fstat(file, &about) != 0)
         return error_set(error, FERRULE_INVALID, "cannot open %s: %s; check the path", path,
                          g_strerror(errno));
     g_autoptr(archive) source = archive_read_new();
@@ -96,6 +103,8 @@ static bool read_file(const char *path, bool may_skip, const feed_sink *sink, fe
         const char *inner = archive_entry_pathname(member);
         g_autofree char *name = g_strjoin(": ", path, alone ? NULL : inner, NULL);
         members++;
+        if ((alone ? about.st_size : archive_entry_size(member)) > FILE_MAX_BYTES)
+            return refuse_size(name, error);
         if (archive_entry_filetype(member) == AE_IFREG &&
             !read_member(source, name, may_skip || !alone, sink, error))
             return false;

@@ -98,9 +98,9 @@ typedef struct {
 /* A file, which may be compressed; a ZIP or tar archive; or a folder of any of these. */
 MUST_CHECK bool feed_read(const char *path, const feed_sink *sink, ferrule_error *error);
 
-typedef enum { FEED_READ, FEED_UNKNOWN, FEED_FAILED } feed_outcome;
+typedef enum { FEED_READ, FEED_UNKNOWN, FEED_NOT_TEXT, FEED_FAILED } feed_outcome;
 
-/* One unpacked file, which this may overwrite. Only FEED_FAILED fills in `error`. */
+/* One unpacked file, which this may overwrite. The last two outcomes fill in `error`. */
 MUST_CHECK feed_outcome feed_parse(GString *content, const char *name, const feed_sink *sink,
                                    ferrule_error *error);
 

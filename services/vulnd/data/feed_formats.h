@@ -2,6 +2,7 @@
 #ifndef DATA_FEED_FORMATS_H
 #define DATA_FEED_FORMATS_H
 
+#include "common/sdk/member/json.h"
 #include "services/vulnd/data/feed.h"
 
 typedef feed_outcome feed_reader(GString *content, const char *name, const feed_sink *sink,
@@ -31,6 +32,17 @@ product_entry *cve_draft_add_cpe(cve_draft *draft, const char *cpe, product_role
 /* The same for a name, which is borrowed. "n/a" is no name. */
 product_entry *cve_draft_add_name(cve_draft *draft, const char *vendor, const char *product);
 
-void cve_draft_deliver(cve_draft *draft, const feed_sink *sink);
+/* These start a draft afresh, and borrow from the JSON. */
+void cve_draft_from_nvd(cve_draft *draft, const json_t *cve);
+void cve_draft_from_kev(cve_draft *draft, const json_t *item);
+void cve_draft_from_record(cve_draft *draft, const json_t *record);
+void cve_draft_from_csaf(cve_draft *draft, const json_t *document, const json_t *products,
+                         const json_t *item);
+
+/* For each of a CSAF document's product ids, the [vendor, name] pairs that it stands for. */
+json_t *csaf_products(const json_t *document);
+
+/* Fails on a date that is unreadable or ambiguous. The error does not name the file. */
+MUST_CHECK bool cve_draft_deliver(cve_draft *draft, const feed_sink *sink, ferrule_error *error);
 
 #endif

@@ -14,6 +14,8 @@ typedef enum {
 } field;
 /* clang-format on */
 
+enum { MOST_VENDORS = 8 };
+
 static const char *const headers[FIELD_COUNT] = {
     [ID] = "id",
     [NAME] = "name",
@@ -51,6 +53,7 @@ typedef struct {
     const feed_sink *sink;
     const char *source;
     cve_draft *draft;
+    ferrule_error *error;
 } table_feed;
 
 static const char *cell(const table_feed *feed, field wanted)
@@ -60,7 +63,7 @@ static const char *cell(const table_feed *feed, field wanted)
 
 static bool cell_is(const table_feed *feed, field wanted, const char *expected)
 {
-    return strcmp(cell(feed, wanted), expected) == 0;
+    return g_ascii_strcasecmp(cell(feed, wanted), expected) == 0;
 }
 
 static unsigned row_id(const table_feed *feed)
@@ -88,7 +91,19 @@ static void add_cwes(const table_feed *feed, field wanted)
         cve_draft_add_cwe(feed->draft, label);
 }
 
-static void deliver_cve(const table_feed *feed)
+/* A row does not say which of its vendors makes which product, so each gets them all. */
+static void add_names(const table_feed *feed)
+{
+    char *vendors[MOST_VENDORS], *rest = own_cell(feed, VENDOR), *product;
+    size_t count = 0;
+    while (count < MOST_VENDORS && (vendors[count] = next_item(&rest)))
+        count++;
+    for (rest = own_cell(feed, PRODUCT); (product = next_item(&rest));)
+        for (size_t index = 0; index < count; index++)
+            cve_draft_add_name(feed->draft, vendors[index], product);
+}
+
+static bool deliver_cve(const table_feed *feed)
 {
     cve_draft *draft = feed->draft;
     cve_draft_start(draft, feed->source);
@@ -100,7 +115,8 @@ static void deliver_cve(const table_feed *feed)
     draft->entry.rejected = g_str_has_prefix(draft->entry.description, "** REJECT **");
     draft->entry.required_action = cell(feed, ACTION);
     draft->entry.ransomware = cell_is(feed, RANSOMWARE, "Known");
-    if (!cell_number(cell(feed, CVSS), '.', &draft->entry.cvss))
+    if (!cell_number(cell(feed, CVSS), '.', &draft->entry.cvss) &&
+        !cell_number(cell(feed, CVSS), ',', &draft->entry.cvss))
         draft->entry.cvss = 0;
     add_cwes(feed, CWES);
     if (draft->cwes->len == 0)
@@ -110,15 +126,11 @@ static void deliver_cve(const table_feed *feed)
         cve_draft_add_cpe(draft, item, PRODUCT_VULNERABLE);
     for (rest = own_cell(feed, PLATFORMS); (item = next_item(&rest));)
         cve_draft_add_cpe(draft, item, PRODUCT_PLATFORM);
-    for (rest = own_cell(feed, PRODUCT); (item = next_item(&rest));) {
-        char *vendors = own_cell(feed, VENDOR), *vendor;
-        for (unsigned count = 0; count < 8 && (vendor = next_item(&vendors)); count++)
-            cve_draft_add_name(draft, vendor, item);
-    }
-    cve_draft_deliver(draft, feed->sink);
+    add_names(feed);
+    return cve_draft_deliver(draft, feed->sink, feed->error);
 }
 
-static void deliver_cwe(const table_feed *feed)
+static bool deliver_cwe(const table_feed *feed)
 {
     g_autofree char *parents =
         g_strconcat(cell(feed, PRIMARY_PARENT), ";", cell(feed, PARENTS), NULL);
@@ -137,16 +149,18 @@ static void deliver_cwe(const table_feed *feed)
     };
     if (feed->sink->cwe)
         feed->sink->cwe(feed->sink->context, &entry);
+    return true;
 }
 
-static void deliver_mitigation(const table_feed *feed)
+static bool deliver_mitigation(const table_feed *feed)
 {
     mitigation_entry entry = {row_id(feed), cell(feed, PHASES), cell(feed, DESCRIPTION)};
     if (feed->sink->mitigation)
         feed->sink->mitigation(feed->sink->context, &entry);
+    return true;
 }
 
-static void deliver_capec(const table_feed *feed)
+static bool deliver_capec(const table_feed *feed)
 {
     capec_entry entry = {
         .id = row_id(feed),
@@ -159,13 +173,14 @@ static void deliver_capec(const table_feed *feed)
     };
     if (feed->sink->capec && !cell_is(feed, STATUS, "Deprecated"))
         feed->sink->capec(feed->sink->context, &entry);
+    return true;
 }
 
 /* The first kind whose two columns are there. */
 static const struct {
     field mark, needed;
     const char *source;
-    void (*deliver)(const table_feed *feed);
+    bool (*deliver)(const table_feed *feed);
 } kinds[] = {
     {IN_VIEW, ID, FEED_CWE, deliver_cwe},
     {PHASES, ID, FEED_CWE, deliver_mitigation},
@@ -185,9 +200,9 @@ feed_outcome feed_parse_table(GString *content, const char *name, const feed_sin
     bool claims_to_be_data = strstr(head, "cve-") || strstr(head, "cwe-");
     g_autoptr(rows) input = rows_open(content, name, error);
     if (!input)
-        return claims_to_be_data ? FEED_FAILED : FEED_UNKNOWN;
+        return claims_to_be_data ? FEED_FAILED : FEED_NOT_TEXT;
     g_auto(cve_draft) draft = {0};
-    table_feed feed = {.input = input, .sink = sink, .draft = &draft};
+    table_feed feed = {.input = input, .sink = sink, .draft = &draft, .error = error};
     for (size_t index = 0; index < FIELD_COUNT; index++)
         feed.columns[index] = rows_find(input, headers[index]);
     for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
@@ -195,8 +210,11 @@ feed_outcome feed_parse_table(GString *content, const char *name, const feed_sin
             continue;
         table_step step;
         feed.source = kinds[kind].source;
-        while ((step = rows_next(input, error)) == TABLE_ROW)
-            kinds[kind].deliver(&feed);
+        while ((step = rows_next(input, error)) == TABLE_ROW && kinds[kind].deliver(&feed))
+            continue;
+        if (step == TABLE_ROW)
+            error_format(error, FERRULE_INVALID, "%s, line %zu: %s", name, rows_line(input),
+                         error->message);
         return step == TABLE_END ? FEED_READ : FEED_FAILED;
     }
     return FEED_UNKNOWN;

@@ -26,4 +26,17 @@ static inline bool list_next_number(const char **rest, unsigned *number)
     return true;
 }
 
+/* The weaknesses in a cell: "CWE-79, CWE-89: SQL injection", or bare numbers. A number among other
+ * words, as in "UTF-8", is none. */
+typedef struct {
+    const char *rest;
+    bool is_bare;
+} cwe_reader;
+
+cwe_reader list_read_cwes(const char *cell);
+bool list_next_cwe(cwe_reader *reader, unsigned *number);
+
+/* Whether the cell has one of those two forms. */
+bool list_has_cwes(const char *cell);
+
 #endif

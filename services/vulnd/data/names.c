@@ -21,9 +21,15 @@ static const struct {
     {"allenbradley", "rockwell"}, {"deltaww", "delta"}, {"general", "ge"},
     {"hewlettpackard", "hp"}, {"hewlettpackardenterprise", "hpe"}, {"hirschmann", "belden"},
     {"phillips", "philips"}, {"tendacn", "tenda"},
-    {"ubnt", "ui"}, {"ubiquiti", "ui"},
+    {"ubnt", "ui"}, {"ubiquiti", "ui"}, {"weidmuller", "weidmueller"},
 };
 /* clang-format on */
+
+/* Full-width forms alone: folding by NFKC would also join a "™" to its word, as "tm". */
+static gunichar narrowed(gunichar letter)
+{
+    return letter >= U'！' && letter <= U'～' ? letter - U'！' + '!' : letter;
+}
 
 char *name_words(const char *text)
 {
@@ -33,7 +39,7 @@ char *name_words(const char *text)
     GString *words = g_string_new(NULL);
     bool in_word = false;
     for (const char *at = composed ? composed : valid; *at; at = g_utf8_next_char(at)) {
-        gunichar letter = g_utf8_get_char(at);
+        gunichar letter = narrowed(g_utf8_get_char(at));
         bool is_letter = g_unichar_isalnum(letter);
         if (is_letter && !in_word && words->len)
             g_string_append_c(words, ' ');

@@ -3,6 +3,9 @@
  * Anything else is a table as people save them. */
 #include "services/vulnd/data/rows.h"
 
+#include <fnmatch.h>
+
+#include "common/io/records.h"
 #include "services/vulnd/data/names.h"
 
 struct rows {
@@ -34,12 +37,13 @@ static size_t plain_width(const GString *content)
 {
     const char *line = content->str, *end = strchrnul(line, '\n');
     size_t tabs = count_tabs(line, end);
-    if (tabs == 0 || has_gap(line, end) || !g_utf8_validate_len(line, content->len, NULL))
+    if (tabs == 0 || tabs >= RECORD_MAX_CELLS || has_gap(line, end) ||
+        !g_utf8_validate_len(line, content->len, NULL))
         return 0;
     while (*end && end[1]) {
         line = end + 1;
         end = strchrnul(line, '\n');
-        if (count_tabs(line, end) != tabs)
+        if (count_tabs(line, end) != tabs || end - line > RECORD_MAX_BYTES)
             return 0;
     }
     return tabs + 1;
@@ -107,10 +111,10 @@ void rows_close(rows *input)
 int rows_find(const rows *input, const char *names)
 {
     g_auto(GStrv) choices = g_strsplit(names, "|", -1);
-    guint column;
     for (char **choice = choices; *choice; choice++)
-        if (g_ptr_array_find_with_equal_func(input->keys, *choice, g_str_equal, &column))
-            return (int)column;
+        for (guint column = 0; column < input->keys->len; column++)
+            if (fnmatch(*choice, input->keys->pdata[column], 0) == 0)
+                return (int)column;
     return -1;
 }
 

@@ -11,8 +11,8 @@ MUST_CHECK rows *rows_open(GString *content, const char *name, ferrule_error *er
 void rows_close(rows *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rows, rows_close)
 
-/* `names` are choices, best first, in lower case without spaces or marks: "cweid|cwe". Returns -1
- * if no column has any of them. */
+/* `names` are choices, best first, in lower case without spaces or marks: "cweid|cwe|cwe*".
+ * Returns -1 if no column has any of them. */
 int rows_find(const rows *input, const char *names);
 
 MUST_CHECK table_step rows_next(rows *input, ferrule_error *error);

@@ -38,6 +38,9 @@ store *store_open(const char *folder, ferrule_error *error)
     }
     g_autoptr(store) data = g_new0(store, 1);
     data->path = g_build_filename(folder, STORE_FILE, NULL);
+    data->products =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
+    data->strings = g_string_chunk_new(1 << 16);
     data->base = database_open(data->path, SQLITE_OPEN_READONLY);
     /* One transaction for as long as it is open saves a lock for each query. */
     database_script(data->base, "PRAGMA mmap_size = 2000000000; PRAGMA temp_store = MEMORY; BEGIN");
@@ -50,6 +53,8 @@ void store_close(store *data)
     if (!data)
         return;
     database_close(data->base);
+    g_hash_table_unref(data->products);
+    g_string_chunk_free(data->strings);
     g_free(data->path);
     g_free(data);
 }
@@ -166,25 +171,42 @@ void store_replay(store *data, const feed_sink *sink)
         visit_cves(data, database_query(data->base, best_entries, ""), sink->cve, sink->context);
 }
 
-static void visit_products(store *data, sqlite3_stmt *row, product_visit *visit, void *context)
+/* An inventory asks about the same few vendors again and again. */
+static const GArray *products_of(store *data, const char *vendor)
 {
-    while (database_next(data->base, row))
-        visit(context, &(product_row){database_text(row, 0), database_text(row, 1),
-                                      database_text(row, 2), number(row, 3)});
+    GArray *products = g_hash_table_lookup(data->products, vendor);
+    if (products)
+        return products;
+    char *kept = g_string_chunk_insert(data->strings, vendor);
+    products = g_array_new(FALSE, FALSE, sizeof(product_row));
+    g_hash_table_insert(data->products, kept, products);
+    sqlite3_stmt *row = database_query(
+        data->base, "SELECT key, words, cves FROM product WHERE vendor = ?", "s", kept);
+    while (database_next(data->base, row)) {
+        product_row product = {kept, g_string_chunk_insert(data->strings, database_text(row, 0)),
+                               g_string_chunk_insert(data->strings, database_text(row, 1)),
+                               number(row, 2)};
+        g_array_append_val(products, product);
+    }
+    return products;
 }
 
 void store_products(store *data, const char *vendor, const char *part, product_visit *visit,
                     void *context)
 {
-    const char *sql =
-        "SELECT vendor, key, words, cves FROM product WHERE vendor = ? AND instr(key, ?)";
-    visit_products(data, database_query(data->base, sql, "ss", vendor, part), visit, context);
+    const GArray *products = products_of(data, vendor);
+    for (guint index = 0; index < products->len; index++)
+        if (strstr(g_array_index(products, product_row, index).key, part))
+            visit(context, &g_array_index(products, product_row, index));
 }
 
 void store_makers(store *data, const char *key, product_visit *visit, void *context)
 {
     const char *sql = "SELECT vendor, key, words, cves FROM product WHERE key = ? AND vendor != ''";
-    visit_products(data, database_query(data->base, sql, "s", key), visit, context);
+    sqlite3_stmt *row = database_query(data->base, sql, "s", key);
+    while (database_next(data->base, row))
+        visit(context, &(product_row){database_text(row, 0), database_text(row, 1),
+                                      database_text(row, 2), number(row, 3)});
 }
 
 #define CLAIMS                                                                                     \

@@ -75,7 +75,8 @@ typedef struct {
 } mention_row;
 typedef void mention_visit(void *context, const mention_row *row);
 
-/* Entries that have all of `terms` (see name_terms) and name the vendor, or else no vendor. */
+/* Entries that meet `terms`, an FTS5 query over name_terms, and name the vendor, or else no vendor.
+ */
 void store_mentions(store *data, const char *vendor, const char *terms, mention_visit *visit,
                     void *context);
 

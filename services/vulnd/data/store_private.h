@@ -12,6 +12,8 @@ enum { STORE_APPLICATION = 0x46524c56 /* FRLV */, STORE_FORMAT = 1 };
 struct store {
     database *base;
     char *path;
+    GHashTable *products; /* by vendor, a GArray of product_row, once it has been asked for */
+    GStringChunk *strings;
 };
 
 /* Fails `base` unless it is a store of this format. */

@@ -7,10 +7,9 @@
  * the entries' text; `product` and `profile` are summaries of the claims. */
 static const char schema[] =
     "CREATE TABLE IF NOT EXISTS source (name TEXT PRIMARY KEY, entries, as_of, imported);"
-    "CREATE TABLE IF NOT EXISTS entry (id INTEGER PRIMARY KEY, cve TEXT, source TEXT, advisory "
-    "TEXT,"
-    " rank, published, modified, cwes, cvss, action, ransomware, vendors, subject, description,"
-    " UNIQUE (cve, source, advisory));"
+    "CREATE TABLE IF NOT EXISTS entry (id INTEGER PRIMARY KEY, cve TEXT, source TEXT,"
+    " advisory TEXT, rank, published, modified, cwes, cvss, action, ransomware, vendors, subject,"
+    " description, UNIQUE (cve, source, advisory));"
     "CREATE TABLE IF NOT EXISTS claim (entry INTEGER, configuration INTEGER, role, part,"
     " vendor TEXT, key TEXT, words, label, exact, patch, first, last, first_excluded,"
     " last_included);"
@@ -29,6 +28,7 @@ static const char schema[] =
     " mitigations);";
 
 static const char summaries[] =
+    "INSERT INTO mention (mention) VALUES ('optimize');" /* a third of the time for each search */
     "DELETE FROM product; DELETE FROM profile;"
     "CREATE INDEX IF NOT EXISTS claim_by_product ON claim (vendor, key);"
     "INSERT INTO product SELECT vendor, key, min(words), count(DISTINCT cve)"
@@ -173,7 +173,8 @@ static void add_claims(database *base, int64_t id, const cve_entry *entry, GStri
 static char *numbered_cwes(const char *cwes)
 {
     GString *list = g_string_new(NULL);
-    for (unsigned id; list_next_number(&cwes, &id);)
+    cwe_reader reader = list_read_cwes(cwes);
+    for (unsigned id; list_next_cwe(&reader, &id);)
         g_string_append_printf(list, "%s%u", list->len ? ";" : "", id);
     return g_string_free(list, FALSE);
 }
@@ -219,8 +220,10 @@ static void take_cve(void *context, const cve_entry *entry)
         remove_entries(writer, database_query(base, DOOMED "source = ?", "s", FEED_KEV));
     if (is_superseded(base, entry))
         return;
-    if (entry->rejected) {
-        remove_entries(writer, database_query(base, DOOMED "cve = ?", "s", entry->id));
+    if (entry->rejected) { /* a rejection can be undone, so what is newer stays */
+        remove_entries(writer,
+                       database_query(base, DOOMED "cve = ?1 AND (?2 = '' OR modified <= ?2)", "ss",
+                                      entry->id, entry->modified));
         return;
     }
     remove_entries(writer, database_query(base, DOOMED "cve = ? AND source = ? AND advisory = ?",

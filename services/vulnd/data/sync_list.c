@@ -39,7 +39,7 @@ static bool check_content(const char *path, const char *source, const char *url,
     census tally = {source, 0};
     const feed_sink sink = {
         .context = &tally, .cve = count_cve, .cwe = count_cwe, .capec = count_capec};
-    return (feed_read(path, &sink, NULL) && tally.entries > 0) ||
+    return (feed_read(path, &sink, error) && tally.entries > 0) ||
            error_set(error, FERRULE_UNREACHABLE, "%.200s is not the %s list, or is cut short", url,
                      source);
 }

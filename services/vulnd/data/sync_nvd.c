@@ -55,9 +55,11 @@ static char *page_url(const harvest *job)
     return g_string_free(url, FALSE);
 }
 
-/* Under load NVD sends pages that are cut short, or empty, with HTTP 200. */
-static bool read_page(page *sheet, int64_t index)
+/* Under load NVD sends pages that are cut short, or empty, with HTTP 200. Only a window can truly
+ * hold nothing. */
+static bool read_page(page *sheet, const json_t *notes)
 {
+    int64_t index = note_get(notes, "index");
     g_autoptr(json_t) body =
         json_loadb((const char *)sheet->text->data, sheet->text->len, JSON_ALLOW_NUL, NULL);
     const json_t *records = json_object_get(body, "vulnerabilities");
@@ -66,7 +68,8 @@ static bool read_page(page *sheet, int64_t index)
     if (!times_parse("timestamp", json_text(body, "timestamp"), &sheet->stamp_ms, NULL))
         sheet->stamp_ms = clock_wall_ms();
     return json_is_array(records) && json_is_integer(json_object_get(body, "totalResults")) &&
-           note_get(body, "startIndex") == index && (sheet->records > 0 || index >= sheet->total);
+           note_get(body, "startIndex") == index &&
+           (sheet->records > 0 || (index >= sheet->total && note_get(notes, "reached")));
 }
 
 static bool fetch_page(harvest *job, page *sheet, ferrule_error *error)
@@ -74,10 +77,12 @@ static bool fetch_page(harvest *job, page *sheet, ferrule_error *error)
     g_autofree char *url = page_url(job);
     g_autofree char *header =
         job->server->key ? g_strconcat("apiKey: ", job->server->key, NULL) : NULL;
+    /* The retries must outlast the 30 seconds over which NVD counts requests, with a key too. */
+    int64_t first_pause_ms = job->server->pause_ms * (job->server->key ? 4 : 1);
     http_request request = {.url = url,
                             .headers = (const char *[]){header, NULL},
                             .max_bytes = LARGEST_PAGE,
-                            .first_pause_ms = MAX(job->server->pause_ms, 1),
+                            .first_pause_ms = MAX(first_pause_ms, 1),
                             .retry_forbidden = true};
     for (int attempt = 0; attempt < PAGE_ATTEMPTS; attempt++) {
         g_usleep(job->has_asked ? (gulong)job->server->pause_ms * 1000 : 0);
@@ -86,7 +91,7 @@ static bool fetch_page(harvest *job, page *sheet, ferrule_error *error)
         if (!sheet->text && header && request.status == 404)
             return error_set(error, FERRULE_UNREACHABLE,
                              "NVD answered HTTP 404, as it does to a wrong API key; check the key");
-        if (!sheet->text || read_page(sheet, note_get(job->notes, "index")))
+        if (!sheet->text || read_page(sheet, job->notes))
             return sheet->text != NULL;
         g_clear_pointer(&sheet->text, g_byte_array_unref);
     }
@@ -109,14 +114,16 @@ static bool keep_page(const char *path, const GByteArray *text, ferrule_error *e
 }
 
 /* A record that changes again leaves the window, and those behind it move up. So when the total
- * falls, as many records may have slipped past, and the pass steps back. */
+ * falls, as many records may have slipped past, and the pass steps back. It always asks once
+ * more, since a total of 0 may be a passing fault. */
 static void advance(json_t *notes, const page *sheet)
 {
     int64_t index = note_get(notes, "index"), lost = note_get(notes, "total") - sheet->total;
     if (!note_get(notes, "stamp"))
         note_set(notes, "stamp", sheet->stamp_ms);
-    note_set(notes, "index", lost > 0 && index > 0 ? MAX(index - lost, 0) : index + sheet->records);
-    note_set(notes, "total", sheet->total);
+    bool steps_back = lost > 0 && index > 0;
+    note_set(notes, "index", steps_back ? MAX(index - lost, 0) : index + sheet->records);
+    note_set(notes, "total", MAX(sheet->total, steps_back));
     note_set(notes, "pages", note_get(notes, "pages") + (sheet->records > 0));
 }
 

@@ -2,7 +2,7 @@
 
 #include <expat.h>
 
-enum { XML_MAX_BYTES = 256 << 20, XML_MAX_DEPTH = 100 };
+enum { XML_MAX_BYTES = 256 << 20, XML_MAX_DEPTH = 100, XML_MAX_ELEMENTS = 4 * 1000 * 1000 };
 
 struct xml_tree {
     XML_Parser parser;
@@ -11,7 +11,22 @@ struct xml_tree {
     GString *text;
     xml_node document, *open;
     unsigned depth;
+    const char *refusal;
 };
+
+static void refuse(xml_tree *tree, const char *refusal)
+{
+    tree->refusal = refusal;
+    XML_StopParser(tree->parser, XML_FALSE);
+}
+
+/* Entities are declared there, and Expat lets them multiply a file's size by 100. */
+static void on_doctype(void *tree, G_GNUC_UNUSED const char *name, G_GNUC_UNUSED const char *system,
+                       G_GNUC_UNUSED const char *public_id, int has_declarations)
+{
+    if (has_declarations)
+        refuse(tree, "its DOCTYPE holds declarations; remove them");
+}
 
 static void on_start(void *context, const char *name, const char **attributes)
 {
@@ -29,7 +44,9 @@ static void on_start(void *context, const char *name, const char **attributes)
     tree->open = parent->last = node;
     g_ptr_array_add(tree->nodes, node);
     if (++tree->depth > XML_MAX_DEPTH)
-        XML_StopParser(tree->parser, XML_FALSE);
+        refuse(tree, "elements nest over 100 deep; give the XML file as it was made");
+    if (tree->nodes->len > XML_MAX_ELEMENTS)
+        refuse(tree, "there are over 4 million elements; split the file");
 }
 
 static void on_text(void *context, const char *text, int size)
@@ -67,12 +84,13 @@ xml_tree *xml_parse(bytes content, const char *name, ferrule_error *error)
     XML_SetUserData(tree->parser, tree);
     XML_SetElementHandler(tree->parser, on_start, on_end);
     XML_SetCharacterDataHandler(tree->parser, on_text);
+    XML_SetStartDoctypeDeclHandler(tree->parser, on_doctype);
     if (XML_Parse(tree->parser, (const char *)content.data, (int)content.size, XML_TRUE))
         return g_steal_pointer(&tree);
-    enum XML_Error code = XML_GetErrorCode(tree->parser);
-    error_format(error, FERRULE_INVALID, "%s, line %lu: %s; give the whole XML file as it was made",
-                 name, XML_GetCurrentLineNumber(tree->parser),
-                 code == XML_ERROR_ABORTED ? "elements nest over 100 deep" : XML_ErrorString(code));
+    error_format(error, FERRULE_INVALID, "%s, line %lu: %s%s", name,
+                 XML_GetCurrentLineNumber(tree->parser),
+                 tree->refusal ? tree->refusal : XML_ErrorString(XML_GetErrorCode(tree->parser)),
+                 tree->refusal ? "" : "; give the whole XML file as it was made");
     return NULL;
 }
 

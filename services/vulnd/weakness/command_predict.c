@@ -93,6 +93,9 @@ static bool answer_file(predictor *job, int file, const char *name, ferrule_erro
             return error_set(error, FERRULE_INVALID,
                              "%s has a line of over 1 MiB; give one description a line", name);
     }
+    if (size > 1 && memchr(buffer, '\r', size - 1))
+        return error_set(error, FERRULE_INVALID,
+                         "%s ends its lines with CR alone; save it with LF or CRLF", name);
     buffer[size] = '\n';
     answer_lines(job, buffer, size + (size > 0));
     return true;

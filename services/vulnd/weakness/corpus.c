@@ -53,8 +53,7 @@ static void add_number(corpus *all, labelled_text *item, unsigned number)
 {
     char label[sizeof "CWE-4294967295"];
     g_snprintf(label, sizeof label, "CWE-%u", number);
-    if (number)
-        add_label(all, item, label);
+    add_label(all, item, label);
 }
 
 /* A cell holds ids ("CWE-79, CWE-89: SQL injection"), bare numbers, or one name. */
@@ -63,15 +62,8 @@ static void add_labels(corpus *all, labelled_text *item, const char *cell)
     static const char *const no_label[] = {"-",    "n/a",  "na",      "nan",
                                            "none", "null", "unknown", NULL};
     unsigned number;
-    if (strcasestr(cell, "CWE")) {
-        while ((cell = strcasestr(cell, "CWE"))) {
-            cell += strlen("CWE");
-            cell += strspn(cell, "-_: ");
-            if (g_ascii_isdigit(*cell) && list_next_number(&cell, &number))
-                add_number(all, item, number);
-        }
-    } else if (!cell[strspn(cell, "0123456789;,.| ")]) {
-        while (list_next_number(&cell, &number))
+    if (list_has_cwes(cell)) {
+        for (cwe_reader reader = list_read_cwes(cell); list_next_cwe(&reader, &number);)
             add_number(all, item, number);
     } else if ((number = catalogue_named(all->weaknesses, cell))) {
         add_number(all, item, number);
