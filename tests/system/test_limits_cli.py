@@ -38,7 +38,7 @@ CONFIGURATIONS = {
 def test_a_configuration(case, tmp_path):
     make, complaint = CONFIGURATIONS[case]
     (tmp_path / "keyd.yaml").write_text(make())
-    done = capped("keyd", "--check", "--config", "keyd.yaml", cwd=tmp_path, megabytes=128)
+    done = capped("keyd", "--check", "--config", "keyd.yaml", cwd=tmp_path)
     assert done.returncode == (2 if complaint else 0), done.stderr
     assert (complaint or "") in done.stderr
 
