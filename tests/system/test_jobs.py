@@ -4,8 +4,10 @@ import asyncio
 import hashlib
 import json
 import random
+import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from ferrule.v1.job_pb2 import JobFile, JobRequest, Parcel
@@ -23,11 +25,14 @@ class Shop:
         self.site, self.model, self.login = site, site.work / "model", site.work / "ci"
         site.up().down()
         site.run("client", "add", "ci", "--malxd", "--alerts", "--out", self.login)
-        server = site.spawn(
-            "env", "-C", site.folder, find_program("nats-server"), "-c", "config/nats.conf"
-        )
-        server.expect("Server is ready")
+        self.serve()
         self.model.write_text("one")
+
+    def serve(self):
+        self.server = self.site.spawn(
+            "env", "-C", self.site.folder, find_program("nats-server"), "-c", "config/nats.conf"
+        )
+        self.server.expect("Server is ready")
 
     def start(self, **limits):
         port = self.site.ports.take()
@@ -122,6 +127,41 @@ def test_bad_jobs_fail_with_the_reason(shop):
     assert "limit of 64 MB" in shop.run("allocate").message
     probe.err_path.write_text("")  # a sanitizer reports the failed allocation
     assert shop.run("model").content == b"one"
+
+
+def test_a_job_past_a_limit_is_refused(shop):
+    shop.start()
+
+    def refusal(job):
+        return shop.result(shop.call(lambda bus: bus.submit("malxd", job))).message
+
+    for name in "n" * 1025, "d/" * 64 + "n":
+        assert "1,024 bytes and 64 parts" in refusal(JobRequest(files=[JobFile(name=name)]))
+    assert "at most 100000 files" in refusal(JobRequest(files=[JobFile(name="n")] * 100_001))
+    swollen = SimpleNamespace(SerializeToString=lambda: b"\x1a\0" * 2_000_000)  # empty files
+    assert "not a Parcel that holds" in refusal(swollen)
+
+
+def test_an_abandoned_upload_is_removed(shop):
+    shop.start(lease="1s")
+    shop.call(lambda bus: bus.link.jetstream().publish("ferrule.uploads.malxd.ci.x.1", b"source"))
+    info = "$JS.API.STREAM.INFO.FERRULE_UPLOADS_MALXD"
+    until(lambda: not request(shop.site, "admin", info)["state"]["messages"], "the sweep")
+
+
+@pytest.mark.slow
+def test_a_client_does_not_wait_for_a_job_that_nats_has_lost(shop):
+    probe = shop.start()
+    order = f"await {shop.model} never"
+    client = shop.site.spawn("test-jobs", "submit", order, "model", "--dir", shop.login)
+    until(lambda: is_running_a_job(probe), "the job to start")
+    shop.server.stop()
+    probe.stop(signal.SIGKILL)
+    shutil.rmtree(next(shop.site.folder.glob("**/FERRULE_JOBS_MALXD")))
+    shop.serve()
+    shop.start()
+    assert client.wait() == 3
+    assert "neither the job nor its result" in client.err
 
 
 def test_a_job_holds_no_credentials(shop):

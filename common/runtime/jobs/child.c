@@ -57,14 +57,11 @@ static bool attempt(const child *self, pb_job_result *result, ferrule_error *err
     g_autoptr(pb_job_request) request = pb_job_request_unpack(bytes_of_shared(input));
     g_bytes_unref(input);
     const opened_kind *opened = &self->kinds[child_find_kind(self->service, request->kind)];
-    const job_kind *kind = opened->kind;
     *error = opened->trouble;
     return error->status == FERRULE_OK &&
            (chdir(self->folder) == 0 || file_fail(error, "enter", self->folder)) &&
-           sandbox_limit_process((uint32_t)self->megabytes,
-                                 kind->needs_network && kind->needs_network(opened->settings),
-                                 error) &&
-           kind->run(opened->settings, opened->state, request, result, error);
+           sandbox_limit_process((uint32_t)self->megabytes, error) &&
+           opened->kind->run(opened->settings, opened->state, request, result, error);
 }
 
 static G_NORETURN void be_job(const child *self)

@@ -3,7 +3,8 @@
  * Jobs parse what strangers wrote, so the service runs none itself. Each worker has a child, which
  * is given only the kinds' own settings and calls `open`; each job runs in a fork of that child,
  * within limits of time and memory. Both can read the paths in those settings and the system's
- * libraries, and nothing else. When one of those paths changes, the child is replaced. */
+ * libraries, and nothing else; a job can open no socket. When one of those paths changes, the child
+ * is replaced. */
 #ifndef JOBS_JOB_H
 #define JOBS_JOB_H
 
@@ -31,8 +32,6 @@ typedef struct {
     /* Results depend only on the parameters, the files' content and the edition, so they are kept
      * and reused. Such a job is not told its files' names. */
     bool cached;
-    /* Optional. Unless this says so, a job can open no socket. */
-    bool (*needs_network)(const void *settings);
     /* Optional: loads what jobs share, and starts no thread. `*edition` may get a text that changes
      * whenever results would, such as a model's hash. If this fails, each job fails with its error.
      * The state is never freed. */

@@ -5,12 +5,15 @@
 #include "common/sdk/member/clock.h"
 
 enum { LOOK_MS = 2000, STARTING_MS = 3000, ABSENCE_MS = 30 * 1000, RETRY_MS = 100 };
+/* A replica's view of the queue is a few seconds old, so one look proves nothing. */
+enum { IDLE_LOOKS = 5 };
 
 struct job_client {
     admin_session *session;
     job_queue *queue;
     const char *name;
     natsSubscription *results; /* a copy of each as it is stored, which spares polling */
+    unsigned idle_looks;       /* roll calls in a row that found the queue empty */
     GHashTable *arrived;       /* subject -> natsMsg */
 };
 
@@ -20,8 +23,11 @@ static bool find_worker(job_client *client, int64_t patience_ms, ferrule_error *
          g_usleep(RETRY_MS * 1000)) {
         g_autoptr(natsMsg) answer =
             bus_request(client->session->link, client->queue->workers, (bytes){0}, LOOK_MS, error);
-        if (answer)
-            return true;
+        if (!answer)
+            continue;
+        g_autoptr(pb_job_roll_call) state = pb_job_roll_call_unpack(bus_data(answer));
+        client->idle_looks = state && state->idle ? client->idle_looks + 1 : 0;
+        return true;
     }
     return error_set(error, FERRULE_UNREACHABLE,
                      "%s is not answering, or %s may not use it; run: ferrule status",
@@ -89,10 +95,17 @@ pb_job_result *job_await(job_client *client, const char *id, ferrule_error *erro
     g_autofree char *key = g_strconcat(client->name, ".", id, NULL),
                     *subject = g_strconcat(client->queue->results.prefix, key, NULL);
     g_autoptr(pb_job_result) result = NULL;
-    for (;;) {
+    for (client->idle_looks = 0;;) {
         g_autoptr(natsMsg) heard = listen_for(client, subject);
         if ((result = job_queue_get_result(client->queue, key, heard)))
             break;
+        if (client->idle_looks == IDLE_LOOKS) {
+            error_format(error, FERRULE_UNREACHABLE,
+                         "%s has neither the job nor its result: they expired, or NATS lost its "
+                         "data; run it again",
+                         client->queue->service);
+            return NULL;
+        }
         if (!find_worker(client, ABSENCE_MS, error))
             return NULL;
     }
@@ -106,7 +119,8 @@ pb_job_result *job_await(job_client *client, const char *id, ferrule_error *erro
 pb_job_result *job_run(const char *directory, const char *service, const pb_job_request *request,
                        ferrule_error *error)
 {
-    g_autoptr(job_client) client = job_client_open(directory, service, error);
+    g_autoptr(job_client) client =
+        job_check_request(request, error) ? job_client_open(directory, service, error) : NULL;
     g_autofree char *id = client ? job_submit(client, request, error) : NULL;
     return id ? job_await(client, id, error) : NULL;
 }

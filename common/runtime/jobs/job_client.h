@@ -17,7 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(job_client, job_client_close)
 MUST_CHECK char *job_submit(job_client *client, const pb_job_request *request,
                             ferrule_error *error);
 
-/* NULL, with the reason, if the job failed or no replica has answered for half a minute. */
+/* NULL, with the reason, if the job failed or was lost, or no replica has answered for 30 s. */
 MUST_CHECK pb_job_result *job_await(job_client *client, const char *id, ferrule_error *error);
 
 /* All of that, for one job. */

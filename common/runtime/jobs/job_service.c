@@ -5,7 +5,7 @@
 #include "common/runtime/jobs/sandbox.h"
 #include "common/runtime/jobs/worker.h"
 
-enum { TICK_MS = 200, MEASURE_MS = 2000, FIXED_SECTIONS = 3, DAY = 24 * 3600 };
+enum { TICK_MS = 200, MEASURE_MS = 2000, LEASES_TO_SWEEP = 4, FIXED_SECTIONS = 3, DAY = 24 * 3600 };
 
 /* Each kind's settings follow it. */
 typedef struct {
@@ -19,6 +19,8 @@ typedef struct {
     bus_listener *roll_call;
     timer *tick;
     int64_t next_measure_ms;
+    bool is_idle; /* the queue was empty when it was last measured */
+    job_sweep sweep;
     ferrule_error trouble;
 } job_host;
 
@@ -60,6 +62,10 @@ static void tick(void *context)
         *metrics_get(commons->context->metrics, "ferrule_jobs_queued",
                      "Jobs that are waiting or running, at any replica.", "program",
                      commons->queue->service, NULL) = (int64_t)depth;
+    host->is_idle = commons->may_take && depth == 0;
+    if (host->is_idle)
+        job_queue_sweep(commons->queue, &host->sweep, clock_steady_ms(),
+                        (int64_t)commons->orders.limits->lease * LEASES_TO_SWEEP * 1000);
     host->next_measure_ms = clock_steady_ms() + MEASURE_MS;
 }
 
@@ -67,8 +73,10 @@ static void on_roll_call(void *context, natsMsg *taken)
 {
     const job_host *host = context;
     g_autoptr(natsMsg) request = taken;
+    pb_job_roll_call answer = pb_job_roll_call_empty();
+    answer.idle = host->is_idle;
     if (host->commons.may_take && natsMsg_GetReply(request))
-        bus_publish_bytes(host->commons.context->bus, natsMsg_GetReply(request), NULL, (bytes){0});
+        bus_publish(host->commons.context->bus, natsMsg_GetReply(request), NULL, &answer);
 }
 
 static void stop(void *state)
@@ -106,6 +114,7 @@ static void *start(const service_context *context, const void *config, ferrule_e
     job_host *host = g_new0(job_host, 1);
     worker_commons *commons = &host->commons;
     commons->context = context;
+    commons->cache_secret = ((const job_config *)config)->common.bus.password;
     commons->queue = job_queue_new(context->bus, layout->service->name);
     commons->orders = draw_up_orders(layout, config);
     commons->durations = metrics_add_histogram(context->metrics, "ferrule_job_duration_seconds",

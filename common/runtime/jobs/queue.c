@@ -1,6 +1,6 @@
 #include "common/runtime/jobs/queue.h"
 
-enum { PIECE_BYTES = 512 * 1024, MAX_PIECES = JOB_MAX_BYTES / PIECE_BYTES, WEEK = 7 * 24 * 3600 };
+enum { PIECE_BYTES = 512 * 1024, MAX_PIECES = JOB_MAX_BYTES / PIECE_BYTES, DAY = 24 * 3600 };
 
 static job_stream name_stream(const char *stream, const char *subject, const char *service)
 {
@@ -51,9 +51,10 @@ static json_t *call_consumer(const job_queue *queue, const char *operation, json
 
 bool job_queue_ensure(const job_queue *queue, uint32_t lease_seconds, ferrule_error *error)
 {
-    const stream_plan jobs = {.max_megabytes = 256, .refuse_when_full = true, .work_queue = true};
+    const stream_plan jobs = {
+        .max_megabytes = 256, .max_age_seconds = DAY, .refuse_when_full = true, .work_queue = true};
     stream_plan parts = {
-        .max_megabytes = 512, .max_age_seconds = WEEK, .latest_only = true, .direct = true};
+        .max_megabytes = 512, .max_age_seconds = DAY, .latest_only = true, .direct = true};
     if (!ensure_stream(queue, queue->results, parts, error))
         return false;
     parts.refuse_when_full = true;
@@ -75,6 +76,26 @@ bool job_queue_depth(const job_queue *queue, uint64_t *depth, ferrule_error *err
     return info != NULL;
 }
 
+void job_queue_sweep(const job_queue *queue, job_sweep *seen, int64_t now_ms, int64_t quiet_ms)
+{
+    stream_extent held;
+    if (!stream_measure(queue->link, queue->uploads.name, &held, NULL) || !held.messages)
+        return;
+    if (held.last != seen->last)
+        *seen = (job_sweep){held.last, now_ms};
+    else if (now_ms - seen->since_ms >= quiet_ms &&
+             stream_purge(queue->link, queue->uploads.name, NULL, held.last + 1, NULL))
+        *seen = (job_sweep){0};
+}
+
+static bool check_size(const void *message, ferrule_error *error)
+{
+    return protobuf_c_message_get_packed_size(message) <= JOB_MAX_BYTES ||
+           error_set(error, FERRULE_INVALID,
+                     "a job and its result are each at most %d MB; send less at a time",
+                     JOB_MAX_BYTES >> 20);
+}
+
 bool job_check_request(const pb_job_request *request, ferrule_error *error)
 {
     if (request->n_files > JOB_MAX_FILES)
@@ -83,10 +104,10 @@ bool job_check_request(const pb_job_request *request, ferrule_error *error)
     for (size_t i = 0; i < request->n_files; i++)
         if (!job_name_is_valid(request->files[i]->name))
             return error_set(error, FERRULE_INVALID,
-                             "a job's file is named \"%.200s\"; write a relative path in UTF-8, "
-                             "without \"..\"",
+                             "a job's file is named \"%.100s\"; write a relative path in UTF-8, "
+                             "without \"..\", of up to 1,024 bytes and 64 parts",
                              request->files[i]->name);
-    return true;
+    return check_size(request, error);
 }
 
 static bool append(bus *link, const char *subject, bytes data, ferrule_error *error)
@@ -97,10 +118,6 @@ static bool append(bus *link, const char *subject, bytes data, ferrule_error *er
 static bool put_parcel(bus *link, job_stream heads, job_stream pieces, const char *key,
                        const void *message, ferrule_error *error)
 {
-    if (protobuf_c_message_get_packed_size(message) > JOB_MAX_BYTES)
-        return error_set(error, FERRULE_INVALID,
-                         "a job and its result are each at most %d MB; send less at a time",
-                         JOB_MAX_BYTES >> 20);
     g_autoptr(GByteArray) whole = message_pack(message);
     bytes_reader reader = {.rest = bytes_of_array(whole)};
     pb_parcel parcel = pb_parcel_empty();
@@ -113,6 +130,31 @@ static bool put_parcel(bus *link, job_stream heads, job_stream pieces, const cha
     g_autofree char *subject = g_strconcat(heads.prefix, key, NULL);
     g_autoptr(GByteArray) packed = message_pack(&parcel);
     return append(link, subject, bytes_of_array(packed), error);
+}
+
+static void *take_within(void *budget, size_t size)
+{
+    size_t *left = budget;
+    if (size > *left)
+        return NULL;
+    *left -= size;
+    return g_malloc(size);
+}
+
+static void give_back(void *budget G_GNUC_UNUSED, void *memory)
+{
+    g_free(memory);
+}
+
+/* An empty file is two bytes on the wire and a hundred in memory, so what a message may grow to is
+ * bounded before its files can be counted. */
+static void *unpack_bounded(const ProtobufCMessageDescriptor *descriptor, const GByteArray *whole)
+{
+    enum { BYTES_FOR_A_FILE = 400 };
+    size_t budget = whole->len + (size_t)JOB_MAX_FILES * BYTES_FOR_A_FILE;
+    return protobuf_c_message_unpack(descriptor,
+                                     &(ProtobufCAllocator){take_within, give_back, &budget},
+                                     whole->len, whole->data);
 }
 
 static void *open_parcel(bus *link, job_stream pieces, const char *key, const natsMsg *head,
@@ -129,18 +171,18 @@ static void *open_parcel(bus *link, job_stream pieces, const char *key, const na
         buffer_append(whole, bus_data(piece));
         sound = whole->len <= JOB_MAX_BYTES;
     }
-    void *message =
-        sound ? protobuf_c_message_unpack(descriptor, NULL, whole->len, whole->data) : NULL;
+    void *message = sound ? unpack_bounded(descriptor, whole) : NULL;
     if (!message)
-        error_format(error, FERRULE_INVALID, "it is not a Parcel that holds a %s of up to %d MB",
-                     descriptor->short_name, JOB_MAX_BYTES >> 20);
+        error_format(error, FERRULE_INVALID,
+                     "it is not a Parcel that holds a %s of up to %d MB and %d files",
+                     descriptor->short_name, JOB_MAX_BYTES >> 20, JOB_MAX_FILES);
     return message;
 }
 
 static void drop_pieces(const job_queue *queue, const char *key)
 {
     g_autofree char *subject = g_strconcat(queue->uploads.prefix, key, ".*", NULL);
-    G_GNUC_UNUSED bool dropped = /* or else they expire */
+    G_GNUC_UNUSED bool dropped = /* or else they are swept up */
         stream_purge(queue->link, queue->uploads.name, subject, 0, NULL);
 }
 
@@ -176,7 +218,8 @@ void job_queue_drop_upload(const job_queue *queue, const char *key, const natsMs
 bool job_queue_put_result(const job_queue *queue, const char *key, const pb_job_result *result,
                           ferrule_error *error)
 {
-    return put_parcel(queue->link, queue->results, queue->results, key, result, error);
+    return check_size(result, error) &&
+           put_parcel(queue->link, queue->results, queue->results, key, result, error);
 }
 
 pb_job_result *job_queue_get_result(const job_queue *queue, const char *key, const natsMsg *heard)

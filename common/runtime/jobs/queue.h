@@ -5,6 +5,7 @@
 #include "common/runtime/jobs/job.h"
 #include "common/runtime/stream.h"
 
+MESSAGE_TYPE(JobRollCall, job_roll_call)
 MESSAGE_TYPE(Parcel, parcel)
 
 typedef struct {
@@ -29,6 +30,16 @@ MUST_CHECK bool job_queue_ensure(const job_queue *queue, uint32_t lease_seconds,
 
 /* Jobs that are waiting or running. */
 MUST_CHECK bool job_queue_depth(const job_queue *queue, uint64_t *depth, ferrule_error *error);
+
+/* What job_queue_sweep remembers. It starts as zeros. */
+typedef struct {
+    uint64_t last;
+    int64_t since_ms;
+} job_sweep;
+
+/* Removes the pieces that a client left when it died in the middle of an upload. Call it now and
+ * then, while the queue is empty: they go once none has been added for `quiet_ms`. */
+void job_queue_sweep(const job_queue *queue, job_sweep *seen, int64_t now_ms, int64_t quiet_ms);
 
 MUST_CHECK bool job_check_request(const pb_job_request *request, ferrule_error *error);
 

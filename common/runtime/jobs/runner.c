@@ -84,9 +84,7 @@ static char *stamp_paths(const json_t *paths)
 /* The service's own environment may hold its password. */
 static char **choose_environment(void)
 {
-    static const char *const kept[] = {"https_proxy",   "http_proxy",       "no_proxy",
-                                       "HTTPS_PROXY",   "NO_PROXY",         "ASAN_OPTIONS",
-                                       "UBSAN_OPTIONS", "OPENBLAS_CORETYPE"};
+    static const char *const kept[] = {"ASAN_OPTIONS", "UBSAN_OPTIONS", "OPENBLAS_CORETYPE"};
     char **environment = g_environ_setenv(NULL, "PATH", "/usr/bin", TRUE);
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
         if (g_getenv(kept[i]))

@@ -6,7 +6,6 @@
 #include <seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/runtime/jobs/job.h"
@@ -39,10 +38,6 @@ bool sandbox_limit_files(const json_t *readable, const char *scratch, ferrule_er
                                                "/usr/share",
                                                "/proc",
                                                "/sys/devices/system/cpu",
-                                               "/etc/hosts",
-                                               "/etc/resolv.conf",
-                                               "/etc/nsswitch.conf",
-                                               "/etc/ssl/certs",
                                                "/etc/ssl/openssl.cnf",
                                                "/etc/ld.so.cache",
                                                "/dev/urandom",
@@ -82,9 +77,10 @@ static bool limit_memory(uint32_t megabytes)
     return limit(RLIMIT_DATA, held + ((uint64_t)megabytes << 20));
 }
 
-static bool filter_calls(bool network)
+static bool filter_calls(void)
 {
-    static const int refused[] = {SCMP_SYS(ptrace),
+    static const int refused[] = {SCMP_SYS(socket),
+                                  SCMP_SYS(ptrace),
                                   SCMP_SYS(process_vm_readv),
                                   SCMP_SYS(process_vm_writev),
                                   SCMP_SYS(kill),
@@ -101,11 +97,8 @@ static bool filter_calls(bool network)
                                   SCMP_SYS(fchmodat)};
     const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    bool made = filter &&
-                !seccomp_rule_add(filter, refuse, SCMP_SYS(tgkill), 1,
-                                  SCMP_A0(SCMP_CMP_NE, (scmp_datum_t)getpid(), 0)) &&
-                !seccomp_rule_add(filter, refuse, SCMP_SYS(socket), network ? 1 : 0,
-                                  SCMP_A0_32(SCMP_CMP_EQ, AF_UNIX, 0));
+    bool made = filter && !seccomp_rule_add(filter, refuse, SCMP_SYS(tgkill), 1,
+                                            SCMP_A0(SCMP_CMP_NE, (scmp_datum_t)getpid(), 0));
     for (size_t i = 0; made && i < G_N_ELEMENTS(refused); i++)
         made = !seccomp_rule_add(filter, refuse, refused[i], 0);
     made = made && !seccomp_load(filter);
@@ -121,9 +114,9 @@ static bool drop_capabilities(void)
     return syscall(__NR_capset, &header, none) == 0;
 }
 
-bool sandbox_limit_process(uint32_t megabytes, bool network, ferrule_error *error)
+bool sandbox_limit_process(uint32_t megabytes, ferrule_error *error)
 {
     return (drop_capabilities() && limit_memory(megabytes) && limit(RLIMIT_FSIZE, JOB_MAX_BYTES) &&
-            filter_calls(network)) ||
+            limit(RLIMIT_CORE, 0) && filter_calls()) ||
            file_fail(error, "limit", "the job's process");
 }

@@ -11,8 +11,8 @@ bool sandbox_can_limit_files(void);
 MUST_CHECK bool sandbox_limit_files(const json_t *readable, const char *scratch,
                                     ferrule_error *error);
 
-/* It cannot touch another process, leave its process group, or take more than `megabytes` on top of
- * what it has. */
-MUST_CHECK bool sandbox_limit_process(uint32_t megabytes, bool network, ferrule_error *error);
+/* It cannot open a socket, touch another process, leave its process group, dump core, or take more
+ * than `megabytes` on top of what it has. */
+MUST_CHECK bool sandbox_limit_process(uint32_t megabytes, ferrule_error *error);
 
 #endif

@@ -52,7 +52,8 @@ static char *digest_hex(const bytes *parts, size_t count)
     return g_strdup(json_string_value(hex));
 }
 
-/* No client's name starts with "_", so no client can read or write these. */
+/* No client's name starts with "_", so none may read or write these. One could still have NATS
+ * send its own result there as a reply, if it could work out the subject: hence the secret. */
 static char *cache_key(const worker *self, int kind, const char *edition,
                        const pb_job_request *request)
 {
@@ -61,8 +62,9 @@ static char *cache_key(const worker *self, int kind, const char *edition,
     g_autofree char *context =
         g_strdup_printf(FERRULE_VERSION " %s %zu:%s", settings, strlen(edition), edition);
     g_autoptr(GByteArray) packed = message_pack(request);
-    g_autofree char *digest =
-        digest_hex((bytes[]){bytes_of_text(context), bytes_of_array(packed)}, 2);
+    const char *secret = self->commons->cache_secret ? self->commons->cache_secret : "";
+    g_autofree char *digest = digest_hex(
+        (bytes[]){bytes_of_text(context), bytes_of_array(packed), bytes_of_text(secret)}, 3);
     return g_strconcat("_cache.", digest, NULL);
 }
 
@@ -151,10 +153,12 @@ static void hand_back(const worker *self)
     answer(self, stored ? "+ACK" : "-NAK");
 }
 
+/* The upload goes first: if the worker dies in between, the job comes again and is finished then.
+ */
 static void finish(const worker *self, const char *key)
 {
-    answer(self, "+ACK");
     job_queue_drop_upload(self->queue, key, self->job);
+    answer(self, "+ACK");
 }
 
 static bool store(const worker *self, const char *key, pb_job_result *result, uint32_t attempts,
@@ -179,9 +183,12 @@ static void see_through(worker *self, uint32_t attempt)
     uint32_t allowed = self->commons->orders.limits->attempts;
     bool misnamed = *key == '_' || strpbrk(key, "*>"); /* it would answer for others */
     g_autoptr(pb_job_result) result =
-        attempt > 1 ? job_queue_get_result(self->queue, key, NULL) : NULL;
+        attempt > 1 && !misnamed ? job_queue_get_result(self->queue, key, NULL) : NULL;
     if (misnamed || result) {
-        misnamed ? answer(self, "+ACK") : finish(self, key);
+        if (misnamed)
+            answer(self, "+ACK");
+        else
+            finish(self, key);
         return;
     }
     ferrule_error error = {FERRULE_UNREACHABLE, "each time, its worker died or lost the bus"};
@@ -211,6 +218,13 @@ static void pull(worker *self)
         self->next_pull_ms = clock_steady_ms() + PULL_MS + WAIT_MS;
 }
 
+static bool has_expired(natsMsg *pull_answer)
+{
+    const char *status = "";
+    return pull_answer && natsMsgHeader_Get(pull_answer, "Status", &status) == NATS_OK &&
+           g_str_equal(status, "408");
+}
+
 static void take_one(worker *self)
 {
     if (self->commons->may_take && clock_steady_ms() >= self->next_pull_ms)
@@ -223,7 +237,8 @@ static void take_one(worker *self)
     self->next_pull_ms = 0;
     if (!message || !natsMsg_GetReply(message) || natsMsg_GetMetaData(&about, message) != NATS_OK ||
         !g_str_has_prefix(natsMsg_GetSubject(message), self->queue->jobs.prefix)) {
-        g_usleep(1000 * (message ? 1 : LISTEN_MS)); /* the pull expired, or was refused */
+        if (!has_expired(message)) /* it was refused, as it is past 512 waiting pulls */
+            g_usleep(1000 * LISTEN_MS);
         return;
     }
     int64_t began_us = g_get_monotonic_time();

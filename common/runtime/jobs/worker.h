@@ -10,6 +10,7 @@ typedef struct {
     const service_context *context;
     job_queue *queue;
     runner_orders orders;
+    const char *cache_secret; /* that replicas share and clients do not; or NULL */
     histogram *durations;
     GMutex durations_lock;
     _Atomic bool may_take; /* the queue exists */
