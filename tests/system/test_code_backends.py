@@ -64,7 +64,9 @@ ERRORS = [
         FINAL,
         "cut short",
     ),
+    ("openai", failure(400, "longer than the maximum model length"), SHORTER, "model length"),
     # OpenAI
+    ("openai", failure(400, "Unsupported parameter: 'max_tokens'"), FINAL, "thinks=yes"),
     ("openai", failure(400, "response_format is unavailable"), FINAL, "format=text"),
     ("openai", failure(429, "quota", type="insufficient_quota"), FINAL, "add credit"),
     ("openai", failure(500, "server error"), AGAIN, "HTTP 500"),
@@ -172,6 +174,22 @@ def test_each_back_end_is_spoken_to_in_its_own_way(scanner, backend):
     assert "it echoes [key]" in entry["reply"]
 
 
+def test_what_openrouter_and_reasoning_models_need(scanner):
+    named = f"--model=openrouter:m,url={scanner.server.url},key-env=TEST_KEY,thinks=yes"
+    scanner.site.run("code", "scan", "a.c", named, "--no-cache", status=1, env={"TEST_KEY": KEY})
+    (body,) = (request.body for request in scanner.server.requests)
+    assert body["plugins"] == [{"id": "context-compression", "enabled": False}]
+    assert body["max_completion_tokens"] == 8192
+    assert not {"temperature", "max_tokens"} & body.keys()
+
+
+def test_a_key_does_not_follow_the_endpoint_to_another_kind_of_server(scanner):
+    vote = ["--model=ollama:a", "--model=gemini:b", "--endpoint", scanner.server.url, "--no-cache"]
+    done = scanner.site.run("code", "scan", "a.c", *vote, status=2, env={"GEMINI_API_KEY": KEY})
+    assert "its own url=" in done.stderr
+    assert not scanner.server.requests
+
+
 def test_thoughts_are_not_the_answer(scanner):
     parts = [{"text": "<result>YES</result>", "thought": True}, {"text": "<result>NO</result>"}]
     scanner.server.answer = lambda _: Reply({"candidates": [{"content": {"parts": parts}}]})
@@ -274,6 +292,7 @@ def test_a_killed_run_resumes_though_lines_have_shifted(scanner):
         ("openai:m,url={url},key-env={key}", "has no key"),
         ("gemini:m,url={url}", "GEMINI_API_KEY"),
         ("ollama:m,url={url},context=4k", "number of tokens"),
+        ("ollama:m,url={url},cleartext=true", "yes or no"),
         ("ollama:m,url={url},context=300", "no room for code"),
     ],
 )

@@ -77,6 +77,16 @@ def test_a_prompt_has_the_code_and_its_graph_and_no_comment(desk):
     assert desk.server.requests[0].body["format"]["required"][:2] == ["analysis", "vulnerable"]
 
 
+def test_a_file_that_is_all_under_an_if_is_indexed_searched_and_asked_about(desk):
+    for name, code in ("a.c", HEAD + TAIL), ("old.c", HEAD + TAIL), ("new.c", HEAD + CHECK + TAIL):
+        desk.write(name, f"#if LWIP_TCP\n{code}#endif\n")
+    desk.site.run("code", "index", "--before=old.c", "--after=new.c", "--out=known")
+    assert {f["rule"] for f in desk.scan("--index=known")["findings"]} == {
+        "unpatched-copy",
+        "model-cwe-787",
+    }
+
+
 def test_an_invented_class_or_line_is_dropped(desk):
     desk.script({**FLAWED, "cwe": 12345, "line": 789})
     (finding,) = desk.scan()["findings"]
@@ -255,7 +265,7 @@ def test_an_index_replaces_no_other_file(desk):
 def test_examples_come_from_the_index(desk, embedder):
     desk.write("key", "secret-0123456789\n")
     desk.write("data.jsonl", json.dumps({"code": LONG, "vulnerable": 0}))
-    chosen = ["--embedder", embedder] if embedder else []
+    chosen = ["--embedder", f"{embedder},url={desk.server.url}"] if embedder else []
     desk.index("data.jsonl", *chosen, *desk.options)
     assert len(desk.server.requests) == (2 if embedder else 0)
     desk.scan("--index=known", "--examples=1", "--strategy=cwe", *chosen)

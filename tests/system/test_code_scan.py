@@ -1,15 +1,17 @@
 """`ferrule code scan` and `graph`, as a firmware team runs them."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 from html.parser import HTMLParser
+from urllib.parse import quote
 
 import jsonschema
 import pytest
 
-from rig.process import BIN, SHARED_DATA
+from rig.process import BIN, SHARED_DATA, until
 
 needs_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is absent")
 
@@ -146,6 +148,36 @@ def test_what_cannot_be_read_is_undetermined(tree):
     assert "UTF-16" in reasons["wide.c"]
     assert "partly parsed" in reasons["broken.c"]
     assert "2 undetermined" in tree.code("scan", ".", "--strict", status=1)
+    assert "nothing was scanned" in tree.code("scan", "wide.c", status=2)
+    tree.write("include/wide.h", "#define SIZE 4\n".encode("utf-16"))
+    tree.write("a.c", '#include "wide.h"\n')
+    assert [u["path"] for u in tree.scan("a.c", "-Iinclude")["undetermined"]] == ["include/wide.h"]
+    for option in "--rules", "--baseline", "--compile-commands":
+        assert "UTF-16" in tree.code("scan", "a.c", option, "wide.c", status=2)
+
+
+@pytest.mark.parametrize("name", ["Config.h", "..\\\\INC\\\\config.h", "inc\\config.h"])
+def test_a_tree_from_windows(tree, name):
+    tree.write("Inc/CONFIG.H", "#ifndef __cplusplus\n#define SIZE 4\n#endif\n")
+    tree.write("Größe/MAIN.C", f'#include "{name}"\n' + OVERFLOW.replace("b[4];", "b[SIZE];"))
+    tree.write("Größe/B.CXX", "#ifdef __cplusplus\n" + OVERFLOW + "#endif\n")
+    assert tree.open() == [("Größe/B.CXX", 5, 787), ("Größe/MAIN.C", 5, 787)]
+
+
+def test_an_include_cannot_bring_in_a_file_of_another_kind(tree):
+    for name, findings in ("size.h", 1), ("id_rsa", 0):
+        tree.write(name, "#define SIZE 4\n")
+        tree.write("src/a.c", f'#include "../{name}"\n' + OVERFLOW.replace("b[4];", "b[SIZE];"))
+        assert len(tree.open("src")) == findings
+
+
+@pytest.mark.parametrize("flag", ["-include", "-imacros"])
+def test_a_header_that_the_build_forces(tree, flag):
+    tree.write("build/autoconf.h", "#define CONFIG_NET 1\n")
+    tree.write("a.c", "#if CONFIG_NET\n" + OVERFLOW + "#endif\n")
+    entry = {"directory": ".", "file": "../a.c", "command": f"cc {flag} autoconf.h ../a.c"}
+    tree.write("build/commands.json", json.dumps([entry]))
+    assert tree.open("a.c", "--compile-commands=build/commands.json") == [("a.c", 5, 787)]
 
 
 def test_a_huge_initialiser_is_skipped_and_listed(tree):
@@ -197,6 +229,24 @@ def test_only_changed_files_are_reported(tree):
     assert "git says" in tree.code("scan", ".", "--changed", "nowhere", status=2)
 
 
+def test_a_change_is_followed_into_files_that_did_not_change(tree):
+    callee, caller = INJECTION.removeprefix("static ").split("\n\n")
+    tree.write("old.c", OVERFLOW + callee)
+    tree.write("edited.c", "void pass(char *text) { }\n")
+    tree.write("main.c", "void on(char *t) { pass(t); }\n" + caller.replace("run(", "on("))
+    tree.write("size.h", "#define SIZE 8\n")
+    tree.write("sized.c", '#include "size.h"\n' + OVERFLOW.replace("b[4];", "b[SIZE];"))
+    tree.git("init", "-q")
+    tree.git("add", ".")
+    tree.git("commit", "-qm", "first")
+    tree.write("edited.c", "void pass(char *text) { run(text); }\n")
+    tree.write("size.h", "#define SIZE 4\n")
+    tree.write("vendor/lib.c", OVERFLOW)
+    tree.git("init", "-q", "vendor")
+    expected = [("old.c", 8, 78), ("sized.c", 5, 787), ("vendor/lib.c", 4, 787)]
+    assert tree.open(".", "--changed", "HEAD") == expected
+
+
 def test_the_failing_threshold(tree):
     tree.write("a.c", "void f(void) { char *p = malloc(1); }\n")
     assert tree.scan(status=1)["findings"][0]["confidence"] == "medium"
@@ -230,6 +280,8 @@ def test_no_report_repeats_a_credential(tree):
         ([".", "--format", "xml"], "--format"),
         ([".", "--rules", "a.c"], "a.c, line 1"),
         ([".", "--baseline", "a.c"], "--write-baseline"),
+        (["--write-baseline", "a.c", "."], "would write over a.c"),
+        ([".", "--write-baseline", "base", "--changed", "HEAD"], "leave out --changed"),
         ([".", "--compile-commands", "a.c"], "not a compilation database"),
         ([".", "-o", "missing/report"], "cannot write"),
     ],
@@ -248,6 +300,19 @@ def test_source_stays_text_in_html(tree):
     parser.feed(tree.code("scan", ".", "--format", "html"))
     assert "pre" in tags
     assert not tags & {"script", "i"}
+
+
+def test_hostile_names_stay_text(tree):
+    name = "=\"'%s|&<b>\n\x1b[2J\u202e{0}[a](b).c"
+    tree.write(name, OVERFLOW.replace("void f", "void f\u00e9$").replace("0;", "0; // \x1b\u202e"))
+    for arguments in ["scan"], ["scan", "--format=html"], ["graph"]:
+        output = tree.code(*arguments, ".")
+        assert not {"\x1b", "\u202e"} & set(output)
+        assert "\n\\u001b" not in output
+    assert "<b>\\" not in tree.code("scan", ".", "--format=html")
+    assert [(f["path"], f["function"]) for f in tree.scan()["findings"]] == [(name, "f\u00e9$")]
+    (result,) = json.loads(tree.code("scan", ".", "--format=sarif"))["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == quote(name)
 
 
 def test_results_do_not_depend_on_threads(tree):
@@ -280,6 +345,16 @@ def test_a_remote_scan_gives_the_local_report(tree, plant):
     remote = tree.scan(*arguments, "--remote", "--dir", plant.folder, status=1)
     assert len(remote["findings"]) == 2
     assert remote == tree.scan(*arguments)
+
+    def stored():
+        for path in plant.folder.glob("**/FERRULE_*_VULND/msgs/*.blk"):
+            with contextlib.suppress(FileNotFoundError):
+                yield path.read_bytes()
+
+    until(
+        lambda: not any(b"x" * 100 in block for block in stored()), "the source to leave the disk"
+    )
+    assert any(b"shell(command);" in block for block in stored())  # the report's excerpt
 
 
 @needs_data

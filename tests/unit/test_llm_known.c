@@ -42,6 +42,8 @@ static void reads_each_data_set_alike(void **state)
         ",CWE ID,commit_id,func_after,func_before,vul\n0,CWE-78,c1,f(){b;},f(){a;},1\n,,,,,\n",
         "\xEF\xBB\xBF\"CWE "
         "ID\";Commit_ID;FUNC_AFTER;func_before;vul\r\nCWE-78;c1;\"f(){b;}\";\"f(){a;}\";TRUE",
+        "Our fixes||\r||\rcode|fixed|cwe|commit\rf(){a;}|f(){b;}|78.0|c1\r",
+        "code,fixed,cwe,commit\nf(){a;},f(){b;},\"['CWE-78', 'CWE-77']\",c1\n",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
         g_autoptr(GPtrArray) samples = read_text(forms[i], NULL);
@@ -63,6 +65,9 @@ static void names_what_is_wrong_with_data(void **state)
         {"{\"func\":\"f\",\"target\":2}", "its label is \"2\""},
         {"code,vul\n\"a\nb\",1\n\"c,0\n", "line 4: the quotes"},
         {"name,vul\nf,1\n", "line 2: it has no \"code\""},
+        {"vul,code\n1,f(a, b){}\n", "line 2: it has more cells"},
+        {"code,vul,vul\nf,0,1\n", "have one name"},
+        {"{\"func\":\"f\",\"target\":1,\"target\":0}", "duplicate"},
         {"code,vul\n", "holds no functions"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(flawed); i++) {
@@ -144,6 +149,44 @@ static void an_index_survives_its_file_and_no_damage(void **state)
     }
 }
 
+/* These bytes are the format, and are never to be changed. */
+static void reads_and_writes_version_1(void **state)
+{
+    // clang-format off
+    static const char stored[] = "FRLKNOWN\1\0\0\0" "\x02\x1C\xD9\x39"
+        "\1\0\0\0m" "\2\0\0\0" "\1\0\0\0" /* the embedder, its dimensions, the samples */
+        "\1\0\0\0" "\x13\3\0\0" /* vulnerable, CWE-787 */
+        "\1\0\0\0a" "\1\0\0\0b" "\1\0\0\0f" "\3\0\0\0CVE" "\1\0\0\0c" "\1\0\0\0n"
+        "\0\0\0\x3F" "\0\0\x80\xBF";
+    // clang-format on
+    const bytes file = {(const uint8_t *)stored, sizeof stored - 1};
+    g_autoptr(known_index) index = known_index_decode(file, "index", NULL);
+    g_assert(index && index->samples->len == 1);
+    const sample *pair = index->samples->pdata[0];
+    const GArray *vector = index->vectors->pdata[0];
+    g_autofree char *found = g_strdup_printf(
+        "%s %d %u %s %s %s %s %s %s %g %g", index->embedder_name, pair->vulnerable, pair->cwe,
+        pair->code, pair->fixed, pair->name, pair->advisory, pair->commit, pair->note,
+        (double)g_array_index(vector, float, 0), (double)g_array_index(vector, float, 1));
+    assert_string_equal(found, "m 1 787 a b f CVE c n 0.5 -1");
+    g_autoptr(GByteArray) again = known_index_encode(index);
+    assert_same_bytes(bytes_of_array(again), file);
+}
+
+/* Stored vectors are compared with fresh ones, so a change here needs a new name for the embedder.
+ */
+static void the_built_in_embedding_stays_as_it_is(void **state)
+{
+    g_autoptr(GArray) vector = NULL;
+    embedder_embed(&(embedder){0}, HEAD TAIL, keep_vector, &vector);
+    double sum = 0;
+    for (guint i = 0; i < vector->len; i++)
+        sum += g_array_index(vector, float, i) * (double)i;
+    g_autofree char *found =
+        g_strdup_printf("%s %u %.1f", embedder_name(&(embedder){0}), vector->len, sum);
+    assert_string_equal(found, "built-in/1 512 433.1");
+}
+
 static void a_pool_gives_no_answer_away(void **state)
 {
     g_autoptr(known_index) index = small_index();
@@ -187,6 +230,8 @@ int main(void)
         cmocka_unit_test(similarity_follows_its_formula),
         cmocka_unit_test(chooses_the_nearest_of_a_class),
         cmocka_unit_test(an_index_survives_its_file_and_no_damage),
+        cmocka_unit_test(reads_and_writes_version_1),
+        cmocka_unit_test(the_built_in_embedding_stays_as_it_is),
         cmocka_unit_test(a_pool_gives_no_answer_away),
         cmocka_unit_test(tells_a_copy_from_its_fix),
     };

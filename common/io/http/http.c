@@ -5,7 +5,8 @@
 
 #include "common/sdk/member/file.h"
 
-enum { CONNECT_SECONDS = 15, STALL_SECONDS = 120, ATTEMPTS = 5, LONGEST_PAUSE_MS = 120 * 1000 };
+enum { CONNECT_SECONDS = 15, ATTEMPTS = 5, LONGEST_PAUSE_MS = 120 * 1000 };
+enum { STALL_SECONDS = 120, STALL_BYTES_A_SECOND = 100 };
 
 /* A body on its way to memory or, if `body` is NULL, to a file. */
 typedef struct {
@@ -22,7 +23,7 @@ CURL *http_handle_new(const char *url, ferrule_error *error)
     g_autoptr(CURL) handle = curl_easy_init();
     const char *spared = g_getenv("no_proxy") ? g_getenv("no_proxy") : g_getenv("NO_PROXY");
     g_autofree char *direct =
-        g_strcmp0(spared, "*") ? g_strconcat("localhost,127.0.0.1,::1,", spared, NULL) : NULL;
+        g_strcmp0(spared, "*") ? g_strconcat("localhost,127.0.0.0/8,::1,", spared, NULL) : NULL;
     if (handle && !curl_easy_setopt(handle, CURLOPT_URL, url) &&
         !curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https") &&
         !curl_easy_setopt(handle, CURLOPT_USERAGENT, "ferrule/" FERRULE_VERSION) &&
@@ -34,12 +35,37 @@ CURL *http_handle_new(const char *url, ferrule_error *error)
     return NULL;
 }
 
-bool http_is_transient(CURLcode code, long status)
+/* The status with which a proxy refused a tunnel, or 0. libcurl calls that a failure to receive. */
+static long proxy_refusal(CURL *handle)
 {
-    switch (code) {
-    case CURLE_OK:
-    case CURLE_HTTP_RETURNED_ERROR:
+    long status = 0;
+    curl_easy_getinfo(handle, CURLINFO_HTTP_CONNECTCODE, &status);
+    return status >= 300 ? status : 0;
+}
+
+static long refusal(CURL *handle, CURLcode code)
+{
+    long status = proxy_refusal(handle);
+    if (!status && code == CURLE_HTTP_RETURNED_ERROR)
+        curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+char *http_describe(CURL *handle, CURLcode code)
+{
+    long status = refusal(handle, code);
+    return status
+               ? g_strdup_printf("%s answered HTTP %ld",
+                                 proxy_refusal(handle) ? "the proxy in https_proxy" : "it", status)
+               : g_strdup(curl_easy_strerror(code));
+}
+
+bool http_is_transient(CURL *handle, CURLcode code)
+{
+    long status = refusal(handle, code);
+    if (status)
         return status == 408 || status == 429 || (status >= 500 && status != 501);
+    switch (code) {
     case CURLE_COULDNT_CONNECT:
     case CURLE_GOT_NOTHING:
     case CURLE_HTTP2:
@@ -64,13 +90,18 @@ int64_t http_pause_ms(CURL *handle, unsigned attempt, int64_t first_ms)
     return (int64_t)MIN(pause_ms, LONGEST_PAUSE_MS);
 }
 
+static bool refuse_size(transfer *job)
+{
+    return error_set(&job->trouble, FERRULE_INVALID,
+                     "it is over the limit of %" G_GUINT64_FORMAT " bytes",
+                     job->request->max_bytes);
+}
+
 static size_t receive(char *data, size_t one G_GNUC_UNUSED, size_t size, void *context)
 {
     transfer *job = context;
     if (size > job->request->max_bytes - job->size)
-        return error_set(&job->trouble, FERRULE_INVALID,
-                         "it is over the limit of %" G_GUINT64_FORMAT " bytes",
-                         job->request->max_bytes);
+        return refuse_size(job);
     if (job->body)
         g_byte_array_append(job->body, (uint8_t *)data, (guint)size);
     else if (write(job->file, data, size) != (ssize_t)size)
@@ -100,6 +131,8 @@ static CURLcode attempt_once(CURL *handle, transfer *job)
     curl_easy_setopt(handle, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)job->size);
     CURLcode code = curl_easy_perform(handle);
     curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &job->request->status);
+    if (code == CURLE_FILESIZE_EXCEEDED)
+        refuse_size(job);
     if (code != CURLE_OK || (job->request->modified && job->request->status == HTTP_NOT_MODIFIED))
         return code;
     if (job->request->status >= 300)
@@ -118,7 +151,7 @@ static void configure(CURL *handle, transfer *job, const http_headers *headers)
     curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, (long)!headers);
     curl_easy_setopt(handle, CURLOPT_MAXREDIRS, 10L);
     curl_easy_setopt(handle, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
-    curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(handle, CURLOPT_HTTPAUTH, request->token ? CURLAUTH_BEARER : CURLAUTH_BASIC);
     curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, request->token);
     curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, job->resumes ? NULL : "");
     curl_easy_setopt(handle, CURLOPT_FILETIME, 1L);
@@ -126,7 +159,8 @@ static void configure(CURL *handle, transfer *job, const http_headers *headers)
     curl_easy_setopt(handle, CURLOPT_TIMECONDITION,
                      (long)(request->modified ? CURL_TIMECOND_IFMODSINCE : CURL_TIMECOND_NONE));
     curl_easy_setopt(handle, CURLOPT_FAILONERROR, 1L);
-    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(handle, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)request->max_bytes);
+    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, (long)STALL_BYTES_A_SECOND);
     curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, job);
@@ -135,17 +169,20 @@ static void configure(CURL *handle, transfer *job, const http_headers *headers)
     curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
 }
 
-static bool explain(const transfer *job, CURLcode code, ferrule_error *error)
+/* A mirror's URL may hold a password. */
+static char *without_login(const char *url)
 {
-    const http_request *request = job->request;
-    if (job->trouble.status)
-        return error_set(error, job->trouble.status, "cannot fetch %.200s: %s", request->url,
-                         job->trouble.message);
-    if (code == CURLE_HTTP_RETURNED_ERROR)
-        return error_set(error, FERRULE_UNREACHABLE, "cannot fetch %.200s: it answered HTTP %ld",
-                         request->url, request->status);
-    return error_set(error, FERRULE_UNREACHABLE, "cannot fetch %.200s: %s", request->url,
-                     curl_easy_strerror(code));
+    g_autoptr(GUri) parts = g_uri_parse(url, G_URI_FLAGS_PARSE_RELAXED | G_URI_FLAGS_ENCODED, NULL);
+    return parts ? g_uri_to_string_partial(parts, G_URI_HIDE_USERINFO)
+                 : g_strdup("a malformed URL");
+}
+
+static bool explain(const transfer *job, CURL *handle, CURLcode code, ferrule_error *error)
+{
+    g_autofree char *url = without_login(job->request->url), *cause = http_describe(handle, code);
+    return error_set(error, job->trouble.status ? job->trouble.status : FERRULE_UNREACHABLE,
+                     "cannot fetch %.200s: %s", url,
+                     job->trouble.status ? job->trouble.message : cause);
 }
 
 static bool fetch(transfer *job, ferrule_error *error)
@@ -165,10 +202,9 @@ static bool fetch(transfer *job, ferrule_error *error)
         bool cannot_resume =
             job->resumed_at && (code == CURLE_RANGE_ERROR || request->status == 416);
         job->resumes &= !cannot_resume;
-        if (attempt + 1 == ATTEMPTS ||
-            !(cannot_resume || http_is_transient(code, request->status) ||
-              (request->retry_forbidden && request->status == 403)))
-            return explain(job, code, error);
+        if (attempt + 1 == ATTEMPTS || !(cannot_resume || http_is_transient(handle, code) ||
+                                         (request->retry_forbidden && request->status == 403)))
+            return explain(job, handle, code, error);
         int64_t first_ms = request->first_pause_ms ? request->first_pause_ms : 1000;
         g_usleep(cannot_resume ? 0 : (gulong)http_pause_ms(handle, attempt, first_ms) * 1000);
     }
@@ -191,8 +227,9 @@ static bool check_content(const char *url, const char *path, const char *sha256,
     if (g_ascii_strcasecmp(found, sha256) == 0)
         return true;
     unlink(path);
+    g_autofree char *shown = without_login(url);
     return error_set(error, FERRULE_INVALID, "%.200s has the SHA-256 %s, not %s; it was discarded",
-                     url, found, sha256);
+                     shown, found, sha256);
 }
 
 bool http_download(http_request *request, const char *path, const char *sha256,

@@ -15,8 +15,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(http_headers, curl_slist_free_all)
  * is not made in 15 s, and never sends loopback traffic to a proxy. */
 MUST_CHECK CURL *http_handle_new(const char *url, ferrule_error *error);
 
-/* Whether the same request may fare better later. */
-bool http_is_transient(CURLcode code, long status);
+/* Whether the request that `handle` just made may fare better later. */
+bool http_is_transient(CURL *handle, CURLcode code);
+
+/* What went wrong with it, in words. Free them with g_free. */
+char *http_describe(CURL *handle, CURLcode code);
 
 /* The pause after the attempt, counted from 0, that `handle` just made: what Retry-After asks for,
  * or else `first_ms` doubled each time, with jitter. At most two minutes. */

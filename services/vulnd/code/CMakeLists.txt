@@ -1,8 +1,8 @@
 include(${PROJECT_SOURCE_DIR}/cmake/TreeSitter.cmake)
 
 ferrule_library(code_parse
-  SOURCES arena.c dependence.c finding.c flow.c graph.c syntax.c token.c unit.c parse/condition.c
-          parse/headers.c parse/literal.c parse/lower.c parse/lower_expression.c
+  SOURCES arena.c dependence.c finding.c flow.c graph.c source.c syntax.c token.c unit.c
+          parse/condition.c parse/headers.c parse/literal.c parse/lower.c parse/lower_expression.c
           parse/lower_statement.c parse/lower_type.c parse/macros.c parse/preprocess.c
           parse/repair.c
   LINK sdk_member tree_sitter)
@@ -17,8 +17,9 @@ list(TRANSFORM engine_sources PREPEND engine/)
 ferrule_library(code_engine SOURCES program.c code_default_rules.c ${engine_sources} LINK code_parse)
 
 ferrule_library(code_scan
-  SOURCES scan/baseline.c scan/compile_commands.c scan/job.c scan/output.c scan/output_html.c
-          scan/output_json.c scan/output_sarif.c scan/plan.c scan/project.c scan/select.c scan/sift.c
+  SOURCES scan/baseline.c scan/changes.c scan/compile_commands.c scan/job.c scan/output.c scan/output_html.c
+          scan/output_json.c scan/output_sarif.c scan/plan.c scan/project.c
+          scan/reach.c scan/remote.c scan/select.c scan/sift.c
   LINK code_engine io_report jobs)
 ferrule_library(code_commands SOURCES scan/command_graph.c scan/command_scan.c scan/commands.c
                 LINK code_scan)
@@ -28,4 +29,4 @@ ferrule_test(code_engine LINK code_engine)
 ferrule_test(code_graph LINK code_parse)
 ferrule_test(code_unit LINK code_parse)
 ferrule_fuzzer(code LINK code_engine)
-ferrule_fuzzer(code_rules LINK code_engine)
+ferrule_fuzzer(code_rules LINK code_scan)

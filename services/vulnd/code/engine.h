@@ -22,11 +22,11 @@ MUST_CHECK bool code_rules_add(code_rules *rules, const char *text, const char *
 /* The functions that users' rules name, up to a NULL; or NULL. */
 const char *const *code_rules_user_names(const code_rules *rules);
 
-/* Analyses the functions of one unit of a program, following calls into the others. A finding may
- * therefore lie in another file, and may repeat: call code_results_settle last. If `first_pass` is
- * not NULL, `unit` is its variant, and only what that skipped is analysed. */
+/* Analyses a unit's globals and the `chosen` of its functions, following calls into the rest of the
+ * program. A finding may therefore lie in another file, and may repeat: call code_results_settle
+ * last. */
 void code_analyse_in(const code_program *program, const code_rules *rules, const code_unit *unit,
-                     const code_unit *first_pass, code_results *results);
+                     const GPtrArray *chosen, code_results *results);
 
 /* Analyses one unit alone, and adds findings of every confidence to `results`, with the functions
  * that were only partly parsed as undetermined. Threads may share `rules` and `unit`. */

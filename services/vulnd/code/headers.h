@@ -21,8 +21,13 @@ typedef struct {
     char *text;         /* that they borrow */
 } code_header;
 
+/* NULL if there is none. A scanned file must not get a key or password file read and sent on, so
+ * only names that end as source does, or in .inc or .def, are headers. */
+const code_header *code_headers_at(code_headers *headers, const char *path);
+
 /* Looks beside `includer` if the name was quoted, then in `folders`, then among the added paths,
- * nearest first. NULL if it is nowhere, as a system header usually is. */
+ * nearest first; a quoted name matches those in either case, as on Windows. NULL if it is nowhere,
+ * as a system header usually is. */
 const code_header *code_headers_find(code_headers *headers, const char *name, bool quoted,
                                      const char *includer, const char *const *folders);
 

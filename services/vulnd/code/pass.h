@@ -18,9 +18,9 @@ typedef struct {
     /* Whether the options ask for anything. If this is NULL, they do. */
     bool (*is_wanted)(void *context);
 
-    /* `units` holds the code_unit of each file to report on. `found` has the static findings of
-     * every confidence: the pass may set their `review` and raise their confidence. A lowered
-     * confidence is put back, so nothing that a pass does hides one. Its own findings and
+    /* `units` holds one or two code_unit for each file to report on. `found` has the static
+     * findings of every confidence: the pass may set their `review` and raise their confidence. A
+     * lowered confidence is put back, so nothing that a pass does hides one. Its own findings and
      * undetermined functions go in `added`. */
     bool (*run)(void *context, const GPtrArray *units, const GPtrArray *found, code_results *added,
                 ferrule_error *error);

@@ -1,5 +1,7 @@
 #include "services/vulnd/code/token.h"
 
+#include <stdlib.h>
+
 enum { LONGEST_RAW_DELIMITER = 16, TAB_WIDTH = 4 };
 
 typedef struct {
@@ -148,12 +150,13 @@ static code_token_kind read_token(scanner *in)
 GArray *code_tokenise(const char *text, size_t size, uint32_t first_line)
 {
     /* The zeroed element past the last is a TOKEN_END. */
-    GArray *tokens = g_array_sized_new(TRUE, FALSE, sizeof(code_token), (guint)(size / 8));
+    GArray *tokens =
+        g_array_sized_new(TRUE, FALSE, sizeof(code_token), (guint)MIN(size / 8, CODE_MOST_TOKENS));
     scanner in = {text, text + size, first_line};
     for (;;) {
         code_token token = {.starts_line = tokens->len == 0};
         skip_gap(&in, &token);
-        if (in.at >= in.end)
+        if (in.at >= in.end || tokens->len > CODE_MOST_TOKENS)
             return tokens;
         token.text = in.at;
         token.line = in.line;
@@ -175,17 +178,31 @@ bool code_token_among(const code_token *token, const char *words)
     return false;
 }
 
+static int compare_with_word(const void *key, const void *word)
+{
+    const code_token *token = key;
+    const char *letters = word;
+    if (token->text[0] != letters[0])
+        return token->text[0] - letters[0];
+    int order = strncmp(token->text, letters, token->length);
+    return order ? order : -(letters[token->length] != '\0');
+}
+
 bool code_token_is_keyword(const code_token *token)
 {
-    return token->kind == TOKEN_NAME && token->length > 1 &&
-           g_ascii_islower(token->text[token->length - 1]) &&
-           code_token_among(
-               token, "if else for while do switch case default break continue return goto sizeof "
-                      "void char short int long float double signed unsigned bool _Bool _Complex "
-                      "struct union enum typedef static extern const volatile register inline auto "
-                      "restrict _Atomic _Noreturn _Thread_local _Alignas _Alignof _Generic "
-                      "_Static_assert static_assert thread_local alignas alignof typeof "
-                      "class namespace template typename using public private protected virtual "
-                      "friend explicit mutable constexpr operator new delete throw try catch "
-                      "noexcept override final decltype co_await co_return co_yield and or not");
+    // clang-format off
+    static const char sorted[][16] = {
+        "_Alignas", "_Alignof", "_Atomic", "_Bool", "_Complex", "_Generic", "_Noreturn",
+        "_Static_assert", "_Thread_local", "alignas", "alignof", "and", "auto", "bool", "break",
+        "case", "catch", "char", "class", "co_await", "co_return", "co_yield", "const",
+        "constexpr", "continue", "decltype", "default", "delete", "do", "double", "else", "enum",
+        "explicit", "extern", "final", "float", "for", "friend", "goto", "if", "inline", "int",
+        "long", "mutable", "namespace", "new", "noexcept", "not", "operator", "or", "override",
+        "private", "protected", "public", "register", "restrict", "return", "short", "signed",
+        "sizeof", "static", "static_assert", "struct", "switch", "template", "thread_local",
+        "throw", "try", "typedef", "typename", "typeof", "union", "unsigned", "using", "virtual",
+        "void", "volatile", "while"};
+    // clang-format on
+    return token->kind == TOKEN_NAME && token->length < sizeof *sorted &&
+           bsearch(token, sorted, G_N_ELEMENTS(sorted), sizeof *sorted, compare_with_word);
 }

@@ -25,8 +25,11 @@ typedef struct {
     bool starts_line;
 } code_token;
 
-/* An array of code_token, which borrow `text`, with a TOKEN_END past the last. Any bytes
- * are accepted. */
+/* A token costs some hundred bytes while it is parsed. SQLite, as one file, has about a million. */
+enum { CODE_MOST_TOKENS = 4 * 1000 * 1000 };
+
+/* An array of code_token, which borrow `text`, with a TOKEN_END past the last. Any bytes are
+ * accepted. It ends early once it holds more than CODE_MOST_TOKENS. */
 GArray *code_tokenise(const char *text, size_t size, uint32_t first_line);
 
 static inline bool code_token_is(const code_token *token, const char *text)

@@ -1,6 +1,5 @@
 #include "services/vulnd/code/unit.h"
 
-#include "common/sdk/member/buffer.h"
 #include "services/vulnd/code/parse/lower.h"
 #include "services/vulnd/code/parse/preprocess.h"
 
@@ -13,28 +12,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TSTree, ts_tree_delete)
 /* Sound code takes about 0.2 µs a byte. Recovery from errors can take far longer on garbage. */
 enum { LEAST_MICROSECONDS = 30 * 1000 * 1000, MICROSECONDS_PER_BYTE = 20 };
 
-void unit_add_gap(code_unit *unit, uint32_t first_line, uint32_t last_line, const char *reason)
+void unit_add_failure(code_unit *unit, uint32_t first_line, uint32_t last_line, const char *reason)
 {
-    code_gap gap = {first_line, last_line, reason, false};
+    code_gap gap = {first_line, last_line, reason, .is_failure = true};
     g_array_append_val(unit->gaps, gap);
-}
-
-char *code_source_text(const char *content, size_t size)
-{
-    bytes plain = bytes_unmarked((bytes){(const uint8_t *)content, size});
-    char *text = g_utf8_make_valid(size ? (const char *)plain.data : "", (gssize)plain.size);
-    for (char *at = text; (at = strchr(at, '\r')); at++) {
-        if (at[1] != '\n')
-            *at = '\n'; /* compilers end a line at a lone carriage return */
-    }
-    return text;
-}
-
-static bool has_cpp_suffix(const char *path)
-{
-    const char *dot = strrchr(path, '.');
-    code_token suffix = token_of(TOKEN_NAME, dot ? dot + 1 : "", 0);
-    return code_token_among(&suffix, "cc cpp cxx c++ C CPP hh hpp hxx h++ ino ipp tpp");
 }
 
 static bool mentions_cpp(const char *text)
@@ -84,7 +65,7 @@ static bool other_grammar_may_help(const code_unit *unit, size_t errors)
     if (!errors || (!unit->is_cpp && !mentions_cpp(unit->text)))
         return false;
     return strlen(unit->text) < SHORT_FILE || strstr(unit->text, "::") ||
-           !g_str_has_suffix(unit->path, ".c");
+           !code_path_ends_among(unit->path, "c");
 }
 
 static TSTree *parse(code_unit *unit)
@@ -126,7 +107,7 @@ code_unit *code_unit_parse(const char *path, const char *source, size_t size,
     code_unit *unit = g_new(code_unit, 1);
     *unit = (code_unit){.path = code_intern(path),
                         .source = code_source_text(source, size),
-                        .is_cpp = has_cpp_suffix(path),
+                        .is_cpp = code_path_is_cpp(path),
                         .functions = g_ptr_array_new(),
                         .globals = g_ptr_array_new(),
                         .constants = g_ptr_array_new(),
@@ -142,12 +123,28 @@ code_unit *code_unit_parse(const char *path, const char *source, size_t size,
         return unit;
     g_autoptr(TSTree) tree = parse(unit);
     if (!tree) {
-        unit_add_gap(unit, 1, unit->line_starts->len, CODE_GAP_UNPARSED);
+        unit_add_failure(unit, 1, unit->line_starts->len, "text that took too long to parse");
         return unit;
     }
     unit->clean = !ts_node_has_error(ts_tree_root_node(tree));
     lower_unit(unit, ts_tree_root_node(tree));
     return unit;
+}
+
+void code_unit_subtract(code_unit *unit, const code_unit *other)
+{
+    g_autoptr(GHashTable) ends = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < other->functions->len; i++) {
+        const code_function *function = other->functions->pdata[i];
+        g_hash_table_add(ends, GUINT_TO_POINTER(function->last_line));
+    }
+    guint kept = 0;
+    for (guint i = 0; i < unit->functions->len; i++) {
+        code_function *function = unit->functions->pdata[i];
+        if (!g_hash_table_contains(ends, GUINT_TO_POINTER(function->last_line)))
+            unit->functions->pdata[kept++] = function;
+    }
+    g_ptr_array_set_size(unit->functions, (gint)kept);
 }
 
 void code_unit_free(code_unit *unit)

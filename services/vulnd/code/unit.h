@@ -3,6 +3,7 @@
 #ifndef CODE_UNIT_H
 #define CODE_UNIT_H
 
+#include "services/vulnd/code/source.h"
 #include "services/vulnd/code/syntax.h"
 #include "services/vulnd/code/token.h"
 
@@ -28,9 +29,8 @@ typedef struct {
     uint32_t first_line, last_line;
     const char *reason;
     bool is_branch;
+    bool is_failure; /* and so undetermined, where the others are skipped by design */
 } code_gap;
-
-#define CODE_GAP_UNPARSED "text that did not parse"
 
 /* A macro that the file defines as one string. */
 typedef struct {
@@ -64,10 +64,11 @@ typedef struct {
     const char *const *defines;   /* "NAME" or "NAME=VALUE", up to a NULL; or NULL */
     const char *const *undefines; /* likewise */
     const char *const *include_folders;
-    const char *const *kept_macros; /* left unexpanded, since rules name them */
-    code_headers *headers;          /* where #include finds files; NULL to read none */
-    bool assume_features;           /* count a macro that #if tests and nothing defines as 1 */
-    bool only_directives;           /* stop before parsing, to learn the unit's `includes` */
+    const char *const *first_headers; /* paths, as after -include */
+    const char *const *kept_macros;   /* left unexpanded, since rules name them */
+    code_headers *headers;            /* where #include finds files; NULL to read none */
+    bool assume_features;             /* count a macro that #if tests and nothing defines as 1 */
+    bool only_directives;             /* stop before parsing, to learn the unit's `includes` */
 } code_parse_options;
 
 /* Never fails: what cannot be parsed is in `gaps`. The suffix of `path` suggests the language, and
@@ -77,8 +78,8 @@ code_unit *code_unit_parse(const char *path, const char *source, size_t size,
 void code_unit_free(code_unit *unit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(code_unit, code_unit_free)
 
-/* A file's bytes as valid UTF-8 with no byte order mark. Free it with g_free. */
-char *code_source_text(const char *content, size_t size);
+/* Before `unit` is shared: drops the functions that another configuration of its file has too. */
+void code_unit_subtract(code_unit *unit, const code_unit *other);
 
 /* A function's part of `text`; its first line is `first_line`. Free it with g_free. */
 char *code_function_text(const code_function *function);

@@ -1,5 +1,4 @@
 #include "common/runtime/command.h"
-#include "common/sdk/member/file.h"
 #include "services/vulnd/llm/commands.h"
 #include "services/vulnd/llm/known/index.h"
 #include "services/vulnd/llm/options.h"
@@ -81,8 +80,7 @@ static bool build_index(command_line *line, void *context, ferrule_error *error)
     if (!index || !known_index_add(index, samples, &source, bar, error))
         return false;
     g_clear_pointer(&bar, progress_free);
-    g_autoptr(GByteArray) content = known_index_encode(index);
-    if (!file_write(job->out, bytes_of_array(content), error))
+    if (!known_index_save(index, job->out, error))
         return false;
     report_index(line, index, job->out);
     return true;

@@ -113,10 +113,30 @@ llm_client *options_connect(const review_options *options, ferrule_error *error)
                           error);
 }
 
+static bool is_of_other_back_end(const char *text, const char *label)
+{
+    return text && strncmp(text, label, strcspn(label, ":") + 1) != 0;
+}
+
+/* --endpoint may have been meant for those alone, and must not be sent this one's key. */
+static bool check_endpoint(const review_options *options, const llm_model *model,
+                           ferrule_error *error)
+{
+    bool is_mixed = is_of_other_back_end(options->judge, model->label) ||
+                    is_of_other_back_end(options->embedder, model->label);
+    for (char **text = options->models; text && *text; text++)
+        is_mixed |= is_of_other_back_end(*text, model->label);
+    return !(is_mixed && model->key && model->has_endpoint) ||
+           error_set(error, FERRULE_INVALID,
+                     "%s has a key, and would share --endpoint with another back end; give each "
+                     "model its own url=",
+                     model->label);
+}
+
 bool options_model(const review_options *options, const char *text, llm_model **model,
                    ferrule_error *error)
 {
     if (text)
         *model = llm_model_parse(text, options->endpoint, error);
-    return !text || *model;
+    return !text || (*model && check_endpoint(options, *model, error));
 }

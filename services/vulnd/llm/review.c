@@ -165,10 +165,10 @@ static void ask_about_all(panel *models, const GPtrArray *units, progress *bar, 
     }
 }
 
-static const code_function *function_of(const code_unit *unit, const code_finding *finding)
+static const code_function *function_of(const GPtrArray *functions, const code_finding *finding)
 {
-    for (guint i = 0; unit && i < unit->functions->len; i++) {
-        const code_function *function = unit->functions->pdata[i];
+    for (guint i = 0; functions && i < functions->len; i++) {
+        const code_function *function = functions->pdata[i];
         if (function->first_line <= finding->line && finding->line <= function->last_line &&
             g_strcmp0(function->name, finding->function) == 0)
             return function;
@@ -176,13 +176,26 @@ static const code_function *function_of(const code_unit *unit, const code_findin
     return NULL;
 }
 
+/* Findings spell a path as valid UTF-8. */
+static GHashTable *functions_by_path(const GPtrArray *units)
+{
+    GHashTable *by_path =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < units->len; i++) {
+        const code_unit *unit = units->pdata[i];
+        g_autofree char *path = g_utf8_make_valid(unit->path, -1);
+        GPtrArray *functions = g_hash_table_lookup(by_path, path);
+        if (!functions)
+            g_hash_table_insert(by_path, g_steal_pointer(&path), functions = g_ptr_array_new());
+        g_ptr_array_extend(functions, unit->functions, NULL, NULL);
+    }
+    return by_path;
+}
+
 static void triage(panel *models, const GPtrArray *units, const GPtrArray *found, progress *bar,
                    code_results *added)
 {
-    g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < units->len; i++)
-        g_hash_table_insert(by_path, (char *)((const code_unit *)units->pdata[i])->path,
-                            units->pdata[i]);
+    g_autoptr(GHashTable) by_path = functions_by_path(units);
     for (guint i = 0; i < found->len; i++) {
         code_finding *finding = found->pdata[i];
         if (finding->confidence != CONFIDENCE_LOW)

@@ -48,18 +48,6 @@ static void explore_function(machine blank, const code_function *function)
     }
 }
 
-/* Whether the variant sees lines of a function that the first pass skipped. */
-static bool is_newly_seen(const code_function *function, const code_unit *first_pass)
-{
-    for (guint i = 0; i < first_pass->gaps->len; i++) {
-        const code_gap *gap = &g_array_index(first_pass->gaps, code_gap, i);
-        if (gap->is_branch && gap->first_line <= function->last_line &&
-            gap->last_line >= function->first_line)
-            return true;
-    }
-    return false;
-}
-
 /* A loop that allocates without a limit leaks as well, and one finding says enough. */
 static void demote_explained_leaks(code_results *results)
 {
@@ -75,7 +63,7 @@ static void demote_explained_leaks(code_results *results)
 }
 
 void code_analyse_in(const code_program *program, const code_rules *rules, const code_unit *unit,
-                     const code_unit *first_pass, code_results *results)
+                     const GPtrArray *chosen, code_results *results)
 {
     g_autoptr(explorer) paths = explorer_new();
     g_autoptr(arena) pool = arena_new();
@@ -88,12 +76,8 @@ void code_analyse_in(const code_program *program, const code_rules *rules, const
                            globals, said,  secret_names, meanings, .pool = pool};
     pattern_scope scope = {program, rules, unit, NULL, results, said};
     pattern_global_credentials(&scope);
-    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-    for (guint i = 0; i < unit->functions->len; i++) {
-        scope.function = unit->functions->pdata[i];
-        if (first_pass && !is_newly_seen(scope.function, first_pass))
-            continue;
-        g_ptr_array_add(chosen, (void *)scope.function);
+    for (guint i = 0; i < chosen->len; i++) {
+        scope.function = chosen->pdata[i];
         if (scope.function->partial)
             code_results_undetermined(results, scope.function, "it was only partly parsed");
         pattern_check_function(&scope);
@@ -108,6 +92,6 @@ void code_analyse(const code_rules *rules, const code_unit *unit, code_results *
 {
     g_autoptr(code_program) program = code_program_new(&unit, 1);
     g_autoptr(code_results) own = code_results_new();
-    code_analyse_in(program, rules, unit, NULL, own);
+    code_analyse_in(program, rules, unit, unit->functions, own);
     code_results_merge(results, own);
 }

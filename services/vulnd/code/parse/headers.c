@@ -43,9 +43,15 @@ void code_headers_free(code_headers *headers)
     g_free(headers);
 }
 
+static char *lower_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return g_ascii_strdown(slash ? slash + 1 : path, -1);
+}
+
 void code_headers_add(code_headers *headers, const char *path)
 {
-    g_autofree char *base = g_path_get_basename(path);
+    g_autofree char *base = lower_base_name(path);
     GPtrArray *paths = g_hash_table_lookup(headers->by_base_name, base);
     if (!paths) {
         paths = g_ptr_array_new_with_free_func(g_free);
@@ -80,7 +86,9 @@ size_t code_path_kinship(const char *a, const char *b)
 
 static code_header *read_header(const code_headers *headers, const char *path)
 {
-    g_autoptr(GBytes) content = headers->read(path, headers->context);
+    bool is_header = code_path_is_source(path) || g_str_has_suffix(path, ".inc") ||
+                     g_str_has_suffix(path, ".def");
+    g_autoptr(GBytes) content = is_header ? headers->read(path, headers->context) : NULL;
     if (!content || !g_bytes_get_size(content))
         return NULL;
     code_header *header = g_new(code_header, 1);
@@ -111,14 +119,31 @@ static const code_header *load(code_headers *headers, const char *folder, const 
     return header;
 }
 
-static const char *nearest(const code_headers *headers, const char *name, const char *includer)
+const code_header *code_headers_at(code_headers *headers, const char *path)
 {
-    g_autofree char *base = g_path_get_basename(name), *ending = g_strconcat("/", name, NULL);
+    return load(headers, "", path);
+}
+
+static bool ends_in(const char *path, const char *name)
+{
+    size_t whole = strlen(path), length = strlen(name);
+    return whole >= length && g_ascii_strcasecmp(path + whole - length, name) == 0 &&
+           (whole == length || path[whole - length - 1] == '/');
+}
+
+static const char *nearest(const code_headers *headers, const char *name, bool any_case,
+                           const char *includer)
+{
+    g_autofree char *base = lower_base_name(name), *tidy = code_path_tidy(name);
     const GPtrArray *paths = g_hash_table_lookup(headers->by_base_name, base);
-    const char *best = NULL;
+    const char *best = NULL, *ending = tidy;
+    while (g_str_has_prefix(ending, "../"))
+        ending += strlen("../");
     for (guint i = 0; paths && i < paths->len; i++) {
         const char *path = paths->pdata[i];
-        if ((g_str_has_suffix(path, ending) || g_str_equal(path, name)) &&
+        /* <Time.h> is a library's own, and must not stand in for the system's <time.h>. */
+        bool matches = ends_in(path, ending) && (any_case || g_str_has_suffix(path, ending));
+        if (matches &&
             (!best || code_path_kinship(path, includer) > code_path_kinship(best, includer)))
             best = path;
     }
@@ -132,6 +157,6 @@ const code_header *code_headers_find(code_headers *headers, const char *name, bo
     const code_header *header = quoted ? load(headers, beside, name) : NULL;
     for (; !header && folders && *folders; folders++)
         header = load(headers, *folders, name);
-    const char *path = header ? NULL : nearest(headers, name, includer);
-    return path ? load(headers, "", path) : header;
+    const char *path = header ? NULL : nearest(headers, name, quoted, includer);
+    return path ? code_headers_at(headers, path) : header;
 }

@@ -104,8 +104,8 @@ bool lower_enter(lowering *state, TSNode source)
         return true;
     }
     if (!state->function || !state->function->partial)
-        unit_add_gap(state->unit, ts_line(source), ts_node_end_point(source).row + 1,
-                     "code nested over 600 deep");
+        unit_add_failure(state->unit, ts_line(source), ts_node_end_point(source).row + 1,
+                         "code nested over 600 deep");
     if (state->function)
         state->function->partial = true;
     return false;
@@ -264,8 +264,8 @@ static void lower_outside_functions(lowering *state, TSNode source, bool already
         return;
     bool lost = !already_lost && is_lost_code(source);
     if (lost)
-        unit_add_gap(state->unit, ts_line(source), ts_node_end_point(source).row + 1,
-                     CODE_GAP_UNPARSED);
+        unit_add_failure(state->unit, ts_line(source), ts_node_end_point(source).row + 1,
+                         "text that did not parse");
     if (holds_definitions(source)) {
         g_auto(ts_children) each = ts_children_of(source);
         while (ts_next(&each))

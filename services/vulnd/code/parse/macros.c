@@ -112,6 +112,16 @@ static void spend(macros *table, ptrdiff_t tokens)
     table->budget -= MIN(table->budget, (size_t)tokens + 1);
 }
 
+/* A long literal counts as many tokens, since each use of it is written out. */
+static void spend_on(macros *table, token_span tokens)
+{
+    enum { BYTES_PER_TOKEN = 16 };
+    ptrdiff_t weight = 0;
+    for (; tokens.at < tokens.end; tokens.at++)
+        weight += 1 + tokens.at->length / BYTES_PER_TOKEN;
+    spend(table, weight);
+}
+
 /* Splits the arguments after the parenthesis at `input.at`, and returns the closing one; or NULL.
  */
 static const code_token *read_arguments(macros *table, token_span input, invocation *call)
@@ -192,7 +202,7 @@ static void substitute(macros *table, const invocation *call, GArray *out)
             tokens = (token_span){&own, &own + 1};
             at++;
         }
-        spend(table, tokens.end - tokens.at);
+        spend_on(table, tokens);
         if (pasted) {
             paste(table, out, tokens, out->len <= operand_start);
             continue;

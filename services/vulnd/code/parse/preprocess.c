@@ -69,7 +69,8 @@ static void end_branch(preprocessor *state, const input_file *file, uint32_t lin
         return;
     g_autofree char *directive = spell(current->directive, LONGEST_REASON);
     code_gap gap = {current->directive.end[-1].line + 1, line - 1,
-                    arena_printf(state->unit->arena, "the branch %s", directive), true};
+                    arena_printf(state->unit->arena, "the branch %s", directive),
+                    .is_branch = true};
     g_array_append_val(state->unit->gaps, gap);
 }
 
@@ -104,6 +105,15 @@ static void start_branch(preprocessor *state, const input_file *file, token_span
     current->code_before = state->skipped_tokens;
 }
 
+static void read_header(preprocessor *state, const code_header *header, unsigned depth)
+{
+    if (!header || g_str_equal(header->path, state->unit->path) ||
+        !g_hash_table_add(state->included, header->path))
+        return;
+    g_ptr_array_add(state->unit->includes, (void *)code_intern(header->path));
+    read_file(state, header->path, token_span_of(header->directives), depth);
+}
+
 static void include(preprocessor *state, const input_file *file, token_span operand)
 {
     if (!state->options->headers || file->depth >= DEEPEST_INCLUDE)
@@ -113,13 +123,10 @@ static void include(preprocessor *state, const input_file *file, token_span oper
     if (!quoted && written[0] != '<')
         return;
     g_autofree char *name = g_strndup(written + 1, strcspn(written + 1, "\">"));
-    const code_header *header = code_headers_find(state->options->headers, name, quoted, file->path,
-                                                  state->options->include_folders);
-    if (!header || g_str_equal(header->path, state->unit->path) ||
-        !g_hash_table_add(state->included, header->path))
-        return;
-    g_ptr_array_add(state->unit->includes, (void *)code_intern(header->path));
-    read_file(state, header->path, token_span_of(header->directives), file->depth + 1);
+    const code_header *header =
+        code_headers_find(state->options->headers, g_strdelimit(name, "\\", '/'), quoted,
+                          file->path, state->options->include_folders);
+    read_header(state, header, file->depth + 1);
 }
 
 static void note_text_macro(code_unit *unit, token_span definition)
@@ -181,10 +188,10 @@ static void read_file(preprocessor *state, const char *path, token_span tokens, 
         while (line.end < tokens.end && !line.end->starts_line);
         if (token_is_mark(line.at, '#'))
             obey(state, &file, line);
-        else if (is_active(&file))
-            g_array_append_vals(state->pending, line.at, (guint)(line.end - line.at));
-        else
+        else if (!is_active(&file))
             state->skipped_tokens++;
+        else if (!state->options->only_directives)
+            g_array_append_vals(state->pending, line.at, (guint)(line.end - line.at));
     }
     for (; groups->len; g_array_set_size(groups, groups->len - 1))
         end_branch(state, &file, tokens.end[-1].line + 1);
@@ -222,6 +229,8 @@ static void predefine(preprocessor *state)
         undefine(state, *name);
     for (const char *const *name = options->kept_macros; name && *name; name++)
         macros_keep(state->table, *name);
+    for (const char *const *path = options->first_headers; path && *path; path++)
+        read_header(state, code_headers_at(options->headers, *path), 1);
 }
 
 GArray *preprocess(code_unit *unit, const code_parse_options *options, arena *scratch)
@@ -229,15 +238,21 @@ GArray *preprocess(code_unit *unit, const code_parse_options *options, arena *sc
     size_t size = strlen(unit->source);
     g_autoptr(GArray) tokens = code_tokenise(unit->source, size, 1);
     g_autoptr(GArray) pending = token_array_new();
-    g_autoptr(macros) table = macros_new(scratch, LEAST_BUDGET + size * BUDGET_PER_BYTE);
+    g_autoptr(macros) table =
+        macros_new(scratch, LEAST_BUDGET + MIN(size, CODE_MOST_TOKENS) * BUDGET_PER_BYTE);
     g_autoptr(GHashTable) included = g_hash_table_new(NULL, NULL);
     preprocessor state = {unit, options, scratch, table, included, pending, token_array_new(), 0};
     predefine(&state);
-    read_file(&state, unit->path, token_span_of(tokens), 0);
+    if (tokens->len <= CODE_MOST_TOKENS)
+        read_file(&state, unit->path, token_span_of(tokens), 0);
     flush(&state);
+    if (MAX(tokens->len, state.out->len) > CODE_MOST_TOKENS) {
+        unit_add_failure(unit, 1, unit->line_starts->len, "it has over 4,000,000 tokens");
+        g_array_set_size(state.out, 0);
+    }
     code_token no_debugging = token_of(TOKEN_NAME, "NDEBUG", 0);
     unit->omits_assertions = macros_state(table, &no_debugging) == MACRO_DEFINED;
     if (macros_exhausted(table))
-        unit_add_gap(unit, 1, unit->line_starts->len, "macros that expand without bound");
+        unit_add_failure(unit, 1, unit->line_starts->len, "macros that expand without bound");
     return state.out;
 }

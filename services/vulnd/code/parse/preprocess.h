@@ -13,6 +13,6 @@ GArray *preprocess(code_unit *unit, const code_parse_options *options, arena *sc
 /* Rewrites uses of unknown macros and of compiler extensions, and returns the unit's `text`. */
 char *repair(code_unit *unit, const GArray *tokens);
 
-void unit_add_gap(code_unit *unit, uint32_t first_line, uint32_t last_line, const char *reason);
+void unit_add_failure(code_unit *unit, uint32_t first_line, uint32_t last_line, const char *reason);
 
 #endif

@@ -288,8 +288,9 @@ static void pass_brace(mender *state, piece *open)
 {
     const piece *previous = state->previous;
     if (is(previous, '=') && open->partner - open > LONGEST_INITIALISER) {
-        unit_add_gap(state->unit, open->token->line, open->partner->token->line,
-                     "the values of a very long initialiser");
+        code_gap gap = {open->token->line, open->partner->token->line,
+                        .reason = "the values of a very long initialiser"};
+        g_array_append_val(state->unit->gaps, gap);
         replace(open, open->partner, "long_initialiser");
     } else if (state->function_end) {
         return;

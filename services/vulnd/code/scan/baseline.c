@@ -31,34 +31,32 @@ static bool read_entries(json_t *report, GHashTable *counts)
                                    "physicalLocation", "artifactLocation", "uri", &path)
                      : json_unpack(entry, "{s:s, s:s}", "fingerprint", &fingerprint, "path", &path))
             return false;
-        change_count(counts, fingerprint, path, 1);
+        g_autofree char *unescaped = is_sarif ? g_uri_unescape_string(path, NULL) : NULL;
+        change_count(counts, fingerprint, unescaped ? unescaped : path, 1);
         change_count(counts, fingerprint, NULL, 1);
     }
-    return true;
+    return json_is_array(entries);
 }
 
-bool code_apply_baseline(code_results *results, const char *path, ferrule_error *error)
+GHashTable *code_baseline_parse(const char *text, const char *origin, ferrule_error *error)
 {
-    g_autofree char *text = NULL;
-    gsize size;
-    g_autoptr(GError) failure = NULL;
-    if (!g_file_get_contents(path, &text, &size, &failure))
-        return error_set(error, FERRULE_INVALID, "%s; make a baseline with --write-baseline",
-                         failure->message);
-    g_autofree char *plain = code_source_text(text, size);
-    g_autoptr(json_t) report = json_loads(plain, 0, NULL);
+    g_autoptr(json_t) report = json_loads(text, 0, NULL);
     g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!read_entries(report, counts))
-        return error_set(error, FERRULE_INVALID,
-                         "%s is not a scan's JSON or SARIF report; make one with --write-baseline",
-                         path);
+    if (read_entries(report, counts))
+        return g_steal_pointer(&counts);
+    error_format(error, FERRULE_INVALID,
+                 "%s is not a scan's JSON or SARIF report; make one with --write-baseline", origin);
+    return NULL;
+}
+
+void code_baseline_apply(GHashTable *baseline, code_results *results)
+{
     for (int anywhere = 0; anywhere < 2; anywhere++) {
         for (guint i = 0; i < results->findings->len; i++) {
             code_finding *finding = results->findings->pdata[i];
             if (!finding->in_baseline &&
-                (anywhere || change_count(counts, finding->fingerprint, finding->path, -1)))
-                finding->in_baseline = change_count(counts, finding->fingerprint, NULL, -1);
+                (anywhere || change_count(baseline, finding->fingerprint, finding->path, -1)))
+                finding->in_baseline = change_count(baseline, finding->fingerprint, NULL, -1);
         }
     }
-    return true;
 }

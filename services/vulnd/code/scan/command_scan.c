@@ -1,10 +1,11 @@
 #include <errno.h>
 
+#include "common/runtime/config.h"
 #include "services/vulnd/code/pass.h"
 #include "services/vulnd/code/scan/commands.h"
-#include "services/vulnd/code/scan/job.h"
 #include "services/vulnd/code/scan/output.h"
 #include "services/vulnd/code/scan/project.h"
+#include "services/vulnd/code/scan/remote.h"
 #include "services/vulnd/code/scan/sift.h"
 
 enum { MOST_THREADS = 256 };
@@ -33,6 +34,24 @@ static bool read_level(const char *option, const char *name, code_confidence *le
     return known;
 }
 
+/* `--write-baseline a.c b.c` is a slip that would cost a source file. */
+static bool check_target(const char *option, const char *path, ferrule_error *error)
+{
+    return !path || !code_path_is_source(path) ||
+           error_set(error, FERRULE_INVALID, "%s would write over %s; name a file for the report",
+                     option, path);
+}
+
+static bool check_files(const scan_options *options, ferrule_error *error)
+{
+    if (options->new_baseline && (options->baseline || options->revision))
+        return error_set(error, FERRULE_INVALID,
+                         "--write-baseline accepts every finding; leave out %s",
+                         options->baseline ? "--baseline" : "--changed");
+    return check_target("--output", options->output, error) &&
+           check_target("--write-baseline", options->new_baseline, error);
+}
+
 static bool check_options(scan_options *options, const command_line *line, ferrule_error *error)
 {
     static const char *const formats[] = {"json", "text", "sarif", "html", NULL};
@@ -48,16 +67,16 @@ static bool check_options(scan_options *options, const command_line *line, ferru
     if (!read_level("--fail-on", options->threshold_name, &options->threshold, true, error))
         return false;
     options->shown = MIN(options->shown, options->threshold);
-    return !options->pass || options->pass->start(options->pass->context, error);
+    return check_files(options, error) &&
+           (!options->pass || options->pass->start(options->pass->context, error));
 }
 
 static bool read_rules(code_plan *plan, char *const *paths, GPtrArray *texts, ferrule_error *error)
 {
     for (; paths && *paths; paths++) {
-        g_autoptr(GBytes) content = code_plan_read(plan, *paths, error);
-        if (!content)
+        char *text = code_read_text(*paths, CODE_LARGEST_FILE, error);
+        if (!text)
             return false;
-        char *text = code_source_text(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
         g_ptr_array_add(texts, text);
         if (!code_rules_add(plan->rules, text, *paths, error))
             return false;
@@ -65,7 +84,7 @@ static bool read_rules(code_plan *plan, char *const *paths, GPtrArray *texts, fe
     return true;
 }
 
-static bool run_pass(scan_options *options, const code_project *project, code_results *results,
+static bool run_pass(scan_options *options, code_project *project, code_results *results,
                      ferrule_error *error)
 {
     const GPtrArray *found = results->findings;
@@ -137,23 +156,48 @@ static bool write_report(const code_results *results, code_format format, char *
                                 path ? path : "the report", g_strerror(errno));
 }
 
+static GHashTable *read_baseline(const char *path, ferrule_error *error)
+{
+    g_autofree char *text = code_read_text(path, CODE_LARGEST_JSON, error);
+    return text ? code_baseline_parse(text, path, error) : NULL;
+}
+
+static bool write_baseline(code_results *results, char *const *scanned, const char *path,
+                           ferrule_error *error)
+{
+    for (guint i = 0; i < results->findings->len; i++)
+        ((code_finding *)results->findings->pdata[i])->in_baseline = true;
+    return write_report(results, FORMAT_JSON, scanned, path, error);
+}
+
+/* A scan that read nothing must not pass for a clean one. */
+static bool check_any_read(const code_results *results, ferrule_error *error)
+{
+    return results->files || !results->undetermined->len ||
+           error_set(error, FERRULE_INVALID, "nothing was scanned: %s",
+                     g_array_index(results->undetermined, code_omission, 0).reason);
+}
+
 static bool scan(command_line *line, void *context, ferrule_error *error)
 {
     scan_options *options = context;
     g_autoptr(code_plan) plan = code_plan_new();
     g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) baseline = NULL;
     plan->threads = options->threads ? (unsigned)options->threads : plan->threads;
     if (!check_options(options, line, error) ||
         !read_rules(plan, options->rule_files, rules, error) ||
+        (options->baseline && !(baseline = read_baseline(options->baseline, error))) ||
         !code_plan_select(plan, &options->selection, line->operands, error) ||
         (options->revision && !code_plan_keep_changed(plan, options->revision, error)))
         return false;
     g_autoptr(code_results) results = analyse(options, plan, rules, line->directory, error);
-    if (!results || (options->new_baseline && !write_report(results, FORMAT_JSON, line->operands,
-                                                            options->new_baseline, error)))
+    if (!results || !check_any_read(results, error))
         return false;
-    const char *baseline = options->new_baseline ? options->new_baseline : options->baseline;
-    if ((baseline && !code_apply_baseline(results, baseline, error)) ||
+    if (baseline)
+        code_baseline_apply(baseline, results);
+    if ((options->new_baseline &&
+         !write_baseline(results, line->operands, options->new_baseline, error)) ||
         !write_report(results, options->format, line->operands, options->output, error))
         return false;
     if (options->output) {
@@ -187,7 +231,7 @@ int code_scan_command(int argc, char **argv, const code_pass *pass)
         {"write-baseline", 0, 0, G_OPTION_ARG_FILENAME, &options.new_baseline,
          "Accept today's findings, and save them for --baseline", "FILE"},
         {"changed", 0, 0, G_OPTION_ARG_STRING, &options.revision,
-         "Report only on files that differ from a Git revision", "REVISION"},
+         "Report only on what involves a file that differs from a Git revision", "REVISION"},
         {"rules", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.rule_files,
          "Add sources, sinks, sanitisers and other rules", "FILE"},
         {"threads", 'j', 0, G_OPTION_ARG_INT, &options.threads,

@@ -36,6 +36,8 @@ static void read_flags(code_build *build, char **word, const char *folder)
             g_ptr_array_add(build->undefines, g_strdup(value));
         else if ((value = value_of(&word, "-I")) || (value = value_of(&word, "-iquote")))
             g_ptr_array_add(build->include_folders, code_path_usual(value, folder));
+        else if ((value = value_of(&word, "-include")) || (value = value_of(&word, "-imacros")))
+            g_ptr_array_add(build->first_headers, code_path_usual(value, folder));
     }
 }
 
@@ -45,7 +47,7 @@ static void *copy_text(const void *text, void *unused)
     return g_strdup(text);
 }
 
-/* What the command line says comes last, and so wins. */
+/* What the command line says comes last, and so wins, though any -U outweighs a -D. */
 static const code_build *make_build(code_plan *plan, char **words, const char *folder)
 {
     const code_build *given = plan->builds->pdata[0];
@@ -58,17 +60,13 @@ static const code_build *make_build(code_plan *plan, char **words, const char *f
     return build;
 }
 
-bool code_plan_read_commands(code_plan *plan, const char *path, ferrule_error *error)
+bool code_plan_add_commands(code_plan *plan, const char *text, const char *path,
+                            ferrule_error *error)
 {
-    g_autofree char *text = NULL;
-    gsize size;
-    g_autoptr(GError) failure = NULL;
-    if (!g_file_get_contents(path, &text, &size, &failure))
-        return error_set(error, FERRULE_INVALID, "%s", failure->message);
-    g_autofree char *plain = code_source_text(text, size), *own_folder = g_path_get_dirname(path);
+    g_autofree char *own_folder = g_path_get_dirname(path);
     g_autofree char *beside = g_canonicalize_filename(own_folder, NULL);
     json_error_t problem = {.text = "it is not a list"};
-    g_autoptr(json_t) entries = json_loads(plain, 0, &problem);
+    g_autoptr(json_t) entries = json_loads(text, 0, &problem);
     if (!json_is_array(entries))
         return error_set(error, FERRULE_INVALID, "%s is not a compilation database: %s", path,
                          entries ? "it is not a list" : problem.text);

@@ -25,8 +25,9 @@ static void add_finding(report *page, const code_finding *finding)
     const char *confidence = code_confidence_name(finding->confidence);
     g_string_append_printf(page->html, "<div class=\"finding %s\">", confidence);
     add(page, "<h3>", "</h3>", "Line %u: %s", finding->line, finding->message);
-    add(page, "<p class=\"about\">", "</p>", "%s (CWE-%u, %s), %s confidence%s%s", finding->title,
-        finding->cwe, finding->rule, confidence, finding->function ? ", in " : "",
+    g_autofree char *cwe = finding->cwe ? g_strdup_printf("CWE-%u, ", finding->cwe) : g_strdup("");
+    add(page, "<p class=\"about\">", "</p>", "%s (%s%s), %s confidence%s%s", finding->title, cwe,
+        finding->rule, confidence, finding->function ? ", in " : "",
         finding->function ? finding->function : "");
     markup_text(page->html, "<pre>", finding->excerpt, "</pre><ol>");
     for (guint i = 0; i < finding->steps->len; i++) {

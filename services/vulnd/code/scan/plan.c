@@ -1,8 +1,5 @@
 #include "services/vulnd/code/scan/plan.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-
 static void free_file(void *element)
 {
     code_file *file = element;
@@ -16,6 +13,7 @@ static void free_build(void *element)
     g_ptr_array_unref(build->defines);
     g_ptr_array_unref(build->undefines);
     g_ptr_array_unref(build->include_folders);
+    g_ptr_array_unref(build->first_headers);
     g_free(build);
 }
 
@@ -51,6 +49,7 @@ code_build *code_plan_add_build(code_plan *plan)
     build->defines = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     build->undefines = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     build->include_folders = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    build->first_headers = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     g_ptr_array_add(plan->builds, build);
     return build;
 }
@@ -67,37 +66,16 @@ code_file *code_plan_add_file(code_plan *plan, const char *path)
     return file;
 }
 
-static GBytes *read_from_disk(const char *path, ferrule_error *error)
-{
-    struct stat status;
-    const char *problem;
-    char *content;
-    gsize size;
-    g_autoptr(GError) failure = NULL;
-    if (stat(path, &status) != 0)
-        problem = g_strerror(errno);
-    else if (!S_ISREG(status.st_mode))
-        problem = "it is not a regular file";
-    else if (status.st_size > CODE_LARGEST_FILE)
-        problem = "it is over 32 MiB";
-    else if (g_file_get_contents(path, &content, &size, &failure))
-        return g_bytes_new_take(content, size);
-    else
-        problem = failure ? failure->message : "";
-    error_format(error, FERRULE_INVALID, "cannot read %s: %s", path, problem);
-    return NULL;
-}
-
 GBytes *code_plan_read(const code_plan *plan, const char *path, ferrule_error *error)
 {
     if (!plan->contents)
-        return read_from_disk(path, error);
+        return code_read_file(path, CODE_LARGEST_FILE, error);
     GBytes *content = g_hash_table_lookup(plan->contents, path);
-    if (content && g_bytes_get_size(content) <= CODE_LARGEST_FILE)
-        return g_bytes_ref(content);
-    error_format(error, FERRULE_INVALID, "cannot read %s: it was not sent, or is over 32 MiB",
-                 path);
-    return NULL;
+    if (!content)
+        error_format(error, FERRULE_INVALID, "cannot read %s: it was not sent", path);
+    return content && code_check_content(path, content, CODE_LARGEST_FILE, error)
+               ? g_bytes_ref(content)
+               : NULL;
 }
 
 bool code_plan_reports(const code_plan *plan, const char *path)

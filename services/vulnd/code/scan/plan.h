@@ -4,11 +4,11 @@
 
 #include "services/vulnd/code/engine.h"
 
-enum { CODE_LARGEST_FILE = 32 << 20 };
+enum { CODE_LARGEST_JSON = 256 << 20 };
 
 /* Each list ends with a NULL. */
 typedef struct {
-    GPtrArray *defines, *undefines, *include_folders;
+    GPtrArray *defines, *undefines, *include_folders, *first_headers;
     bool is_complete; /* it is the compiler's own, so no other #if branch matters */
 } code_build;
 
@@ -16,7 +16,7 @@ typedef struct {
     char *path;
     const code_build *build;
     bool is_context;   /* a header that is only included */
-    bool is_unchanged; /* it is analysed, since it may call into others, but not reported on */
+    bool is_unchanged; /* it matters only where it calls, or is called by, one that has changed */
 } code_file;
 
 typedef struct {
@@ -37,7 +37,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(code_plan, code_plan_free)
 code_build *code_plan_add_build(code_plan *plan);
 code_file *code_plan_add_file(code_plan *plan, const char *path);
 
-/* NULL, with the reason, if it cannot be read. `error` may be NULL. Thread-safe. */
+/* NULL, with the reason, if it cannot be read or is not text. `error` may be NULL. Thread-safe. */
 GBytes *code_plan_read(const code_plan *plan, const char *path, ferrule_error *error);
 
 /* Whether findings in a file are wanted. */
@@ -56,8 +56,9 @@ void code_selection_options(code_selection *chosen, GOptionEntry entries[CODE_SE
 MUST_CHECK bool code_plan_select(code_plan *plan, const code_selection *chosen, char **paths,
                                  ferrule_error *error);
 
-/* Gives the files that a compilation database lists their own builds. */
-MUST_CHECK bool code_plan_read_commands(code_plan *plan, const char *path, ferrule_error *error);
+/* Gives the files that a compilation database lists their own builds. `path` is where it lay. */
+MUST_CHECK bool code_plan_add_commands(code_plan *plan, const char *text, const char *path,
+                                       ferrule_error *error);
 
 /* Marks the files that are as they were at a Git revision. */
 MUST_CHECK bool code_plan_keep_changed(code_plan *plan, const char *revision, ferrule_error *error);

@@ -1,13 +1,15 @@
 #include "services/vulnd/code/scan/project.h"
 
 #include "services/vulnd/code/headers.h"
+#include "services/vulnd/code/scan/reach.h"
 
 typedef struct {
-    const code_file *file;
+    code_file *file;
     code_unit *unit; /* NULL if it could not be read */
     /* The headers of its variant, which has the features that #if asks about; or NULL if it needs
      * none. Nothing calls into a variant, so it is parsed only for as long as it is analysed. */
     GPtrArray *variant_includes;
+    code_unit *rest; /* for a second pass: the variant, with only the functions that `unit` lacks */
     code_results *results;
 } part;
 
@@ -16,6 +18,7 @@ struct code_project {
     project_depth depth;
     code_headers *headers;
     code_program *program;
+    GHashTable *reach; /* of the changed files; NULL if all are */
     GPtrArray *parts;
 };
 
@@ -23,14 +26,20 @@ static void free_part(void *element)
 {
     part *one = element;
     code_unit_free(one->unit);
+    code_unit_free(one->rest);
     g_clear_pointer(&one->variant_includes, g_ptr_array_unref);
     code_results_free(one->results);
     g_free(one);
 }
 
-static GBytes *read_header(const char *path, void *plan)
+/* One that is there but cannot be read is taken as blank, so that it joins the plan and is listed.
+ */
+static GBytes *read_header(const char *path, void *context)
 {
-    return code_plan_read(plan, path, NULL);
+    const code_plan *plan = context;
+    GBytes *content = code_plan_read(plan, path, NULL);
+    bool is_unreadable = !content && !plan->contents && g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    return is_unreadable ? g_bytes_new_static("\n", 1) : content;
 }
 
 static bool may_be_built(const code_gap *gap)
@@ -48,25 +57,13 @@ static bool skips_features(const code_unit *unit)
     return false;
 }
 
-static GBytes *read_text(const code_plan *plan, const char *path, ferrule_error *error)
-{
-    g_autoptr(GBytes) content = code_plan_read(plan, path, error);
-    gsize size = 0;
-    const char *data = content ? g_bytes_get_data(content, &size) : NULL;
-    if (size && memchr(data, '\0', size)) {
-        error_format(error, FERRULE_INVALID,
-                     "it holds NUL bytes: if it is UTF-16, save it as UTF-8");
-        return NULL;
-    }
-    return g_steal_pointer(&content);
-}
-
 static code_unit *parse(const code_project *project, const code_file *file, const char *source,
                         size_t size, code_parse_options options)
 {
     options.defines = (const char *const *)file->build->defines->pdata;
     options.undefines = (const char *const *)file->build->undefines->pdata;
     options.include_folders = (const char *const *)file->build->include_folders->pdata;
+    options.first_headers = (const char *const *)file->build->first_headers->pdata;
     options.kept_macros = code_rules_user_names(project->plan->rules);
     options.headers = project->headers;
     return code_unit_parse(file->path, source, size, &options);
@@ -83,7 +80,7 @@ static void parse_part(void *element, void *context)
     part *one = element;
     const code_project *project = context;
     ferrule_error error;
-    g_autoptr(GBytes) content = read_text(project->plan, one->file->path, &error);
+    g_autoptr(GBytes) content = code_plan_read(project->plan, one->file->path, &error);
     if (!content) {
         code_omit(one->results->undetermined, one->file->path, NULL, 0, 0, error.message);
         return;
@@ -135,11 +132,20 @@ static void add_included(code_plan *plan, const GPtrArray *includes, const code_
     }
 }
 
+static bool includes_change(const code_plan *plan, const GPtrArray *includes)
+{
+    for (guint i = 0; includes && i < includes->len; i++) {
+        if (code_plan_reports(plan, includes->pdata[i]))
+            return true;
+    }
+    return false;
+}
+
 code_project *code_project_parse(code_plan *plan, project_depth depth)
 {
     code_project *project = g_new(code_project, 1);
-    *project = (code_project){plan, depth, code_headers_new(read_header, plan), NULL,
-                              g_ptr_array_new_with_free_func(free_part)};
+    *project = (code_project){plan, depth, code_headers_new(read_header, plan),
+                              .parts = g_ptr_array_new_with_free_func(free_part)};
     for (guint i = 0; i < plan->files->len; i++) {
         const code_file *file = plan->files->pdata[i];
         if (!file->is_context)
@@ -150,6 +156,9 @@ code_project *code_project_parse(code_plan *plan, project_depth depth)
         const part *one = project->parts->pdata[i];
         if (!one->unit || one->file->is_context)
             continue;
+        if (includes_change(plan, one->unit->includes) ||
+            includes_change(plan, one->variant_includes))
+            one->file->is_unchanged = false;
         add_included(plan, one->unit->includes, one->file->build);
         add_included(plan, one->variant_includes, one->file->build);
     }
@@ -163,17 +172,31 @@ void code_project_free(code_project *project)
         return;
     code_headers_free(project->headers);
     code_program_free(project->program);
+    g_clear_pointer(&project->reach, g_hash_table_unref);
     g_ptr_array_unref(project->parts);
     g_free(project);
 }
 
-GPtrArray *code_project_units(const code_project *project)
+static void parse_rest(void *element, void *context)
 {
+    part *one = element;
+    const code_project *project = context;
+    if (!one->variant_includes || !code_plan_reports(project->plan, one->file->path))
+        return;
+    one->rest = parse_variant(project, one, false);
+    code_unit_subtract(one->rest, one->unit);
+}
+
+GPtrArray *code_project_units(code_project *project)
+{
+    run_on_threads(project, parse_rest, 0);
     GPtrArray *units = g_ptr_array_new();
     for (guint i = 0; i < project->parts->len; i++) {
         const part *one = project->parts->pdata[i];
         if (one->unit && code_plan_reports(project->plan, one->file->path))
             g_ptr_array_add(units, one->unit);
+        if (one->rest)
+            g_ptr_array_add(units, one->rest);
     }
     return units;
 }
@@ -186,7 +209,8 @@ static void list_unseen(const part *one, const code_unit *variant, const code_ga
         uint32_t first = MAX(gap->first_line, other->first_line);
         uint32_t last = MIN(gap->last_line, other->last_line);
         if (first <= last)
-            code_omit(one->results->skipped, one->file->path, NULL, first, last,
+            code_omit(other->is_failure ? one->results->undetermined : one->results->skipped,
+                      one->file->path, NULL, first, last,
                       first == other->first_line || !other->is_branch ? other->reason
                                                                       : gap->reason);
     }
@@ -196,13 +220,37 @@ static void list_gaps(const part *one, const code_unit *variant)
 {
     for (guint i = 0; i < one->unit->gaps->len; i++) {
         const code_gap *gap = &g_array_index(one->unit->gaps, code_gap, i);
-        bool is_failure = g_str_equal(gap->reason, CODE_GAP_UNPARSED);
         if (gap->is_branch && variant)
             list_unseen(one, variant, gap);
         else
-            code_omit(is_failure ? one->results->undetermined : one->results->skipped,
+            code_omit(gap->is_failure ? one->results->undetermined : one->results->skipped,
                       one->file->path, NULL, gap->first_line, gap->last_line, gap->reason);
     }
+}
+
+static bool has_skipped_lines(const code_function *function, const code_unit *unit)
+{
+    for (guint i = 0; i < unit->gaps->len; i++) {
+        const code_gap *gap = &g_array_index(unit->gaps, code_gap, i);
+        if (gap->is_branch && gap->first_line <= function->last_line &&
+            gap->last_line >= function->first_line)
+            return true;
+    }
+    return false;
+}
+
+/* Of a variant, only what is newly seen; of an unchanged file, only what leads to a changed one. */
+static void analyse_unit(const code_project *project, const code_program *program, const part *one,
+                         const code_unit *unit)
+{
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    for (guint i = 0; i < unit->functions->len; i++) {
+        code_function *function = unit->functions->pdata[i];
+        if ((unit == one->unit || has_skipped_lines(function, one->unit)) &&
+            (!one->file->is_unchanged || code_reach_holds(project->reach, function)))
+            g_ptr_array_add(chosen, function);
+    }
+    code_analyse_in(program, project->plan->rules, unit, chosen, one->results);
 }
 
 static void analyse_part(void *element, void *context)
@@ -211,12 +259,12 @@ static void analyse_part(void *element, void *context)
     const code_project *project = context;
     if (!one->unit || one->file->is_context)
         return;
-    code_analyse_in(project->program, project->plan->rules, one->unit, NULL, one->results);
+    analyse_unit(project, project->program, one, one->unit);
     g_autoptr(code_unit) variant =
         one->variant_includes ? parse_variant(project, one, false) : NULL;
     if (variant) {
         g_autoptr(code_program) extended = code_program_with(project->program, variant);
-        code_analyse_in(extended, project->plan->rules, variant, one->unit, one->results);
+        analyse_unit(project, extended, one, variant);
     }
     list_gaps(one, variant);
     code_results_settle(one->results);
@@ -229,12 +277,17 @@ static void analyse_part(void *element, void *context)
 
 code_results *code_project_analyse(code_project *project)
 {
-    g_autoptr(GPtrArray) units = g_ptr_array_new();
+    g_autoptr(GPtrArray) units = g_ptr_array_new(), changed = g_ptr_array_new();
+    bool any_unchanged = false;
     for (guint i = 0; i < project->parts->len; i++) {
         const part *one = project->parts->pdata[i];
+        any_unchanged |= one->file->is_unchanged;
         if (one->unit)
             g_ptr_array_add(units, one->unit);
+        if (one->unit && code_plan_reports(project->plan, one->file->path))
+            g_ptr_array_add(changed, one->unit);
     }
+    project->reach = any_unchanged ? code_reach_new(units, changed) : NULL;
     project->program = code_program_new((const code_unit *const *)units->pdata, units->len);
     run_on_threads(project, analyse_part, 0);
     code_results *results = code_results_new();

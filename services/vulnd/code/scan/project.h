@@ -17,10 +17,11 @@ code_project *code_project_parse(code_plan *plan, project_depth depth);
 void code_project_free(code_project *project);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(code_project, code_project_free)
 
-/* The code_unit of each file to report on. The project owns them; unref the array. */
-GPtrArray *code_project_units(const code_project *project);
+/* The code_unit of each file to report on; and after it, if it has a second configuration, one with
+ * the functions that only that has. Call it once. The project owns them; unref the array. */
+GPtrArray *code_project_units(code_project *project);
 
-/* Findings of every confidence, for every file. */
+/* Findings of every confidence. */
 code_results *code_project_analyse(code_project *project);
 
 #endif

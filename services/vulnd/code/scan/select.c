@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <fts.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/sdk/member/file.h"
@@ -21,17 +20,9 @@ void code_selection_options(code_selection *chosen, GOptionEntry entries[CODE_SE
         {"exclude", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &chosen->excludes,
          "Leave out the files and folders that match", "PATTERN"},
         {"compile-commands", 0, 0, G_OPTION_ARG_FILENAME, &chosen->compile_commands,
-         "Take each file's -D, -U and -I from a compile_commands.json", "FILE"},
+         "Take each file's macros and headers from a compile_commands.json", "FILE"},
     };
     memcpy(entries, own, sizeof own);
-}
-
-static bool is_source(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    g_autofree char *suffix = g_ascii_strdown(dot ? dot + 1 : "", -1);
-    code_token token = {.text = suffix, .length = (uint32_t)strlen(suffix)};
-    return code_token_among(&token, "c h cc cpp cxx c++ hh hpp hxx h++ ino ipp tpp");
 }
 
 /* A pattern may match from the start of any part of the path below `top`, or of the whole. */
@@ -78,7 +69,7 @@ static bool walk(code_plan *plan, const char *top, char *const *excludes, ferrul
             fts_set(tree, entry, FTS_SKIP);
         else if (entry->fts_errno)
             code_omit(plan->unread, path, NULL, 0, 0, g_strerror(entry->fts_errno));
-        else if (is_regular(entry) && (is_named || is_source(entry->fts_name)))
+        else if (is_regular(entry) && (is_named || code_path_is_source(entry->fts_name)))
             code_plan_add_file(plan, path);
     }
     fts_close(tree);
@@ -111,64 +102,8 @@ bool code_plan_select(code_plan *plan, const code_selection *chosen, char **path
         return error_set(error, FERRULE_INVALID,
                          "there is no C or C++ file in %s; check the path and any --exclude",
                          paths[0]);
-    return !chosen->compile_commands ||
-           code_plan_read_commands(plan, chosen->compile_commands, error);
-}
-
-static bool ask_git(const char *folder, const char *const *words, char **answer,
-                    ferrule_error *error)
-{
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "git", "-C", folder, "-c", "core.quotePath=false", NULL);
-    g_strv_builder_addv(builder, (const char **)words);
-    g_auto(GStrv) argv = g_strv_builder_end(builder);
-    g_autofree char *complaint = NULL;
-    g_autoptr(GError) failure = NULL;
-    int status;
-    if (g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, answer, &complaint, &status,
-                     &failure) &&
-        g_spawn_check_wait_status(status, NULL))
+    if (!chosen->compile_commands)
         return true;
-    const char *cause = failure ? failure->message : complaint;
-    return error_set(
-        error, FERRULE_INVALID,
-        "--changed needs a Git work tree and a revision that it has, but git says: %.*s",
-        (int)strcspn(cause, "\n"), cause);
-}
-
-/* Git quotes a path that has unusual characters as C would. */
-static void add_listed(GHashTable *changed, const char *top, const char *listing)
-{
-    g_auto(GStrv) lines = g_strsplit(listing, "\n", -1);
-    for (char **line = lines; *line && **line; line++) {
-        bool is_quoted = **line == '"';
-        if (is_quoted)
-            (*line)[strlen(*line) - 1] = '\0';
-        g_autofree char *name = is_quoted ? g_strcompress(*line + 1) : g_strdup(*line);
-        g_hash_table_add(changed, g_build_filename(top, name, NULL));
-    }
-}
-
-bool code_plan_keep_changed(code_plan *plan, const char *revision, ferrule_error *error)
-{
-    g_autofree char *folder = g_path_get_dirname(((code_file *)plan->files->pdata[0])->path);
-    g_autofree char *top = NULL, *edited = NULL, *untracked = NULL;
-    const char *find_top[] = {"rev-parse", "--show-toplevel", NULL};
-    const char *find_edited[] = {"diff", "--name-only", "--end-of-options", revision, "--", NULL};
-    const char *find_untracked[] = {"ls-files", "--others", "--exclude-standard", NULL};
-    if (!ask_git(folder, find_top, &top, error) ||
-        !ask_git(g_strchomp(top), find_edited, &edited, error) ||
-        !ask_git(top, find_untracked, &untracked, error))
-        return false;
-    g_autoptr(GHashTable) changed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    add_listed(changed, top, edited);
-    add_listed(changed, top, untracked);
-    g_autofree char *inside = g_strconcat(top, "/", NULL);
-    for (guint i = 0; i < plan->files->len; i++) {
-        code_file *file = plan->files->pdata[i];
-        g_autofree char *real = realpath(file->path, NULL);
-        file->is_unchanged =
-            real && g_str_has_prefix(real, inside) && !g_hash_table_contains(changed, real);
-    }
-    return true;
+    g_autofree char *text = code_read_text(chosen->compile_commands, CODE_LARGEST_JSON, error);
+    return text && code_plan_add_commands(plan, text, chosen->compile_commands, error);
 }

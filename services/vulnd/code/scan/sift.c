@@ -11,7 +11,7 @@ enum {
 
 /* One file's lines, and how often each fingerprint has come up in it. */
 typedef struct {
-    char *path;
+    const code_file *loaded;
     char **lines;
     guint line_count;
     GHashTable *seen;
@@ -19,21 +19,22 @@ typedef struct {
 
 static void listing_clear(listing *file)
 {
-    g_free(file->path);
     g_strfreev(file->lines);
     g_clear_pointer(&file->seen, g_hash_table_unref);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(listing, listing_clear)
 
-static void listing_load(listing *file, const code_plan *plan, const char *path, const char *shown)
+static void listing_load(listing *file, const code_plan *plan, const code_file *wanted)
 {
+    if (file->lines && file->loaded == wanted)
+        return;
     listing_clear(file);
-    g_autoptr(GBytes) content = code_plan_read(plan, path, NULL);
+    g_autoptr(GBytes) content = wanted ? code_plan_read(plan, wanted->path, NULL) : NULL;
     gsize size = 0;
     const char *data = content ? g_bytes_get_data(content, &size) : NULL;
     g_autofree char *text = code_source_text(data, size);
-    file->path = g_strdup(shown);
+    file->loaded = wanted;
     file->lines = g_strsplit_set(text, "\n", -1);
     file->line_count = g_strv_length(file->lines);
     file->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -170,81 +171,81 @@ static void annotate(listing *file, code_finding *finding)
 }
 
 /* Results spell a path as valid UTF-8, which the disk may not. */
-static GHashTable *index_reported(const code_plan *plan)
+static GHashTable *index_files(const code_plan *plan)
 {
-    GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < plan->files->len; i++) {
         code_file *file = plan->files->pdata[i];
-        if (code_plan_reports(plan, file->path))
-            g_hash_table_insert(paths, g_utf8_make_valid(file->path, -1), file->path);
+        g_hash_table_insert(files, g_utf8_make_valid(file->path, -1), file);
     }
-    return paths;
+    return files;
 }
 
-static void sift_omissions(GArray **omissions, GHashTable *reported)
+static bool is_reported(GHashTable *files, const char *path)
+{
+    const code_file *file = g_hash_table_lookup(files, path);
+    return file && !file->is_context && !file->is_unchanged;
+}
+
+/* A new call can make a flaw of an old line. */
+static bool is_wanted(GHashTable *files, const code_finding *finding)
+{
+    const code_file *file = g_hash_table_lookup(files, finding->path);
+    for (guint i = 0; file && file->is_unchanged && i < finding->steps->len; i++) {
+        if (is_reported(files, g_array_index(finding->steps, code_step, i).path))
+            return true;
+    }
+    return is_reported(files, finding->path);
+}
+
+/* A header that could not be read at all is listed, since its includers went without it. */
+static void sift_omissions(GArray **omissions, GHashTable *files)
 {
     g_autoptr(GArray) all = *omissions;
     *omissions = code_omissions_new();
     for (guint i = 0; i < all->len; i++) {
         const code_omission *one = &g_array_index(all, code_omission, i);
+        const code_file *file = g_hash_table_lookup(files, one->path);
         bool repeats = i && code_omission_compare(one, one - 1) == 0;
-        if (!repeats && g_hash_table_contains(reported, one->path))
+        if (!repeats && file && !file->is_unchanged && (!file->is_context || !one->first_line))
             code_omit(*omissions, one->path, one->function, one->first_line, one->last_line,
                       one->reason);
     }
 }
 
 /* Other findings may quote a line that has a credential, or the macro that it defines. */
-static void hide_credentials(const code_results *results, const code_plan *plan)
+static void hide_credentials(code_finding *finding, GHashTable *secrets)
 {
-    g_autoptr(GHashTable) secrets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_auto(listing) file = {0};
-    for (guint i = 0; i < results->findings->len; i++) {
-        const code_finding *finding = results->findings->pdata[i];
-        if (finding->cwe != HARD_CODED_CREDENTIAL)
-            continue;
-        if (g_strcmp0(file.path, finding->path) != 0)
-            listing_load(&file, plan, finding->path, finding->path);
-        collect_secrets(secrets, line_at(&file, finding->line));
-    }
-    for (guint i = 0; g_hash_table_size(secrets) && i < results->findings->len; i++) {
-        code_finding *finding = results->findings->pdata[i];
-        mask_secrets(&finding->message, secrets);
-        if (finding->excerpt)
-            mask_secrets(&finding->excerpt, secrets);
-        for (guint step = 0; step < finding->steps->len; step++)
-            mask_secrets(&g_array_index(finding->steps, code_step, step).note, secrets);
-    }
-}
-
-static void keep_findings(code_results *results, GHashTable *reported, code_confidence least)
-{
-    gsize count;
-    g_autofree code_finding **all = (code_finding **)g_ptr_array_steal(results->findings, &count);
-    for (gsize i = 0; i < count; i++) {
-        g_ptr_array_add(results->findings, all[i]);
-        if (all[i]->confidence < least || !g_hash_table_contains(reported, all[i]->path))
-            g_ptr_array_set_size(results->findings, (gint)results->findings->len - 1);
-    }
+    mask_secrets(&finding->message, secrets);
+    mask_secrets(&finding->excerpt, secrets);
+    if (finding->review)
+        mask_secrets(&finding->review, secrets);
+    for (guint i = 0; i < finding->steps->len; i++)
+        mask_secrets(&g_array_index(finding->steps, code_step, i).note, secrets);
 }
 
 void code_sift(code_results *results, const code_plan *plan, code_confidence least)
 {
-    g_autoptr(GHashTable) reported = index_reported(plan);
-    g_auto(listing) file = {0};
+    g_autoptr(GHashTable) files = index_files(plan);
+    g_autoptr(GHashTable) secrets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_auto(listing) source = {0};
     code_results_settle(results);
-    for (guint i = 0; i < results->findings->len; i++) {
-        code_finding *finding = results->findings->pdata[i];
-        const char *path = g_hash_table_lookup(reported, finding->path);
-        if (path && g_strcmp0(file.path, finding->path) != 0)
-            listing_load(&file, plan, path, finding->path);
-        if (path)
-            annotate(&file, finding);
+    gsize count;
+    g_autofree code_finding **all = (code_finding **)g_ptr_array_steal(results->findings, &count);
+    for (gsize i = 0; i < count; i++) {
+        const code_file *file = g_hash_table_lookup(files, all[i]->path);
+        listing_load(&source, plan, file);
+        annotate(&source, all[i]);
+        if (all[i]->cwe == HARD_CODED_CREDENTIAL)
+            collect_secrets(secrets, line_at(&source, all[i]->line));
+        g_ptr_array_add(results->findings, all[i]);
+        if (all[i]->confidence < least || !is_wanted(files, all[i]))
+            g_ptr_array_set_size(results->findings, (gint)results->findings->len - 1);
     }
-    hide_credentials(results, plan);
-    keep_findings(results, reported, least);
-    sift_omissions(&results->undetermined, reported);
-    sift_omissions(&results->skipped, reported);
+    for (guint i = 0; g_hash_table_size(secrets) && i < results->findings->len; i++)
+        hide_credentials(results->findings->pdata[i], secrets);
+    sift_omissions(&results->undetermined, files);
+    sift_omissions(&results->skipped, files);
     for (guint i = 0; i < plan->unread->len; i++) {
         const code_omission *folder = &g_array_index(plan->unread, code_omission, i);
         code_omit(results->undetermined, folder->path, NULL, 0, 0, folder->reason);

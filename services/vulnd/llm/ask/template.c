@@ -1,6 +1,7 @@
 #include "services/vulnd/llm/ask/template.h"
 
 #include "common/sdk/member/file.h"
+#include "services/vulnd/code/source.h"
 #include "services/vulnd/llm/ask/built_in.h"
 #include "services/vulnd/llm/known/walk.h"
 
@@ -119,12 +120,18 @@ static bool load_file(templates *set, const char *folder, const char *name, ferr
     return template_check(id, set->texts[id], path, error);
 }
 
+static bool is_template(const char *name)
+{
+    return code_path_ends_among(name, "txt");
+}
+
 templates *templates_load(const char *folder, ferrule_error *error)
 {
     g_autoptr(templates) set = g_new(templates, 1);
     for (template_id id = 0; id < TEMPLATE_COUNT; id++)
         set->texts[id] = g_strdup(catalogue[id].built_in);
-    g_autoptr(GPtrArray) names = folder ? walk_files(folder, "\\.txt$", error) : g_ptr_array_new();
+    g_autoptr(GPtrArray) names =
+        folder ? walk_files(folder, is_template, error) : g_ptr_array_new();
     for (guint i = 0; names && i < names->len; i++)
         if (!load_file(set, folder, names->pdata[i], error))
             return NULL;
@@ -168,12 +175,14 @@ void template_fill(const templates *set, template_id id, const template_value *v
 
 char *template_definition(const templates *set, unsigned cwe)
 {
-    g_autofree char *pattern = g_strdup_printf("^CWE-%u: *(.+)$", cwe);
-    g_autoptr(GRegex) line = g_regex_new(pattern, G_REGEX_MULTILINE, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    return g_regex_match(line, set->texts[TEMPLATE_WEAKNESSES], 0, &match)
-               ? g_match_info_fetch(match, 1)
-               : NULL;
+    g_autofree char *label = g_strdup_printf("CWE-%u:", cwe);
+    const char *text = set->texts[TEMPLATE_WEAKNESSES];
+    for (const char *at = text; (at = strstr(at, label)); at++) {
+        const char *words = at + strlen(label);
+        if (at == text || at[-1] == '\n')
+            return g_strstrip(g_strndup(words, strcspn(words, "\n")));
+    }
+    return NULL;
 }
 
 /* What common chat formats take for the end of a turn, and what the reply's parser looks for. */

@@ -16,14 +16,16 @@ typedef struct {
 static const backend backends[] = {
     {"ollama", &llm_ollama, "http://127.0.0.1:11434", NULL, 8192, 1024},
     {"openai", &llm_openai, NULL, NULL, 8192, 1024},
-    {"openrouter", &llm_openai, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", 32768, 8192},
+    {"openrouter", &llm_openrouter, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", 32768,
+     8192},
     {"gemini", &llm_gemini, "https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY",
      32768, 8192},
 };
 
-enum { URL, CONTEXT, REPLY, FORMAT, KEY_ENV, KEY_FILE, CA_FILE, CLEARTEXT, SETTING_COUNT };
+enum { URL, CONTEXT, REPLY, FORMAT, THINKS, KEY_ENV, KEY_FILE, CA_FILE, CLEARTEXT, SETTING_COUNT };
 static const char *const setting_names[SETTING_COUNT] = {
-    "url=", "context=", "reply=", "format=", "key-env=", "key-file=", "cafile=", "cleartext="};
+    "url=",     "context=",  "reply=",  "format=",   "thinks=",
+    "key-env=", "key-file=", "cafile=", "cleartext="};
 
 static bool read_name(llm_model *model, const char *text, const backend **kind,
                       ferrule_error *error)
@@ -56,7 +58,7 @@ static bool read_settings(const llm_model *model, char **words, const char **set
         if (which == SETTING_COUNT)
             return error_set(error, FERRULE_INVALID,
                              "%s: setting %zu is none of url=, context=, reply=, format=, "
-                             "key-env=, key-file=, cafile= and cleartext=",
+                             "thinks=, key-env=, key-file=, cafile= and cleartext=",
                              model->label, word + 1);
         settings[which] = words[word] + strlen(setting_names[which]);
     }
@@ -94,6 +96,15 @@ static bool read_format(llm_model *model, const char *text, ferrule_error *error
             return true;
     return error_set(error, FERRULE_INVALID, "%s: format= takes schema, json or text",
                      model->label);
+}
+
+static bool read_flag(const llm_model *model, const char **settings, size_t which, bool *flag,
+                      ferrule_error *error)
+{
+    *flag = g_strcmp0(settings[which], "yes") == 0;
+    return *flag || !settings[which] || g_str_equal(settings[which], "no") ||
+           error_set(error, FERRULE_INVALID, "%s: %s takes yes or no", model->label,
+                     setting_names[which]);
 }
 
 static bool read_key(llm_model *model, const backend *kind, const char **settings,
@@ -148,13 +159,16 @@ llm_model *llm_model_parse(const char *text, const char *endpoint, ferrule_error
     g_auto(GStrv) words = g_strsplit(text, ",", -1);
     const char *settings[SETTING_COUNT] = {[URL] = endpoint};
     const backend *kind = NULL;
+    bool cleartext;
     if (!read_name(model, words[0] ? words[0] : "", &kind, error) ||
         !read_settings(model, words + 1, settings, error) ||
         !read_limits(model, kind, settings, error) ||
         !read_format(model, settings[FORMAT], error) || !read_key(model, kind, settings, error) ||
-        !read_url(model, settings[URL] ? settings[URL] : kind->url,
-                  g_strcmp0(settings[CLEARTEXT], "yes") == 0, error))
+        !read_flag(model, settings, THINKS, &model->thinks, error) ||
+        !read_flag(model, settings, CLEARTEXT, &cleartext, error) ||
+        !read_url(model, settings[URL] ? settings[URL] : kind->url, cleartext, error))
         return NULL;
+    model->has_endpoint = endpoint && settings[URL] == endpoint;
     model->ca_file = g_strdup(settings[CA_FILE]);
     return g_steal_pointer(&model);
 }

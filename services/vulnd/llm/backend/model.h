@@ -16,6 +16,8 @@ typedef struct {
     char *ca_file;
     unsigned context_tokens, reply_tokens;
     llm_format format;
+    bool has_endpoint; /* its URL is the shared one */
+    bool thinks;       /* as OpenAI's reasoning models do */
 } llm_model;
 
 /* `endpoint`, which may be NULL, is the URL of a model that gives none of its own. */

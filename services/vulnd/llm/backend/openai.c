@@ -14,9 +14,22 @@ static json_t *chat(const llm_model *model, const llm_question *question)
                            "answer", "strict", true, "schema", question->schema);
     else if (model->format == LLM_FORMAT_OBJECT)
         format = json_pack("{ss}", "type", "json_object");
-    return json_pack("{ss so sb si si so*}", "model", model->name, "messages",
-                     llm_messages(question), "stream", false, "temperature", 0, "max_tokens",
+    /* OpenAI's reasoning models refuse a temperature and max_tokens; not every server knows the
+     * name that they take instead. */
+    return json_pack("{ss so sb so* si so*}", "model", model->name, "messages",
+                     llm_messages(question), "stream", false, "temperature",
+                     model->thinks ? NULL : json_integer(0),
+                     model->thinks ? "max_completion_tokens" : "max_tokens",
                      (int)model->reply_tokens, "response_format", format);
+}
+
+/* Left to itself, OpenRouter cuts the middle out of a prompt that a small model cannot hold. */
+static json_t *chat_uncut(const llm_model *model, const llm_question *question)
+{
+    json_t *body = chat(model, question);
+    json_object_set_new(body, "plugins",
+                        json_pack("[{ss sb}]", "id", "context-compression", "enabled", false));
+    return body;
 }
 
 static json_t *embed(const llm_model *model, json_t *texts)
@@ -57,3 +70,5 @@ static json_t *read_vectors(json_t *body)
 
 const llm_protocol llm_openai = {
     "Authorization: Bearer ", url, chat, embed, read_chat, read_vectors};
+const llm_protocol llm_openrouter = {
+    "Authorization: Bearer ", url, chat_uncut, embed, read_chat, read_vectors};

@@ -10,9 +10,12 @@ static const struct {
     llm_outcome outcome;
     const char *advice;
 } meanings[] = {
-    {400, 500, "context.(size|length|window)|input token count|too large to process", LLM_TOO_LONG,
-     "give the model's true size with context="},
+    {400, 500,
+     "context.(size|length|window)|input token count|too large to process|"
+     "maximum model length|prompt is too long",
+     LLM_TOO_LONG, "give the model's true size with context="},
     {413, 413, NULL, LLM_TOO_LONG, "give a smaller context="},
+    {400, 400, "unsupported.*(max_tokens|temperature)", LLM_UNUSABLE, "add thinks=yes"},
     {400, 400, "api.key", LLM_UNUSABLE, "check the key"},
     {400, 400, "FAILED_PRECONDITION", LLM_UNUSABLE, "check the account's billing and region"},
     {400, 422, "response_format|json_?schema", LLM_UNUSABLE, "add format=json or format=text"},
@@ -22,6 +25,7 @@ static const struct {
     {402, 402, NULL, LLM_UNUSABLE, "add credit to the account"},
     {401, 403, NULL, LLM_UNUSABLE, "check the key"},
     {404, 405, NULL, LLM_UNUSABLE, "check the model's name and the URL's path"},
+    {407, 407, NULL, LLM_UNUSABLE, "give the proxy's login in http_proxy, or set no_proxy"},
     {408, 408, NULL, LLM_BUSY, "try again later"},
     {429, 429, NULL, LLM_BUSY, "lower --concurrency, or try again later"},
     {499, 499, NULL, LLM_BUSY, "try again later"},
@@ -90,7 +94,8 @@ void llm_reply_take_text(llm_reply *reply, const char *text, const char *stop_re
 {
     if (g_strv_contains((const char *[]){"length", "MAX_TOKENS", NULL}, stop_reason))
         llm_reply_fail(reply, LLM_REFUSED, "the reply was cut short; raise the model's reply=");
-    else if (!g_strv_contains((const char *[]){"", "stop", "STOP", "eos", NULL}, stop_reason))
+    else if (!g_strv_contains((const char *[]){"", "stop", "STOP", "eos", "eos_token", NULL},
+                              stop_reason))
         llm_reply_fail(reply, LLM_REFUSED, "the reply was stopped for %s; try another model",
                        stop_reason);
     else

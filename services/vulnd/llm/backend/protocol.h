@@ -37,7 +37,7 @@ typedef struct llm_protocol {
     json_t *(*read_vectors)(json_t *body);
 } llm_protocol;
 
-extern const llm_protocol llm_ollama, llm_openai, llm_gemini;
+extern const llm_protocol llm_ollama, llm_openai, llm_openrouter, llm_gemini;
 
 /* Makes sense of any status and body. Release `reply->content` afterwards. */
 void llm_reply_read(const llm_model *model, bool embeds, long status, bytes body, llm_reply *reply);

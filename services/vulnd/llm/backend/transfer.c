@@ -45,6 +45,16 @@ void llm_transfer_clear(llm_transfer *transfer)
     g_clear_pointer(&transfer->received, g_byte_array_unref);
 }
 
+static void explain(CURL *handle, CURLcode code, const llm_model *model, llm_reply *reply)
+{
+    g_autofree char *cause = http_describe(handle, code);
+    llm_reply_fail(reply, http_is_transient(handle, code) ? LLM_BUSY : LLM_UNUSABLE, "%s: %s; %s",
+                   model->url, cause,
+                   code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE
+                       ? "check the host's name, and give its authority with cafile="
+                       : "check that the server is running and can be reached");
+}
+
 void llm_transfer_read(const llm_transfer *transfer, CURLcode code, const llm_model *model,
                        bool embeds, llm_reply *reply)
 {
@@ -60,9 +70,5 @@ void llm_transfer_read(const llm_transfer *transfer, CURLcode code, const llm_mo
         llm_reply_fail(reply, LLM_BUSY,
                        "no answer in time; raise --timeout, or lower --concurrency");
     else
-        llm_reply_fail(reply, http_is_transient(code, status) ? LLM_BUSY : LLM_UNUSABLE,
-                       "%s: %s; %s", model->url, curl_easy_strerror(code),
-                       code == CURLE_PEER_FAILED_VERIFICATION
-                           ? "check the host's name, and give its authority with cafile="
-                           : "check that the server is running");
+        explain(transfer->handle, code, model, reply);
 }

@@ -1,22 +1,14 @@
 /* Pairs from a library's release before a fix and its release after it. */
-#include "common/sdk/member/file.h"
+#include "services/vulnd/code/source.h"
 #include "services/vulnd/llm/known/listing.h"
 #include "services/vulnd/llm/known/sample.h"
 #include "services/vulnd/llm/known/walk.h"
 #include "services/vulnd/llm/known/written.h"
 
-enum { LARGEST_FILE = 64 << 20 };
-
-#define SOURCES "\\.(c|cc|cpp|cxx|h|hh|hpp|hxx|ino)$"
-
-/* Each function's normalised code, under its name and its place among namesakes: "open 0". */
-static json_t *read_functions(const char *path, bytes content)
+/* Adds each function's normalised code, under its name and its place among namesakes: "open 0". */
+static void add_functions(json_t *functions, const code_unit *unit, GHashTable *seen)
 {
-    g_autoptr(code_unit) unit =
-        code_unit_parse(path, (const char *)content.data, content.size, NULL);
     g_autoptr(GArray) source = listing_tokenise(unit->source);
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    json_t *functions = json_object();
     for (guint i = 0; i < unit->functions->len; i++) {
         const char *name = ((const code_function *)unit->functions->pdata[i])->name;
         size_t namesakes = GPOINTER_TO_SIZE(g_hash_table_lookup(seen, name));
@@ -27,18 +19,31 @@ static json_t *read_functions(const char *path, bytes content)
         g_autofree char *code = listing_text(rows);
         json_object_set_new(functions, key, json_string(code));
     }
+}
+
+/* Libraries for firmware keep whole files under #if, so both configurations are read, as in a
+ * scan. */
+static json_t *read_functions(const char *path, const char *text)
+{
+    g_autoptr(code_unit) plain = code_unit_parse(path, text, strlen(text), NULL);
+    g_autoptr(code_unit) rest =
+        code_unit_parse(path, text, strlen(text), &(code_parse_options){.assume_features = true});
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    json_t *functions = json_object();
+    code_unit_subtract(rest, plain);
+    add_functions(functions, plain, seen);
+    add_functions(functions, rest, seen);
     return functions;
 }
 
 static bool compare_files(const char *before, const char *after, const sample *fix,
                           GPtrArray *samples, ferrule_error *error)
 {
-    g_autoptr(secret_bytes) old = file_read(before, LARGEST_FILE, error);
-    g_autoptr(secret_bytes) new = old ? file_read(after, LARGEST_FILE, error) : NULL;
-    if (!new || (old->len == new->len &&memcmp(old->data, new->data, old->len) == 0))
+    g_autofree char *old = code_read_text(before, CODE_LARGEST_FILE, error);
+    g_autofree char *new = old ? code_read_text(after, CODE_LARGEST_FILE, error) : NULL;
+    if (!new || g_str_equal(old, new))
         return new != NULL;
-    g_autoptr(json_t) flawed = read_functions(before, bytes_of_array(old));
-    g_autoptr(json_t) mended = read_functions(after, bytes_of_array(new));
+    g_autoptr(json_t) flawed = read_functions(before, old), mended = read_functions(after, new);
     for (void *at = json_object_iter(flawed); at; at = json_object_iter_next(flawed, at)) {
         const char *key = json_object_iter_key(at);
         const json_t *code = json_object_iter_value(at), *fixed = json_object_get(mended, key);
@@ -60,7 +65,7 @@ static bool compare_files(const char *before, const char *after, const sample *f
 static bool compare_trees(const char *before, const char *after, const sample *fix,
                           GPtrArray *samples, ferrule_error *error)
 {
-    g_autoptr(GPtrArray) files = walk_files(after, SOURCES, error);
+    g_autoptr(GPtrArray) files = walk_files(after, code_path_is_source, error);
     for (guint i = 0; files && i < files->len; i++) {
         g_autofree char *old = g_build_filename(before, files->pdata[i], NULL);
         g_autofree char *new = g_build_filename(after, files->pdata[i], NULL);

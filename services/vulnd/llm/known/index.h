@@ -32,6 +32,7 @@ MUST_CHECK bool known_index_check(const known_index *index, const embedder *sour
 GByteArray *known_index_encode(const known_index *index);
 MUST_CHECK known_index *known_index_decode(bytes content, const char *origin, ferrule_error *error);
 MUST_CHECK known_index *known_index_load(const char *path, ferrule_error *error);
+MUST_CHECK bool known_index_save(const known_index *index, const char *path, ferrule_error *error);
 
 /* Whether the file starts as an index of any version does. */
 bool known_index_is_at(const char *path);

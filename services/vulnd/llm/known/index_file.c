@@ -6,6 +6,7 @@
 
 #include "common/ml/stored.h"
 #include "common/sdk/member/file.h"
+#include "services/vulnd/code/source.h"
 #include "services/vulnd/llm/known/index.h"
 
 #define MAGIC "FRLKNOWN"
@@ -98,8 +99,33 @@ known_index *known_index_decode(bytes content, const char *origin, ferrule_error
 
 known_index *known_index_load(const char *path, ferrule_error *error)
 {
-    g_autoptr(secret_bytes) content = file_read(path, LARGEST_FILE, error);
-    return content ? known_index_decode(bytes_of_array(content), path, error) : NULL;
+    g_autoptr(GBytes) content = code_read_bytes(path, LARGEST_FILE, error);
+    if (!content)
+        return NULL;
+    return known_index_decode((bytes){g_bytes_get_data(content, NULL), g_bytes_get_size(content)},
+                              path, error);
+}
+
+static size_t stored_size(const known_index *index)
+{
+    size_t size = MAGIC_SIZE + 5 * sizeof(uint32_t) + strlen(index->embedder_name);
+    for (guint i = 0; i < index->samples->len; i++) {
+        sample *item = index->samples->pdata[i];
+        char **texts[] = TEXTS_OF(item);
+        size += LEAST_SAMPLE_BYTES + ((GArray *)index->vectors->pdata[i])->len * sizeof(float);
+        for (size_t which = 0; which < G_N_ELEMENTS(texts); which++)
+            size += strlen(*texts[which]);
+    }
+    return size;
+}
+
+bool known_index_save(const known_index *index, const char *path, ferrule_error *error)
+{
+    if (stored_size(index) > LARGEST_FILE)
+        return error_set(error, FERRULE_INVALID, "%s would be over %d MiB; index fewer functions",
+                         path, LARGEST_FILE >> 20);
+    g_autoptr(GByteArray) content = known_index_encode(index);
+    return file_write(path, bytes_of_array(content), error);
 }
 
 bool known_index_is_at(const char *path)

@@ -1,6 +1,7 @@
 #include "services/vulnd/llm/known/sample.h"
 
 #include "common/sdk/member/file.h"
+#include "services/vulnd/code/source.h"
 #include "services/vulnd/llm/known/entries.h"
 #include "services/vulnd/llm/known/listing.h"
 #include "services/vulnd/llm/known/walk.h"
@@ -17,8 +18,6 @@
 #define ADVISORY NAMES("advisory", "cve", "CVE ID", "cve_id")
 #define COMMIT NAMES("commit", "commit_id", "commit_link")
 #define NOTE NAMES("note", "cve_desc", "Summary", "cve_description")
-
-#define OTHER_LANGUAGES "\\.(py|js|ts|java|go|rb|rs)$"
 
 typedef struct {
     GPtrArray *samples;
@@ -49,6 +48,14 @@ unsigned sample_parse_cwe(const char *text)
     guint64 number = 0;
     text += g_ascii_strncasecmp(text, "CWE-", 4) == 0 ? 4 : 0;
     return g_ascii_string_to_unsigned(text, 10, 1, 99999, &number, NULL) ? (unsigned)number : 0;
+}
+
+/* Tables have "787.0", "CWE-787, CWE-125" and "['CWE-787']". */
+static unsigned first_cwe(const char *text)
+{
+    text += strcspn(text, "0123456789");
+    g_autofree char *digits = g_strndup(text, strspn(text, "0123456789"));
+    return sample_parse_cwe(digits);
 }
 
 static const json_t *find_in_either_case(const json_t *entry, const char *name)
@@ -138,7 +145,7 @@ static bool take_entry(const json_t *entry, void *context, ferrule_error *error)
     collection *set = context;
     g_autofree char *file = field(entry, NAMES("file_name")), *cwe = field(entry, CWE);
     set->entries++;
-    if (g_regex_match_simple(OTHER_LANGUAGES, file, 0, 0))
+    if (code_path_ends_among(file, "py js ts java go rb rs"))
         return true;
     g_autoptr(sample) item = g_new(sample, 1);
     *item = (sample){.code = field(entry, CODE),
@@ -146,7 +153,7 @@ static bool take_entry(const json_t *entry, void *context, ferrule_error *error)
                      .advisory = field(entry, ADVISORY),
                      .commit = field(entry, COMMIT),
                      .note = field(entry, NOTE),
-                     .cwe = sample_parse_cwe(cwe)};
+                     .cwe = first_cwe(cwe)};
     if (!*item->code)
         return error_set(error, FERRULE_INVALID,
                          "it has no \"code\", \"func\" or \"func_before\"; give one, and start a "
@@ -184,16 +191,22 @@ static bool read_file(const char *path, GPtrArray *samples, ferrule_error *error
     return done;
 }
 
+static bool is_data(const char *name)
+{
+    return code_path_ends_among(name, "json jsonl csv tsv");
+}
+
 bool samples_read(const char *path, GPtrArray *samples, ferrule_error *error)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_DIR))
         return read_file(path, samples, error);
-    g_autoptr(GPtrArray) files = walk_files(path, "\\.(jsonl?|csv)$", error);
+    g_autoptr(GPtrArray) files = walk_files(path, is_data, error);
     for (guint i = 0; files && i < files->len; i++) {
         g_autofree char *file = g_build_filename(path, files->pdata[i], NULL);
         if (!read_file(file, samples, error))
             return false;
     }
-    return files && (files->len > 0 || error_set(error, FERRULE_INVALID,
-                                                 "%s holds no .json, .jsonl or .csv file", path));
+    return files &&
+           (files->len > 0 || error_set(error, FERRULE_INVALID,
+                                        "%s holds no .json, .jsonl, .csv or .tsv file", path));
 }

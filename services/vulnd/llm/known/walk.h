@@ -5,8 +5,9 @@
 
 #include "common/sdk/member/error.h"
 
-/* The files under `folder` whose names match `pattern` in either case, sorted, and relative to the
+/* The files under `folder` whose names are wanted, sorted, and relative to the
  * folder. Hidden files and links to folders are passed over. */
-MUST_CHECK GPtrArray *walk_files(const char *folder, const char *pattern, ferrule_error *error);
+MUST_CHECK GPtrArray *walk_files(const char *folder, bool (*is_wanted)(const char *name),
+                                 ferrule_error *error);
 
 #endif
