@@ -1,6 +1,8 @@
 """Scans Debian's sources of libuv, Mosquitto and libcoap, beside cppcheck on as many threads.
 
-Both run with their defaults. cppcheck takes some minutes.
+Ferrule runs with its defaults, and so tries two configurations of each file. cppcheck is held to
+one, since with its default of twelve it takes over ten minutes. flawfinder only matches names, on
+one thread: it is timed too, and is not the peer.
 """
 
 import json
@@ -68,15 +70,17 @@ def copy_sources(trees: list[Path], to: Path) -> None:
 def measure(site: Deployment) -> Figures:
     trees = fetch_sources()
     report = site.work / "report.json"
-    ours = peer = lines = 0.0
+    ours = peer = matcher = lines = 0.0
     for tree in trees:
         seconds, memory, summary = scan(report, tree)
-        theirs, _ = timed("cppcheck", "--quiet", f"-j{THREADS}", tree)
+        theirs, _ = timed("cppcheck", "--quiet", "--max-configs=1", f"-j{THREADS}", tree)
+        matching, _ = timed("flawfinder", tree)
         say(
             f"{tree.name}: {summary['lines']:,} lines, {summary['open']} findings, "
-            f"{seconds:.2f} s, {memory:.0f} MB; cppcheck {theirs:.1f} s"
+            f"{seconds:.2f} s, {memory:.0f} MB; cppcheck {theirs:.1f} s; flawfinder {matching:.2f} s"
         )
         ours, peer, lines = ours + seconds, peer + theirs, lines + summary["lines"]
+        matcher += matching
     once, memory, _ = scan(report, *trees)
     for copy in range(10):
         copy_sources(trees, site.work / "copies" / str(copy))
@@ -86,9 +90,10 @@ def measure(site: Deployment) -> Figures:
     return {
         "ours": round(lines / ours),
         "peer": round(lines / peer),
-        "peer_name": "cppcheck",
+        "peer_name": "cppcheck --max-configs=1",
         "unit": "lines/s",
         "speedup": round(peer / ours, 1),
+        "flawfinder_speedup": round(matcher / ours, 1),
         "threads": THREADS,
         "memory_mb": round(memory),
         "tenfold_time": round(tenfold / once, 1),

@@ -1,7 +1,6 @@
 """How well vulnerable functions are told from their fixed versions, beside flawfinder and cppcheck;
 and how many unpatched copies of known functions are found. It needs the public data."""
 
-import argparse
 import csv
 import io
 import itertools
@@ -11,10 +10,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from harness import Figures, drive, say
+from harness import Figures, conclude, drive, options, say
 from rig.process import BIN, SHARED_DATA, Argument
 
 DATA_SETS = {
@@ -44,19 +44,23 @@ def flawfinder(folder: Path) -> Iterable[str]:
 def cppcheck(folder: Path) -> Iterable[str]:
     """Any error or warning that has a CWE, which leaves out its complaints about syntax."""
     report = folder.with_suffix(".txt")
-    options = ["--quiet", "--enable=warning", "--max-configs=1", "--template={cwe} {file}"]
-    output("cppcheck", *options, f"--output-file={report}", folder)
+    flags = ["--quiet", "--enable=warning", "--max-configs=1", "--template={cwe} {file}"]
+    output("cppcheck", *flags, f"--output-file={report}", folder)
     return re.findall(r"^[1-9]\d* (.*\.c)$", report.read_text(), re.M)
 
 
 def compare(name: str, work: Path) -> Figures:
     data, folder = SHARED_DATA / DATA_SETS[name], work / name
     drive("ferrule", "code", "eval", data, "--export", folder, "--json")
-    options = []
+    compared, took = [], {}
     for peer in (flawfinder, cppcheck):
+        began = time.perf_counter()
         (work / peer.__name__).write_text("\n".join(set(peer(folder))))
-        options.append(f"--compare={work / peer.__name__}")
-    result = drive("ferrule", "code", "eval", data, *options, "--json")
+        took[peer.__name__] = time.perf_counter() - began
+        compared.append(f"--compare={work / peer.__name__}")
+    began = time.perf_counter()
+    result = drive("ferrule", "code", "eval", data, *compared, "--json")
+    result["seconds"] = took | {"static": time.perf_counter() - began}
     say(f"{name}: {result['pairs']} pairs, {result['parsed']:.1%} parsed cleanly")
     for tool, score in result["detectors"].items():
         say(
@@ -131,19 +135,22 @@ def find_copies(work: Path) -> Figures:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", action="store_true", help="end with one line of JSON")
-    parser.add_argument("--only", choices=[*DATA_SETS, "copies"], action="append")
+    parser = options(__doc__)
+    parser.add_argument("--only", choices=DATA_SETS, action="append", help="this data set alone")
     arguments = parser.parse_args()
     if not (SHARED_DATA.exists() and shutil.which("flawfinder") and shutil.which("cppcheck")):
         sys.exit(f"this needs the public data in {SHARED_DATA}, and flawfinder and cppcheck")
     with tempfile.TemporaryDirectory() as work:
-        figures = {
-            name: find_copies(Path(work)) if name == "copies" else compare(name, Path(work))
-            for name in arguments.only or [*DATA_SETS, "copies"]
-        }
-    if arguments.json:
-        print(json.dumps(figures))
+        sets = {name: compare(name, Path(work)) for name in arguments.only or DATA_SETS}
+        copies = {} if arguments.only else {"copies": find_copies(Path(work))}
+    count = sum(result["functions"] for result in sets.values())
+    ours, peer = (
+        count / sum(result["seconds"][tool] for result in sets.values())
+        for tool in ("static", "cppcheck")
+    )
+    speed = {"ours": round(ours), "peer": round(peer), "speedup": round(ours / peer, 1)}
+    names = {"peer_name": "cppcheck", "unit": "functions/s, on one thread"}
+    conclude(speed | names | sets | copies, arguments.json)
 
 
 if __name__ == "__main__":
