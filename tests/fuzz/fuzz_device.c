@@ -6,9 +6,15 @@
 
 static const char hex[] = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
 
+/* Reads, each after its size, that accept a connection and three subscriptions. */
+#define SUBACK "\0\5\x90\3\0\2\0"
+#define SN_SUBACK(id) "\0\x08\x08\x13\0\0" id "\0" id "\0"
+static const uint8_t welcome[] = "\4\x20\2\0\0" SUBACK SUBACK SUBACK,
+                     sn_welcome[] = "\3\3\5\0" SN_SUBACK("\1") SN_SUBACK("\2") SN_SUBACK("\3");
+
 typedef struct {
     bytes input;
-    bytes_reader network;
+    bytes_reader welcome, network;
     uint32_t now_ms;
 } board;
 
@@ -33,7 +39,8 @@ static bool send_bytes(void *context, const uint8_t *data, size_t size)
 
 static int receive_bytes(void *context, uint8_t *data, size_t capacity)
 {
-    bytes_reader *network = &((board *)context)->network;
+    board *fake = context;
+    bytes_reader *network = fake->welcome.rest.size ? &fake->welcome : &fake->network;
     size_t size = bytes_read_u8(network);
     size = size < UINT8_MAX && size < capacity ? size : capacity;
     bytes_read_into(network, data, size);
@@ -88,6 +95,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                              receive_bytes, entropy,      load,          save};
     static const ferrule_device_topic topics[] = {{"a", false, 0}, {"b", true, 0}};
     board fake = {.input = {data, size}, .network.rest = {data, size}};
+    if (size % 5)
+        fake.welcome.rest = size % 2 ? (bytes){welcome, sizeof welcome - 1}
+                                     : (bytes){sn_welcome, sizeof sn_welcome - 1};
     const ferrule_device_options options = {
         .identity = {"oven", 7, "shared-secret", hex + 32, hex, hex},
         .port = &port,

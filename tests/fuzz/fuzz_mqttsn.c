@@ -53,8 +53,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const uint8_t *end = memchr(data + start, 0xff, size - start);
         length = end ? (size_t)(end - data) - start : size - start;
         int64_t now_ms = 100 * (int64_t)start;
-        if (client.state == MQTTSN_OFFLINE)
+        if (client.state == MQTTSN_CONNECTING && size % 2)
+            mqttsn_client_receive(&client, now_ms, (bytes){(const uint8_t *)"\3\5\0", 3});
+        else if (client.state == MQTTSN_OFFLINE)
             mqttsn_client_connect(&client, now_ms, &(mqttsn_login){"id", 30, true, &message});
+        else if (mqttsn_client_is_idle(&client) && length % 3 == 0)
+            mqttsn_client_subscribe(&client, now_ms, "line/#", 1);
         else if (mqttsn_client_is_idle(&client))
             (length % 2 ? mqttsn_client_publish : mqttsn_client_change_will)(&client, now_ms,
                                                                              &message);
