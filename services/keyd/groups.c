@@ -9,6 +9,7 @@ enum {
     DAY = 24 * HOUR,
     DEFAULT_LEASE_SLOTS = 24,
     MAX_LEASE_SLOTS = 1000,
+    MAX_FILTER_BYTES = 1 << 20, /* of all groups, so that their list fits one answer */
     MAX_DESCRIBED_TOPICS = 800, /* bytes, so that the settings after them fit an audit record */
 };
 
@@ -105,6 +106,27 @@ static bool check_topics(const policy *rules, const pb_group_settings *settings,
     return true;
 }
 
+static size_t filter_bytes(const pb_group_settings *settings)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < settings->n_topics; i++)
+        size += strlen(settings->topics[i]);
+    return size;
+}
+
+static bool check_room(const policy *rules, const pb_group_settings *settings, ferrule_error *error)
+{
+    size_t size = filter_bytes(settings);
+    ROSTER_EACH (node, rules->state->groups) {
+        const pb_group_settings *other = ((pb_group *)g_tree_node_value(node))->settings;
+        size += strcmp(other->name, settings->name) != 0 ? filter_bytes(other) : 0;
+    }
+    return size <= MAX_FILTER_BYTES ||
+           error_set(error, FERRULE_INVALID,
+                     "the filters of all groups would be over the limit of %d bytes; use wildcards",
+                     MAX_FILTER_BYTES);
+}
+
 static bool check_settings(const policy *rules, const pb_group_settings *settings,
                            ferrule_error *error)
 {
@@ -123,7 +145,7 @@ static bool check_settings(const policy *rules, const pb_group_settings *setting
         return error_set(error, FERRULE_INVALID,
                          "a lease is 2 to %d slots long, and this group's slot is %s",
                          MAX_LEASE_SLOTS, times_format_duration(settings->slot_seconds).text);
-    return check_topics(rules, settings, error);
+    return check_topics(rules, settings, error) && check_room(rules, settings, error);
 }
 
 static char *describe(const pb_group_settings *settings)

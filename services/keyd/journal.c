@@ -113,7 +113,7 @@ static bool append(const char *path, bytes text, ferrule_error *error)
         return file_fail(error, "write the journal", path);
     errno = ENOSPC; /* which is what a short write means */
     return (pwrite(file, text.data, text.size, end) == (ssize_t)text.size && fsync(file) == 0 &&
-            fsync(folder) == 0) ||
+            (end > 0 || fsync(folder) == 0)) ||
            file_fail(error, "write the journal", path);
 }
 

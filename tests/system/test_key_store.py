@@ -162,6 +162,24 @@ def test_a_pending_secret_does_not_outlive_a_revocation(plant):
     assert json.loads(plant.member("stolen").read_text())["secret"] != pending["stolen"]
 
 
+@pytest.mark.slow
+def test_a_command_or_an_answer_over_max_payload_says_so(site):
+    site.up()
+    config = site.folder / "config/nats.conf"
+    config.write_text(config.read_text().replace("max_payload: 8MB", "max_payload: 16KB"))
+    site.kill("nats-server")
+    site.await_ready()
+
+    def add(name, filters, status=0):
+        topics = (f"--topics={name}/{n}/{'t' * 1000}" for n in range(filters))
+        return site.run("group", "add", name, *topics, status=status).stderr
+
+    assert "max_payload of 16384; split" in add("a", 17, status=2)
+    add("b", 9)
+    add("c", 9)
+    assert "its answer of" in site.run("group", "list", status=2).stderr
+
+
 def test_a_restore_leaves_an_administrator_and_marks_what_only_nats_vouches_for(site):
     site.up().run("backup", "--out", "plant.backup", env=PASSPHRASE)
     site.run("admin", "add", "heir", "--role", "admin", "--out", "heir.json")

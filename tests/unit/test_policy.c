@@ -123,6 +123,35 @@ static gate_verdict admit_last_request(plant *site)
 }
 
 /* The request that the member would send now, which does not reach keyd. */
+static void administrators_generations_and_filters_stop_at_their_limits(void **state)
+{
+    g_autoptr(plant) site = plant_new();
+    plant_set_group(site, (pb_group_settings){0});
+    for (int i = 0; i < POLICY_MAX_GENERATIONS; i++)
+        PLANT_DO(site, ROTATE_GROUP, .rotate_group = "line1");
+    assert_int_equal(roster_group_named(site->state, "line1")->generations[0]->number, 2);
+
+    policy rules = plant_policy(site);
+    for (int i = 1; i <= 256; i++) {
+        g_autofree char *name = g_strdup_printf("%032d", i);
+        pb_administrator wanted = {pb_administrator_empty().base, .name = name,
+                                   .public_key = field_of_bytes(bytes_of_text(name)),
+                                   .role = ROLE(READ_ONLY)};
+        assert_int_equal(policy_add_administrator(&rules, &wanted, &site->error), i < 256);
+    }
+    assert_contains(site->error.message, "256 administrators");
+
+    for (int i = 1; i <= 16; i++) { /* the last would make it 1 MiB, but for line1's */
+        g_autofree char *name = g_strdup_printf("g%02d", i);
+        g_autoptr(pb_group_settings) wanted = pb_group_settings_new();
+        message_set_text(&wanted->name, name);
+        for (int n = 0; n < POLICY_MAX_FILTERS; n++)
+            MESSAGE_APPEND(wanted, topics, g_strdup_printf("%s/%01020d", name, n));
+        assert_int_equal(policy_set_group(&rules, wanted, false, &site->error), i < 16);
+    }
+    assert_contains(site->error.message, "filters of all groups");
+}
+
 static void intercept_request(device *process)
 {
     process->offline = true;
@@ -211,6 +240,7 @@ int main(void)
         cmocka_unit_test(a_membership_ends_on_time_with_a_rekey),
         cmocka_unit_test(old_keys_are_dropped_at_both_ends_after_the_retention),
         cmocka_unit_test(group_filters_never_overlap),
+        cmocka_unit_test(administrators_generations_and_filters_stop_at_their_limits),
         cmocka_unit_test(a_request_passes_once_and_only_with_a_challenge_of_the_last_minute),
         cmocka_unit_test(a_keyd_that_has_restarted_does_not_honour_earlier_challenges),
         cmocka_unit_test(an_altered_request_gets_no_answer_and_does_not_spoil_the_genuine_one),
