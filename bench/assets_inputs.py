@@ -11,7 +11,6 @@ from rig import cve_samples, pe
 CLASSES, VENDORS, PRODUCTS, PAGE = 40, 40, 4000, 2000
 WORDS = ["".join(random.choices(string.ascii_lowercase, k=7)) for _ in range(8000)]
 ZIPF = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
-HEADER_FEATURES = range(696, 770)
 
 
 def labelled_text() -> tuple[str, str]:
@@ -78,17 +77,13 @@ def programs(path: Path, count: int) -> None:
 
 
 def tree(number: int, leaves: int = 64) -> str:
-    """A full tree. One split in ten is on the header, which the explanations are asked about."""
     splits = leaves - 1
 
     def child(place: int) -> int:
         return place if place < splits else splits - place - 1
 
-    def feature() -> int:
-        return random.choice(HEADER_FEATURES if random.random() < 0.1 else range(pe.EMBER_WIDTH))
-
     columns: dict[str, list[Any]] = {
-        "split_feature": [feature() for _ in range(splits)],
+        "split_feature": random.choices(range(pe.EMBER_WIDTH), k=splits),
         "threshold": [random.expovariate(1) for _ in range(splits)],
         "decision_type": [2] * splits,
         "left_child": [child(2 * split + 1) for split in range(splits)],

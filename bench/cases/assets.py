@@ -120,8 +120,10 @@ def scan_cases(desk: Desk, model: Path) -> Iterator[Case]:
 
 
 def explain_cases(desk: Desk) -> Iterator[Case]:
+    """A question that clingo does not finish counts as the time allowed, which favours it."""
+
     def ask(*options: str) -> Timer:
-        command = BIN / "ferrule", "malware", "counterfactual", "--only=header", "--seconds=3"
+        command = BIN / "ferrule", "malware", "counterfactual", "--seconds=2"
         return lambda size: sum(
             desk.time(*command, path, *options)
             for path in desk.fresh(inputs.programs, size).iterdir()

@@ -103,7 +103,7 @@ static bool hold(const schema *columns, const pb_malware_query *query, const flo
     for (size_t index = 0; freed && index < columns->count; index++) {
         feature_role role = domains[index].role;
         bool tied = role == FEATURE_TIED && query->question == QUESTION(COUNTERFACTUAL);
-        bool movable = freed[index] || (query->n_only ? only[index] : !tied);
+        bool movable = freed[index] || ((only[index] || !query->n_only) && !tied);
         if (held[index] || !movable || role == FEATURE_CONSTANT || isnan(row[index]))
             domains[index] = (feature_domain){row[index], row[index], false, role};
     }

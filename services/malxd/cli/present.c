@@ -124,7 +124,8 @@ void present_verdict(report *page, const json_t *verdict, bool with_drivers)
                         text_in(verdict, "path"), *reason ? ": " : "", reason);
     if (page) {
         report_heading(page, headline);
-        report_paragraph(page, "SHA-256 %s", text_in(verdict, "sha256"));
+        if (*text_in(verdict, "sha256"))
+            report_paragraph(page, "SHA-256 %s", text_in(verdict, "sha256"));
     } else {
         command_say("%s", headline);
     }

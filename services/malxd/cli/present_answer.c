@@ -6,7 +6,7 @@
 
 #include "common/io/report/markup.h"
 
-enum { WIDTH = 960, LABELS = 280, TRACK = 440, ROW = 20, MOST_DRAWN = 200 };
+enum { WIDTH = 960, LABELS = 280, TRACK = 400, ROW = 20, MOST_DRAWN = 200 };
 enum { GREEN = 2, RED = 4, GREY = 7 };
 
 static char *range_text(const json_t *range)

@@ -114,16 +114,16 @@ static void add_cve(canvas *out, grid *cells, const json_t *cve)
              json_is_object(predicted) ? " (predicted)" : "");
     grid_add(cells, "%s%s%s", json_text(cve, "firmware"),
              *json_text(evidence, "versions") ? ": " : "", json_text(evidence, "versions"));
-    add_long(out, cells, why, TERMINAL_CELL);
     if (out->page)
-        grid_add(cells, "%s", json_text(cve, "description"));
+        grid_add(cells, "%s Evidence, by %s", json_text(cve, "description"), why);
+    else
+        add_long(out, cells, why, TERMINAL_CELL);
 }
 
 static void show_cves(canvas *out, const json_t *entry, const char *key, const char *caption)
 {
-    g_autoptr(grid) cells = grid_new("CVE|exploited|CVSS|weakness|this firmware|evidence");
-    if (out->page)
-        grid_add_column(cells, "description");
+    g_autoptr(grid) cells = grid_new("CVE|exploited|CVSS|weakness|this firmware");
+    grid_add_column(cells, out->page ? "description" : "evidence");
     const json_t *cve;
     JSON_EACH (cve, entry, key)
         add_cve(out, cells, cve);
