@@ -36,7 +36,7 @@ static void append(grid *cells, const char *given)
         &g_array_index(cells->columns, grid_column, cells->texts->len % cells->columns->len);
     column->width = MAX(column->width, width_of(text));
     if (cells->texts->len >= cells->columns->len)
-        column->numbers += g_ascii_isdigit(text[strspn(text, "<>-")]) != 0;
+        column->numbers += g_ascii_isdigit(text[strspn(text, "<>+-")]) != 0;
     g_ptr_array_add(cells->texts, text);
 }
 

@@ -14,7 +14,8 @@ static const char head[] =
     "table{border-collapse:collapse;font-size:14px;font-variant-numeric:tabular-nums}\n"
     "th,td{padding:.25em .7em;border-bottom:1px solid #e4e8ec;text-align:left}\n"
     "th{background:#f3f5f7}.number,.heat td,.heat tr:first-child th{text-align:right}\n"
-    "td.number{white-space:nowrap}.heat{font-size:12px}.heat th,.heat td{padding:.4em .45em}\n"
+    "td.number,td.word{white-space:nowrap}.heat{font-size:12px}.heat th,.heat td{padding:.4em "
+    ".45em}\n"
     "figure{margin:1em 0;break-inside:avoid}figcaption{font-weight:600}\n"
     ".compact{display:inline-block;vertical-align:top;width:470px;max-width:100%;"
     "overflow-x:auto}\n"
@@ -79,6 +80,16 @@ void report_paragraph(report *page, const char *format, ...)
     markup_text(page->html, "<p>", text, "</p>\n");
 }
 
+/* Ends a cell's tag. A short word, such as CVE-2024-3273, is not broken at its hyphens. */
+static const char *class_of(const grid *cells, size_t column, const char *text)
+{
+    enum { LONGEST_WORD = 20 };
+    if (grid_is_numeric(cells, column))
+        return " class=\"number\">";
+    bool is_word = strchr(text, '-') && !strchr(text, ' ') && strlen(text) <= LONGEST_WORD;
+    return is_word ? " class=\"word\">" : ">";
+}
+
 void report_table(report *page, const grid *cells)
 {
     g_string_append(page->html, "<div class=\"table\"><table>\n");
@@ -86,8 +97,9 @@ void report_table(report *page, const grid *cells)
         g_string_append(page->html, "<tr>");
         for (size_t column = 0; column < grid_columns(cells); column++) {
             g_string_append(page->html, row == 0 ? "<th" : "<td");
-            markup_text(page->html, grid_is_numeric(cells, column) ? " class=\"number\">" : ">",
-                        grid_cell(cells, row, column), row == 0 ? "</th>" : "</td>");
+            const char *text = grid_cell(cells, row, column);
+            markup_text(page->html, class_of(cells, column, text), text,
+                        row == 0 ? "</th>" : "</td>");
         }
         g_string_append(page->html, "</tr>\n");
     }
