@@ -90,7 +90,7 @@ char **sim_outcome_sentences(const json_t *outcome)
         number_in(outcome, "clients"), number_in(outcome, "published"),
         number_in(outcome, "seconds"), broker ? "to " : "offline", broker ? broker : "",
         number_in(outcome, "seed"));
-    SAY(said, "%.0f were acknowledged, and subscribers got %.0f.",
+    SAY(said, "%.0f were acknowledged (QoS 0 never is), and subscribers got %.0f.",
         number_in(outcome, "acknowledged"), number_in(outcome, "delivered"));
     if (number_in(outcome, "skipped") > 0 || number_in(outcome, "lost_clients") > 0)
         SAY(said, "The broker did not keep up: %.0f messages were skipped, and %.0f clients lost.",
