@@ -38,6 +38,11 @@ int command_dispatch(const char *prefix, const command *commands, int argc, char
         return EXIT_USAGE;
     }
     char *name = argv[index];
+    if (strcmp(name, "help") == 0 && index + 1 < argc) { /* help A B is A B --help */
+        memmove(argv + index, argv + index + 1, (size_t)(argc - index - 1) * sizeof *argv);
+        argv[argc - 1] = "--help";
+        return command_dispatch(prefix, commands, argc, argv);
+    }
     if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, name)) {
         list_commands(stdout, prefix, commands);
         return EXIT_FINE;

@@ -9,6 +9,7 @@ import urllib.request
 
 import pytest
 
+from rig import manual
 from rig.deployment import HTTP_OFFSETS
 from rig.process import until
 
@@ -94,16 +95,15 @@ def test_an_edited_file_is_kept_and_secrets_are_private(plant):
 
 def test_every_command_has_help_with_an_example_and_json(site):
     def visit(*words):
-        text = site.run(*words, "--help").stdout
-        assert "Example:" in text, words
-        if "COMMAND" not in text.partition("\n")[0]:
-            assert "--json" in text, words
-            site.run(*words, "--no-such-option", status=2)
-            return 1
-        return sum(
-            visit(*words, name)
-            for name in re.findall(r"^  ([a-z]+) +[A-Za-z]", text.split("Example")[0], re.M)
-        )
+        text = manual.read_help(*words)
+        example = text.partition("Example:\n")[2]
+        assert "ferrule " in example, words
+        assert list(manual.find_misuses(example.strip())) == []
+        runs = "COMMAND" not in text.partition("\n")[0]
+        assert "--json" in text or not runs, words
+        return runs + sum(visit(*words, name) for name in manual.list_subcommands(*words))
 
-    assert visit() > 40
+    assert visit() > 80
+    assert site.run("help", "group", "add").stdout == manual.read_help("group", "add")
+    site.run("group", "add", "--no-such-option", status=2)
     assert "no command" in site.run("nonsense", status=2).stderr
