@@ -29,13 +29,26 @@ static bool refill(records *source)
     return source->chunk_size > 0;
 }
 
-static size_t count_unquoted(const char *line, char separator)
+/* The text without what stands in quotes, which may be separators and line ends. As in libcsv, a
+ * quote inside a cell, as in 6" pipe, opens nothing. */
+static char *without_quoted(const char *text)
+{
+    GString *bare = g_string_new(NULL);
+    bool quoted = false;
+    for (char previous = '\n'; *text; previous = *text++) {
+        if (*text == '"' && (quoted || strchr("\r\n\t;|, \"", previous)))
+            quoted = !quoted;
+        if (!quoted)
+            g_string_append_c(bare, *text);
+    }
+    return g_string_free(bare, FALSE);
+}
+
+static size_t count_marks(const char *line, char separator)
 {
     size_t count = 0;
-    for (bool quoted = false; *line; line++) {
-        quoted ^= *line == '"';
-        count += !quoted && *line == separator;
-    }
+    for (; *line; line++)
+        count += *line == separator;
     return count;
 }
 
@@ -45,8 +58,8 @@ static bool joins_items(char **lines, char candidate)
 {
     size_t usual = 0;
     for (; *lines; lines++) {
-        size_t commas = count_unquoted(*lines, ',');
-        bool has_candidate = count_unquoted(*lines, candidate) > 0;
+        size_t commas = count_marks(*lines, ',');
+        bool has_candidate = count_marks(*lines, candidate) > 0;
         if (has_candidate && (usual == 0 || commas != usual))
             return false;
         if (!has_candidate && commas > 0)
@@ -59,7 +72,7 @@ static bool joins_items(char **lines, char candidate)
 static bool is_separated_by(const char *line, char separator)
 {
     double value;
-    return count_unquoted(line, separator) > 0 &&
+    return count_marks(line, separator) > 0 &&
            (separator != ' ' || cell_number(strrchr(line, ' ') + 1, '.', &value));
 }
 
@@ -67,7 +80,8 @@ static bool is_separated_by(const char *line, char separator)
  * and a lone name above such numbers is a table of one column. */
 static char find_separator(const char *head)
 {
-    g_auto(GStrv) lines = g_strsplit_set(head, "\r\n", 2 * SURVEY_LINES);
+    g_autofree char *unquoted = without_quoted(head);
+    g_auto(GStrv) lines = g_strsplit_set(unquoted, "\r\n", 2 * SURVEY_LINES);
     for (const char *candidate = "\t;|, "; *candidate; candidate++) {
         size_t filled = 0, separated = 0, worded = 0, separated_words = 0;
         for (char **line = lines; *line; line++) {

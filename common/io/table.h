@@ -55,6 +55,9 @@ void table_set_date_order(table *input, date_order order);
 
 bool table_is_time(const table *input, size_t column);
 
+/* Whether its name, such as "Tag" or "sensor_id", says that it tells whose reading a row is. */
+bool table_holds_tags(const table *input, size_t column);
+
 /* Whether the column holds readings: numbers or on/off words, but not times or row numbers. One
  * that has no digit in the first rows turns numeric at its first number. */
 bool table_is_numeric(const table *input, size_t column);

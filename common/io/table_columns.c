@@ -122,6 +122,25 @@ bool table_is_time(const table *input, size_t column)
     return input->columns[column].content == HOLDS_TIMES;
 }
 
+/* A column "sensor" of numbers holds readings; a column "sensor_id" does not. */
+bool table_holds_tags(const table *input, size_t column)
+{
+    static const char stems[] = "tag point item var variable signal sensor device mote node topic "
+                                "metric channel measurement field";
+    static const char *const endings[] = {"id", "name", "path", ""};
+    g_autofree char *lowered = g_ascii_strdown(table_name(input, column), -1);
+    const char *name = g_strstrip(g_strdelimit(lowered, "_.-", ' '));
+    for (size_t index = 0; index < (table_is_numeric(input, column) ? 1 : G_N_ELEMENTS(endings));
+         index++) {
+        if (!g_str_has_suffix(name, endings[index]))
+            continue;
+        size_t length = strlen(name) - strlen(endings[index]);
+        if (cell_is_among(name, length - (length > 0 && name[length - 1] == ' '), stems))
+            return true;
+    }
+    return false;
+}
+
 bool table_refuse_cell(const table *input, size_t column, const char *problem, ferrule_error *error)
 {
     g_autofree char *start = g_utf8_substring(

@@ -87,6 +87,12 @@ def test_tags_under_an_unknown_name_are_pointed_out():
     assert found["tag"] == "TT-101"
 
 
+def test_the_lab_does_not_mix_tags(tmp_path):
+    done = anomaly("train", "-", "--out", tmp_path / "model", text=historian_export("Tag"))
+    assert done.returncode == 2
+    assert "line 3: column Tag names a second sensor" in done.stderr
+
+
 def test_a_sensor_that_starts_late_is_judged_and_plotted(tmp_path):
     header, *rows = (line.split(",") for line in boiler(1800, outlier_at=1500).splitlines())
     for row in rows[:1100]:

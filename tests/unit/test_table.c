@@ -88,6 +88,7 @@ static void odd_shapes_are_read(void **state)
     expect("t\n1,5\n2,25\n", "@0 t=1.5@0 t=2.25");
     expect("1.5\n2\n", "@0 column1=1.5@0 column1=2");
     expect("a,a\nON,n/a\noff,3\n", "@0 a=1 a_2=nan@0 a=0 a_2=3");
+    expect("note,t\n\"a\nb\nc;\"\"\nd\",1\n6\" pipe,2\n", "@0 t=1@0 t=2");
     expect("time,1,2\n7,8,9\n", "@7 1=8 2=9");
 }
 

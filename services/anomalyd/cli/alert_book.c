@@ -125,6 +125,7 @@ bool alert_book_catch_up(alert_book *book, ferrule_error *error)
                 error, FERRULE_UNREACHABLE, "cannot read the alerts: %s",
                 follower_trouble(book->incidents ? book->incidents : book->orders)->message);
         uv_run(book->loop, UV_RUN_ONCE);
+        start_incidents(book);
     }
     return true;
 }

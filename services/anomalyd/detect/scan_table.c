@@ -40,16 +40,6 @@ void scan_table_close(scan_table *source)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(scan_table, scan_table_close)
 
-/* A column "sensor" of numbers holds readings; a column "sensor_id" does not. */
-static bool holds_tags(const table *input, size_t column)
-{
-    g_autofree char *pattern = g_strdup_printf(
-        "^_?(tag|point|item|var|variable|signal|sensor|device|mote|node|topic|metric|channel|"
-        "measurement|field)[ _.-]?(%s)$",
-        table_is_numeric(input, column) ? "id" : "id|name|path|");
-    return g_regex_match_simple(pattern, table_name(input, column), G_REGEX_CASELESS, 0);
-}
-
 static bool mark_columns(const scan_table *source, const char *option, char **names, bool *marks,
                          ferrule_error *error)
 {
@@ -74,7 +64,7 @@ static bool choose_columns(scan_table *source, const scan_table_options *options
     for (size_t column = 0; column < width; column++) {
         if (ignored[column] || table_is_time(source->input, column))
             continue;
-        bool is_tag = options->tag_columns ? tags[column] : holds_tags(source->input, column);
+        bool is_tag = options->tag_columns ? tags[column] : table_holds_tags(source->input, column);
         g_array_append_val(is_tag ? source->tag_columns : source->other_columns, column);
     }
     return true;

@@ -55,6 +55,37 @@ bool sensor_take(const table *input, const char *path, size_t column, GArray *re
     return true;
 }
 
+/* The rows of several sensors would pass for one signal that leaps about. */
+static bool check_one_tag(const table *input, const char *path, size_t column, char **first,
+                          ferrule_error *error)
+{
+    if (!*first)
+        *first = g_strdup(table_text(input, column));
+    return strcmp(*first, table_text(input, column)) == 0 ||
+           error_set(error, FERRULE_INVALID,
+                     "%s, line %zu: column %s names a second sensor; export one tag to a file",
+                     path, table_line(input), table_name(input, column));
+}
+
+static bool take_rows(table *input, const char *path, const sensor_request *requests,
+                      const size_t *columns, size_t count, ferrule_error *error)
+{
+    size_t tags = 0;
+    while (tags < table_width(input) && !table_holds_tags(input, tags))
+        tags++;
+    g_autofree char *tag = NULL;
+    table_step step;
+    while ((step = table_next(input, error)) == TABLE_ROW) {
+        if (tags < table_width(input) && !check_one_tag(input, path, tags, &tag, error))
+            return false;
+        for (size_t index = 0; index < count; index++)
+            if (columns[index] != SIZE_MAX &&
+                !sensor_take(input, path, columns[index], requests[index].readings, error))
+                return false;
+    }
+    return step == TABLE_END;
+}
+
 bool sensors_read(const char *path, const sensor_request *requests, size_t count,
                   ferrule_error *error)
 {
@@ -73,13 +104,7 @@ bool sensors_read(const char *path, const sensor_request *requests, size_t count
         if (request->readings->len > 0)
             g_array_append_val(request->readings, separator);
     }
-    table_step step;
-    while ((step = table_next(input, error)) == TABLE_ROW)
-        for (size_t index = 0; index < count; index++)
-            if (columns[index] != SIZE_MAX &&
-                !sensor_take(input, path, columns[index], requests[index].readings, error))
-                return false;
-    return step == TABLE_END;
+    return take_rows(input, path, requests, columns, count, error);
 }
 
 GArray *sensor_readings_new(void)
