@@ -152,7 +152,8 @@ class Alerts:
             command = ["ferrule", "alerts", "forward", "--webhook", f"http://127.0.0.1:{port}"]
             began = time.perf_counter()
             child = self.site.spawn(
-                *(command if ours else peer("forward", *self.login, count, port))
+                *(command if ours else peer("forward", *self.login, count, port)),
+                env={"PYTHONPATH": str(ROOT / "build/python")},
             )
             with hook.accept()[0] as connection:
                 for _ in range(count):
