@@ -13,10 +13,10 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
 
+import anomaly
 import nats
 from ferrule.v1.incident_pb2 import Incident
 
-import anomaly
 from cases import Case, seconds
 from harness import deployment
 from rig.deployment import Deployment
