@@ -52,7 +52,7 @@ static void judge_spool_figure(doctor *visit, const char *name, int64_t value)
 {
     g_auto(GStrv) parts = g_strsplit(name, "\"", 3);
     const char *spool = parts[0] ? parts[1] : NULL;
-    if (!spool)
+    if (!spool || g_str_has_suffix(spool, ".refused")) /* that kind holds no messages */
         return;
     int64_t capacity = (int64_t)visit->bridge->spool_megabytes << 20;
     bool is_depth = g_str_has_prefix(name, "ferrule_spool_waiting_bytes");
