@@ -77,7 +77,7 @@ def names(site: Deployment, seed: int) -> Iterator[Case]:
         )
 
     def script(count: int) -> float:
-        argv = [sys.executable, topics_peer.__file__, *lists(count)]
+        argv = [sys.executable, topics_peer.__file__, *map(str, lists(count))]
         return seconds(lambda: subprocess.check_output(argv))
 
     feature, beside = "nearest known name to 200 topics", "scikit-learn's cosine search"

@@ -129,8 +129,10 @@ static void a_long_drain_that_stalls_and_holds_more_than_was_expected_is_not_a_f
     rig *bench = *state;
     run_gates(bench, 100, 50, 6000);
     bench->now += 1000;
-    for (int part = 0; part < 3; part++, bench->now += 45)
+    for (int part = 0; part < 3; part++) {
         run_gates(bench, 100, 600, 23000);
+        bench->now += 45;
+    }
     assert_int_equal(bench->openings, 0);
 }
 
