@@ -4,19 +4,17 @@ import json
 import os
 import random
 import subprocess
+import sys
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
 
-import numpy
-from sklearn.feature_extraction.text import HashingVectorizer  # type: ignore[import-untyped]
-
 from cases import Case, Timer, seconds
 from firmware_source import functions, write_tree
 from rig.deployment import Deployment
 from rig.models import model
-from rig.process import BIN, Argument
+from rig.process import BIN, ROOT, Argument
 from rig.web import WebServer
 
 CPPCHECK = ["cppcheck", "--quiet", f"-j{len(os.sched_getaffinity(0))}"]
@@ -27,24 +25,13 @@ def timed(*argv: Argument) -> float:
     def run() -> None:
         words = list(map(str, argv))
         done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        assert done.returncode in (0, 1), done.stderr
+        assert done.returncode in (0, 1) and b"Traceback" not in done.stderr, done.stderr
 
     return seconds(run)
 
 
 def code(*argv: Argument) -> float:
     return timed(BIN / "ferrule", "code", *argv)
-
-
-def embed_with_scikit_learn(pairs: Path) -> None:
-    """Hashes runs of up to three tokens into as many dimensions, and stores code and vectors."""
-    entries = [json.loads(line) for line in pairs.read_text().splitlines()]
-    hasher = HashingVectorizer(n_features=512, token_pattern=r"\w+|\S", ngram_range=(1, 3))
-    vectors = hasher.transform(entry["code"] for entry in entries).toarray()
-    with pairs.with_suffix(".npy").open("wb") as out:
-        numpy.save(out, vectors.astype(numpy.float32))
-        out.write(json.dumps(entries).encode())
-        os.fsync(out)
 
 
 def cases(site: Deployment) -> Iterator[Case]:
@@ -94,8 +81,8 @@ def cases(site: Deployment) -> Iterator[Case]:
         20,
         500,
         lambda size: code("index", pairs(size), "--out", site.work / "index"),
-        "scikit-learn's hashing, already loaded",
-        lambda size: seconds(lambda: embed_with_scikit_learn(pairs(size))),
+        "scikit-learn's hashing, in a script",
+        lambda size: timed(sys.executable, ROOT / "bench/code_peer.py", pairs(size)),
     )
     yield Case(
         "code scan --index, where each function is a copy",

@@ -2,7 +2,8 @@
  * The search has four steps, all over runs of consecutive tokens:
  *
  * 1. Find candidates. Each pair is filed under a few runs with names left blank, those of lowest
- *    hash, and a function that holds enough of them is a candidate.
+ *    hash, and a function that holds enough of them is a candidate. No renaming makes two
+ *    functions more alike than they are with names left blank, which rules most out cheaply.
  * 2. Undo renaming. Such runs that both functions hold once align them, name for name.
  * 3. Look where the fix acts. The function is unpatched if it holds most of the short runs that the
  *    fix removed, and few that it added. A fix that only inserts a check still removes the runs
@@ -33,6 +34,7 @@ struct copy_finder {
     const GPtrArray *samples;
     GHashTable *filed; /* by the hash of a long run: an array of places in `samples` */
     uint8_t *sketch_sizes;
+    GArray **outlines; /* of each pair: see outline_of */
 };
 
 /* A hash for each token: as it is, and with every name alike. */
@@ -104,11 +106,33 @@ static GHashTable *tally(const GArray *hashes)
     return counts;
 }
 
+/* Its short runs with names left blank, sorted. */
+static GArray *outline_of(const spelling *words)
+{
+    GArray *runs = runs_of(words->blank, SHORT_RUN);
+    hashes_sort(runs);
+    return runs;
+}
+
+/* Dice's coefficient, of two sorted arrays. */
+static double overlap(const GArray *ours, const GArray *theirs)
+{
+    size_t shared = 0;
+    for (guint i = 0, j = 0; i < ours->len && j < theirs->len;) {
+        uint32_t our = HASH_AT(ours, i), their = HASH_AT(theirs, j);
+        shared += our == their;
+        i += our <= their;
+        j += their <= our;
+    }
+    return 2.0 * (double)shared / (ours->len + theirs->len);
+}
+
 static void file_pair(copy_finder *finder, uint32_t place)
 {
     g_auto(spelling) words = spelling_of_text(((sample *)finder->samples->pdata[place])->code);
     g_autoptr(GArray) runs = runs_of(words.blank, LONG_RUN);
     hashes_sort(runs);
+    finder->outlines[place] = outline_of(&words);
     for (guint i = 0; i < runs->len && finder->sketch_sizes[place] < SKETCH_SIZE; i++) {
         void *key = GUINT_TO_POINTER(HASH_AT(runs, i));
         GArray *places = g_hash_table_lookup(finder->filed, key);
@@ -127,7 +151,7 @@ copy_finder *copy_finder_new(const GPtrArray *samples)
     copy_finder *finder = g_new(copy_finder, 1);
     *finder = (copy_finder){samples,
                             g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-                            g_new0(uint8_t, samples->len)};
+                            g_new0(uint8_t, samples->len), g_new0(GArray *, samples->len)};
     for (guint i = 0; i < samples->len; i++)
         if (sample_is_pair(samples->pdata[i]))
             file_pair(finder, i);
@@ -139,6 +163,9 @@ void copy_finder_free(copy_finder *finder)
     if (!finder)
         return;
     g_hash_table_unref(finder->filed);
+    for (guint i = 0; i < finder->samples->len; i++)
+        g_clear_pointer(&finder->outlines[i], g_array_unref);
+    g_free(finder->outlines);
     g_free(finder->sketch_sizes);
     g_free(finder);
 }
@@ -234,19 +261,13 @@ static GArray *restored_runs(const spelling *copy, const spelling *known, const 
     return runs_of(restored, SHORT_RUN);
 }
 
-/* Dice's coefficient. */
 static double likeness(const GArray *runs, const spelling *known)
 {
-    g_autoptr(GArray) known_runs = runs_of(known->exact, SHORT_RUN);
-    g_autoptr(GHashTable) spare = tally(known_runs);
-    size_t shared = 0;
-    for (guint i = 0; i < runs->len; i++) {
-        guint count = count_of(spare, HASH_AT(runs, i));
-        if (count > 0)
-            set_count(spare, HASH_AT(runs, i), count - 1);
-        shared += count > 0;
-    }
-    return 2.0 * (double)shared / (runs->len + known_runs->len);
+    g_autoptr(GArray) ours = g_array_copy((GArray *)runs),
+                      theirs = runs_of(known->exact, SHORT_RUN);
+    hashes_sort(ours);
+    hashes_sort(theirs);
+    return overlap(ours, theirs);
 }
 
 static bool is_alike(const copy_match *match, guint tokens)
@@ -259,15 +280,10 @@ static bool is_alike(const copy_match *match, guint tokens)
 static bool is_unpatched(const GArray *tokens, const spelling *copy, copy_match *match)
 {
     g_auto(spelling) flawed = spelling_of_text(match->pair->code);
-    guint ours = copy->exact->len, theirs = flawed.exact->len;
-    if (2.0 * MIN(ours, theirs) / (ours + theirs) < LEAST_LIKENESS)
-        return false;
     g_auto(spelling) fixed = spelling_of_text(match->pair->fixed);
     g_autoptr(GArray) runs = restored_runs(copy, &flawed, &fixed);
-    g_autoptr(GHashTable) used = tally(copy->exact);
     match->likeness = likeness(runs, &flawed);
-    match->renamed = !count_of(used, listing_hash(match->pair->name, strlen(match->pair->name)));
-    if (!is_alike(match, theirs))
+    if (!is_alike(match, flawed.exact->len))
         return false;
 
     g_autoptr(GHashTable) held = tally(runs), before = tally_runs(flawed.exact),
@@ -297,9 +313,18 @@ GArray *copy_finder_match(const copy_finder *finder, const GArray *tokens)
     g_auto(spelling) words = spelling_of(tokens);
     g_autoptr(GArray) candidates = find_candidates(finder, &words);
     GArray *matches = g_array_new(FALSE, FALSE, sizeof(copy_match));
+    if (candidates->len == 0)
+        return matches;
+    g_autoptr(GArray) outline = outline_of(&words);
+    g_autoptr(GHashTable) used = tally(words.exact);
     for (guint i = 0; i < candidates->len; i++) {
-        copy_match match = {.pair = finder->samples->pdata[HASH_AT(candidates, i)]};
-        if (is_unpatched(tokens, &words, &match))
+        uint32_t place = HASH_AT(candidates, i);
+        const sample *pair = finder->samples->pdata[place];
+        copy_match match = {.pair = pair,
+                            .likeness = overlap(outline, finder->outlines[place]), /* at best */
+                            .renamed =
+                                !count_of(used, listing_hash(pair->name, strlen(pair->name)))};
+        if (is_alike(&match, G_MAXUINT) && is_unpatched(tokens, &words, &match))
             keep_best(matches, match);
     }
     return matches;

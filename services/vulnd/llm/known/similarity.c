@@ -7,15 +7,23 @@ enum { LONGEST_SHAPE = 2048 };
 
 #define LEXICAL_WEIGHT 0.7
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const uint32_t *)a > *(const uint32_t *)b) -
-           (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
+/* By radix, a byte at a time: searching for copies spends its time here. */
 void hashes_sort(GArray *hashes)
 {
-    g_array_sort(hashes, ascending);
+    g_autofree uint32_t *spare = g_new(uint32_t, hashes->len);
+    uint32_t *from = (uint32_t *)(void *)hashes->data, *to = spare;
+    for (unsigned shift = 0; shift < 32; shift += 8) {
+        guint starts[257] = {0};
+        for (guint i = 0; i < hashes->len; i++)
+            starts[(from[i] >> shift & 0xFF) + 1]++;
+        for (size_t digit = 1; digit < 256; digit++)
+            starts[digit] += starts[digit - 1];
+        for (guint i = 0; i < hashes->len; i++)
+            to[starts[from[i] >> shift & 0xFF]++] = from[i];
+        uint32_t *sorted = to;
+        to = from;
+        from = sorted;
+    }
 }
 
 /* A node's kind, its children, and a closing mark if it has any. Names and values are left out. */
