@@ -130,6 +130,7 @@ def test_exclusions(tree):
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace(" ", "\u00a0").encode(),
         lambda text: text.replace("= 0;", "= 0; /* caf\xe9 \x1b[2J */").encode("latin-1"),
     ],
 )
@@ -138,6 +139,22 @@ def test_files_as_people_save_them(tree, save):
     assert [finding[1:] for finding in tree.open()] == [(4, 787)]
     for form in "text", "sarif", "html":
         assert "\x1b" not in tree.code("scan", ".", "--format", form, status=1)
+
+
+@pytest.mark.parametrize(
+    ("call", "encoding", "size"),
+    [
+        ('strcpy(b, "Größe")', "latin-1", 6),
+        ('strcpy(b, "Größe")', "utf-8", 8),
+        ('strcpy(b, "Gr\\u00f6\\U000000dfe")', "ascii", 8),
+        ('wcscpy(b, L"Größe")', "utf-8", 6),
+    ],
+)
+def test_a_string_is_as_long_as_a_compiler_finds_it(tree, call, encoding, size):
+    kind = "wchar_t" if "wcs" in call else "char"
+    text = "".join(f"void f{n}(void) {{ {kind} b[{n}]; {call}; }}\n" for n in (size, size - 1))
+    tree.write("a.c", text.encode(encoding))
+    assert tree.open() == [("a.c", 2, 787)]
 
 
 def test_what_cannot_be_read_is_undetermined(tree):

@@ -43,7 +43,7 @@ static void reads_each_data_set_alike(void **state)
         "\xEF\xBB\xBF\"CWE "
         "ID\";Commit_ID;FUNC_AFTER;func_before;vul\r\nCWE-78;c1;\"f(){b;}\";\"f(){a;}\";TRUE",
         "Our fixes||\r||\rcode|fixed|cwe|commit\rf(){a;}|f(){b;}|78.0|c1\r",
-        "code,fixed,cwe,commit\nf(){a;},f(){b;},\"['CWE-78', 'CWE-77']\",c1\n",
+        "code,fixed,cwe,commit\nf(){a;},f(){b;},\"['CWE-78', 'CWE-77']\",\" c1 \"\n",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
         g_autoptr(GPtrArray) samples = read_text(forms[i], NULL);

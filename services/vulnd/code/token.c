@@ -25,6 +25,12 @@ static bool is_name_byte(char byte)
     return g_ascii_isalnum(byte) || byte == '_' || byte == '$' || (byte & 0x80);
 }
 
+/* Code that was pasted from a web page or a data sheet has these. */
+static bool is_no_break_space(const scanner *in)
+{
+    return peek(in, 0) == '\xC2' && peek(in, 1) == '\xA0';
+}
+
 /* The length of a backslash and the line ending that it escapes; or 0. */
 static size_t splice_length(const scanner *in)
 {
@@ -65,6 +71,8 @@ static void skip_gap(scanner *in, code_token *token)
         } else if (byte == '/' && peek(in, 1) == '*') {
             in->at += 2;
             skip_past(in, "*/", 2);
+        } else if (is_no_break_space(in)) {
+            in->at += 2;
         } else if (splice_length(in)) {
             advance(in, splice_length(in));
         } else {
@@ -102,7 +110,7 @@ static code_token_kind read_raw_string(scanner *in)
 static code_token_kind read_name(scanner *in)
 {
     code_token prefix = {.text = in->at};
-    while (is_name_byte(peek(in, 0)))
+    while (is_name_byte(peek(in, 0)) && !is_no_break_space(in))
         in->at++;
     prefix.length = (uint32_t)(in->at - prefix.text);
     if (peek(in, 0) == '"' && code_token_among(&prefix, "R LR uR UR u8R"))
@@ -118,7 +126,7 @@ static code_token_kind read_number(scanner *in)
         char byte = peek(in, 0), before = g_ascii_tolower(in->at[-1]);
         bool sign = (byte == '+' || byte == '-') && (before == 'e' || before == 'p');
         bool separator = byte == '\'' && g_ascii_isxdigit(peek(in, 1));
-        if (!is_name_byte(byte) && byte != '.' && !sign && !separator)
+        if ((!is_name_byte(byte) && byte != '.' && !sign && !separator) || is_no_break_space(in))
             return TOKEN_NUMBER;
     }
 }

@@ -47,6 +47,27 @@ static char read_escape(const char **at, const char *end)
     return *(known ? &meanings[known - letters] : &letter);
 }
 
+/* `*at` is on the u of \u00e9, or the U of its long form. */
+static gunichar read_universal_name(const char **at, const char *end)
+{
+    gunichar character = 0;
+    for (int most = *(*at)++ == 'u' ? 4 : 8; most && *at < end && g_ascii_isxdigit(**at); most--)
+        character = character << 4 | (gunichar)g_ascii_xdigit_value(*(*at)++);
+    return character;
+}
+
+/* Lengths must be the compiler's. A wide character is one element, and U+FFFD stands for one byte
+ * of a file that was not UTF-8. */
+static void append_character(GString *out, gunichar character, bool is_wide)
+{
+    if (character < 0x80)
+        g_string_append_c(out, (char)character);
+    else if (is_wide || character == 0xFFFD || !g_unichar_validate(character))
+        g_string_append_c(out, '\xBF');
+    else
+        g_string_append_unichar(out, character);
+}
+
 void literal_append_string(GString *out, const char *text, size_t length)
 {
     const char *at = text, *end = text + length - 1;
@@ -59,8 +80,16 @@ void literal_append_string(GString *out, const char *text, size_t length)
         at = bracket;
     }
     for (at++; at < end;) {
-        char byte = *at++;
-        g_string_append_c(out, byte == '\\' && !raw ? read_escape(&at, end) : byte);
+        bool escapes = *at == '\\' && !raw;
+        at += escapes;
+        if (escapes && g_ascii_tolower(*at) == 'u') {
+            append_character(out, read_universal_name(&at, end), *text == 'L');
+        } else if (escapes) {
+            g_string_append_c(out, read_escape(&at, end));
+        } else {
+            append_character(out, g_utf8_get_char_validated(at, text + length - at), *text == 'L');
+            at = g_utf8_next_char(at);
+        }
     }
 }
 

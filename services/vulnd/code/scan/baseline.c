@@ -40,12 +40,14 @@ static bool read_entries(json_t *report, GHashTable *counts)
 
 GHashTable *code_baseline_parse(const char *text, const char *origin, ferrule_error *error)
 {
-    g_autoptr(json_t) report = json_loads(text, 0, NULL);
+    json_error_t flaw;
+    g_autoptr(json_t) report = json_loads(text, 0, &flaw);
     g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (read_entries(report, counts))
         return g_steal_pointer(&counts);
     error_format(error, FERRULE_INVALID,
-                 "%s is not a scan's JSON or SARIF report; make one with --write-baseline", origin);
+                 "%s is not a scan's JSON or SARIF report: %s; make one with --write-baseline",
+                 origin, report ? "a field is missing" : flaw.text);
     return NULL;
 }
 

@@ -7,6 +7,7 @@ static const char style[] =
     ".high{border-color:#d62839}.medium{border-color:#e69f00}"
     ".finding h3{font-size:15px;margin:.6em 0 0}.finding p,.finding ol{margin:.4em 0}"
     ".finding ol,.about{color:#4a5663;font-size:13px}"
+    "code{font-size:13px;background:#e9edf1;padding:0 .25em}"
     "pre{background:#fff;border:1px solid #e4e8ec;padding:.5em;margin:.5em 0;white-space:pre-wrap}"
     "</style>\n";
 
@@ -20,11 +21,21 @@ static void add(report *page, const char *before, const char *after, const char 
     markup_text(page->html, before, text, after);
 }
 
+/* Messages put code between backticks. */
+static void add_message(report *page, const char *message, const char *after)
+{
+    g_auto(GStrv) parts = g_strsplit(message, "`", -1);
+    for (size_t i = 0; parts[i]; i++)
+        markup_text(page->html, i % 2 ? "<code>" : "", parts[i], i % 2 ? "</code>" : "");
+    g_string_append(page->html, after);
+}
+
 static void add_finding(report *page, const code_finding *finding)
 {
     const char *confidence = code_confidence_name(finding->confidence);
     g_string_append_printf(page->html, "<div class=\"finding %s\">", confidence);
-    add(page, "<h3>", "</h3>", "Line %u: %s", finding->line, finding->message);
+    add(page, "<h3>", "", "Line %u: ", finding->line);
+    add_message(page, finding->message, "</h3>");
     g_autofree char *cwe = finding->cwe ? g_strdup_printf("CWE-%u, ", finding->cwe) : g_strdup("");
     add(page, "<p class=\"about\">", "</p>", "%s (%s%s), %s confidence%s%s", finding->title, cwe,
         finding->rule, confidence, finding->function ? ", in " : "",
@@ -32,7 +43,11 @@ static void add_finding(report *page, const code_finding *finding)
     markup_text(page->html, "<pre>", finding->excerpt, "</pre><ol>");
     for (guint i = 0; i < finding->steps->len; i++) {
         const code_step *step = &g_array_index(finding->steps, code_step, i);
-        add(page, "<li>", "</li>", "%s:%u: %s", step->path, step->line, step->note);
+        if (g_str_equal(step->path, finding->path))
+            add(page, "<li>", "", "line %u: ", step->line);
+        else
+            add(page, "<li>", "", "%s:%u: ", step->path, step->line);
+        add_message(page, step->note, "</li>");
     }
     g_string_append(page->html, "</ol>");
     markup_text(page->html, "<p><b>Review:</b> ", finding->review, "</p>");
@@ -49,11 +64,13 @@ static void add_table(report *page, const char *heading, const grid *cells)
 
 static void add_omissions(report *page, const char *heading, const GArray *omissions)
 {
-    g_autoptr(grid) cells = grid_new("where|function|why");
+    g_autoptr(grid) cells = grid_new("where|why");
     for (guint i = 0; i < omissions->len; i++) {
         const code_omission *one = &g_array_index(omissions, code_omission, i);
         g_autofree char *lines = output_lines(one);
-        grid_add_row(cells, lines, one->function ? one->function : "", one->reason, NULL);
+        grid_add(cells, "%s%s%s", lines, one->function ? ", " : "",
+                 one->function ? one->function : "");
+        grid_add(cells, "%s", one->reason);
     }
     add_table(page, heading, cells);
 }

@@ -113,6 +113,7 @@ static bool load_file(templates *set, const char *folder, const char *name, ferr
         return error_set(error, FERRULE_INVALID, "%s is not UTF-8 text; save it as UTF-8", path);
     GString *text = g_string_new_len((const char *)raw.data, (gssize)raw.size);
     g_string_replace(text, "\r\n", "\n", 0);
+    g_strdelimit(text->str, "\r", '\n');
     if (!g_str_has_suffix(text->str, "\n"))
         g_string_append_c(text, '\n');
     g_free(set->texts[id]);

@@ -1,8 +1,7 @@
 #include "services/vulnd/llm/eval/outcome.h"
 
 #include "common/sdk/member/file.h"
-
-enum { LARGEST_LIST = 256 << 20 };
+#include "services/vulnd/code/source.h"
 
 static void contender_clear(void *item)
 {
@@ -57,11 +56,9 @@ static size_t exported_number(const char *line, size_t trials)
 bool contenders_add_listed(GArray *contenders, const char *path, size_t trials,
                            ferrule_error *error)
 {
-    g_autoptr(secret_bytes) content = file_read(path, LARGEST_LIST, error);
-    if (!content)
+    g_autofree char *text = code_read_text(path, CODE_LARGEST_FILE, error);
+    if (!text)
         return false;
-    bytes raw = bytes_unmarked(bytes_of_array(content));
-    g_autofree char *text = g_utf8_make_valid((const char *)raw.data, (gssize)raw.size);
     g_autofree char *name = g_path_get_basename(path);
     g_auto(GStrv) lines = g_strsplit_set(text, "\n", -1);
     verdict *verdicts = enter(contenders, name, trials);

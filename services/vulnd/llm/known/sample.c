@@ -84,6 +84,12 @@ static char *field(const json_t *entry, const char *const *names)
     return g_utf8_make_valid(json_string_value(value), (gssize)json_string_length(value));
 }
 
+static char *word_field(const json_t *entry, const char *const *names)
+{
+    char *text = field(entry, names);
+    return g_strstrip(text);
+}
+
 /* The last name before the first bracket. */
 static char *function_name(const char *code)
 {
@@ -98,7 +104,7 @@ static char *function_name(const char *code)
 
 static bool read_label(const json_t *entry, sample *item, ferrule_error *error)
 {
-    g_autofree char *text = field(entry, LABEL), *label = g_ascii_strdown(g_strstrip(text), -1);
+    g_autofree char *text = word_field(entry, LABEL), *label = g_ascii_strdown(text, -1);
     if (!*label) { /* a set of flaws alone has no labels */
         item->vulnerable = sample_is_pair(item) || json_object_get(entry, "flaw_line_indices");
         return item->vulnerable ||
@@ -113,7 +119,7 @@ static bool read_label(const json_t *entry, sample *item, ferrule_error *error)
 /* PrimeVul gives a pair as two entries, which share a number, or else a commit and a name. */
 static char *pair_key(const json_t *entry, const sample *item)
 {
-    g_autofree char *number = field(entry, NAMES("pair"));
+    g_autofree char *number = word_field(entry, NAMES("pair"));
     if (*number)
         return g_steal_pointer(&number);
     bool pairs = json_object_get(entry, "commit_url") || json_object_get(entry, "func_hash");
@@ -143,16 +149,16 @@ static void add_or_join(collection *set, sample *item, char *key)
 static bool take_entry(const json_t *entry, void *context, ferrule_error *error)
 {
     collection *set = context;
-    g_autofree char *file = field(entry, NAMES("file_name")), *cwe = field(entry, CWE);
+    g_autofree char *file = word_field(entry, NAMES("file_name")), *cwe = field(entry, CWE);
     set->entries++;
     if (code_path_ends_among(file, "py js ts java go rb rs"))
         return true;
     g_autoptr(sample) item = g_new(sample, 1);
     *item = (sample){.code = field(entry, CODE),
                      .fixed = field(entry, FIXED),
-                     .advisory = field(entry, ADVISORY),
-                     .commit = field(entry, COMMIT),
-                     .note = field(entry, NOTE),
+                     .advisory = word_field(entry, ADVISORY),
+                     .commit = word_field(entry, COMMIT),
+                     .note = word_field(entry, NOTE),
                      .cwe = first_cwe(cwe)};
     if (!*item->code)
         return error_set(error, FERRULE_INVALID,
