@@ -147,12 +147,11 @@ def test_files_as_people_save_them(tree, save):
         ('strcpy(b, "Größe")', "latin-1", 6),
         ('strcpy(b, "Größe")', "utf-8", 8),
         ('strcpy(b, "Gr\\u00f6\\U000000dfe")', "ascii", 8),
-        ('wcscpy(b, L"Größe")', "utf-8", 6),
+        ('memset(b, 0, sizeof L"Größe")', "utf-8", 24),
     ],
 )
 def test_a_string_is_as_long_as_a_compiler_finds_it(tree, call, encoding, size):
-    kind = "wchar_t" if "wcs" in call else "char"
-    text = "".join(f"void f{n}(void) {{ {kind} b[{n}]; {call}; }}\n" for n in (size, size - 1))
+    text = "".join(f"void f{n}(void) {{ char b[{n}]; {call}; }}\n" for n in (size, size - 1))
     tree.write("a.c", text.encode(encoding))
     assert tree.open() == [("a.c", 2, 787)]
 
