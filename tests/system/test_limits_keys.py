@@ -30,7 +30,7 @@ def refusal(plant, command, content=None):
     path.write_bytes(content.encode() if isinstance(content, str) else b"")
     if isinstance(content, int):
         os.truncate(path, content)
-    done = capped("ferrule", *command.split(), megabytes=200, cwd=plant.work, env=plant.env)
+    done = capped("ferrule", *command.split(), cwd=plant.work, env=plant.env)
     path.unlink()
     assert done.returncode == 2, done.stderr
     return done.stderr

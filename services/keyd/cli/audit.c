@@ -82,7 +82,7 @@ static bool verify(command_line *line, void *context, ferrule_error *error)
     if (path && !file)
         return file_fail(error, "read", path);
     ferrule_error reason;
-    int64_t sealed_ms;
+    int64_t sealed_ms = 0;
     line->findings = (file && !audit_log_read(file, path, &log, &reason)) ||
                      !audit_log_verify(&log, &session->credential.deployment, &sealed_ms, &reason);
     if (file)
