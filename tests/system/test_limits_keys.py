@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from rig.deployment import Deployment
-from rig.limits import capped
+from rig.limits import capped, is_sanitized
 
 HOSTILE = '<b>=1+1|"%s%n\x1b[2J\u202e\n' + os.fsdecode(b"\xff")
 HEADINGS = "name,group,publish,subscribe,until\n"
@@ -82,6 +82,8 @@ AMBIGUOUS_SHEETS = {
 
 @pytest.mark.parametrize("limit", LIMITS)
 def test_just_past_a_limit(plant, limit):
+    if limit == "changes" and is_sanitized():
+        pytest.skip("a sanitizer's realloc always copies, which makes so long a command quadratic")
     command, content, cause = LIMITS[limit]
     assert cause in refusal(plant, command, content)
 
