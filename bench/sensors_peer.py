@@ -17,7 +17,7 @@ def train(path: str, pairs: str, out: str) -> None:
     import pickle
 
     import numpy as np
-    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.ensemble import HistGradientBoostingClassifier  # type: ignore[import-untyped]
 
     readings = np.loadtxt(path, delimiter=",", skiprows=1, usecols=1)
     generator, count = np.random.default_rng(1), int(pairs)

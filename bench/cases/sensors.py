@@ -66,8 +66,8 @@ def scan_cases(site: Deployment) -> Iterator[Case]:
             for row in csv.DictReader(file):
                 for name, model in models.items():
                     sample = {name: float(row[name])}
-                    model.score_one(sample)  # type: ignore[arg-type]
-                    model.learn_one(sample)  # type: ignore[arg-type]
+                    model.score_one(sample)
+                    model.learn_one(sample)
             return time.perf_counter() - began
 
     for options in (), ("--report", "scan.html"):

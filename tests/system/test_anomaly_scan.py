@@ -76,7 +76,7 @@ def test_a_row_for_each_reading_gives_a_series_for_each_tag(by_tag, line):
     assert done.stderr.splitlines() == [
         "1 incident in 1800 rows of 2 series.",
         "Rows were sorted into series by TagName.",
-        "No readings were found in Quality.",
+        "Left out, as they hold no readings: Quality.",
     ]
 
 

@@ -3,7 +3,7 @@
 
 #include "common/io/report/markup.h"
 
-enum { WIDTH = 960, LABELS = 220, LONGEST_BAR = 660, BAR = 14, GAP = 8 };
+enum { WIDTH = 960, LABELS = 220, LONGEST_BAR = 660, BAR = 14, GAP = 8, LABEL_CHARACTERS = 32 };
 
 static double largest_value(const double *values, size_t count)
 {
@@ -26,6 +26,19 @@ static void draw_bar(GString *html, size_t top, double length, size_t colour, do
     g_string_append(html, "</text>\n");
 }
 
+/* One that would run off the page is cut, and shown whole on hover. */
+static void draw_label(GString *html, size_t middle, const char *label)
+{
+    g_autofree char *shown = g_utf8_make_valid(label, -1);
+    bool is_long = g_utf8_strlen(shown, -1) > LABEL_CHARACTERS;
+    if (is_long)
+        *g_utf8_offset_to_pointer(shown, LABEL_CHARACTERS - 1) = '\0';
+    g_string_append_printf(html, "<text x=\"%d\" y=\"%zu\" text-anchor=\"end\">", LABELS - 8,
+                           middle + 3);
+    markup_text(html, "<title>", is_long ? label : NULL, "</title>");
+    markup_text(html, "", shown, is_long ? "&#8230;</text>\n" : "</text>\n");
+}
+
 void report_bar_chart(report *page, const bar_chart *chart)
 {
     size_t series_count = chart->series ? chart->series_count : 1;
@@ -38,9 +51,7 @@ void report_bar_chart(report *page, const bar_chart *chart)
                            chart->label_count * group_height + GAP);
     for (size_t label = 0; label < chart->label_count; label++) {
         size_t top = GAP + label * group_height;
-        g_string_append_printf(page->html, "<text x=\"%d\" y=\"%zu\" text-anchor=\"end\"",
-                               LABELS - 8, top + series_count * BAR / 2 + 3);
-        markup_text(page->html, ">", chart->labels[label], "</text>\n");
+        draw_label(page->html, top + series_count * BAR / 2, chart->labels[label]);
         for (size_t series = 0; series < series_count; series++) {
             double value = chart->values[label * series_count + series];
             if (isfinite(value) && value >= 0)

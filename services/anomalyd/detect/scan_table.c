@@ -235,8 +235,8 @@ GPtrArray *scan_table_remarks(const scan_table *source)
         g_ptr_array_add(remarks,
                         list_names(source, "Rows were sorted into series by", source->tag_columns));
     if (source->other_columns->len > 0)
-        g_ptr_array_add(remarks,
-                        list_names(source, "No readings were found in", source->other_columns));
+        g_ptr_array_add(remarks, list_names(source, "Left out, as they hold no readings:",
+                                            source->other_columns));
     if (!table_has_time(source->input))
         g_ptr_array_add(remarks, g_strdup("No column of times was found, so rows count as a second "
                                           "apart."));
