@@ -34,6 +34,8 @@ static char *subject_of(const tenancy *plot)
     return g_strdup_printf(SUBJECT_LEASES "%u", plot->number);
 }
 
+/* Any user of the bus can have NATS send its answer to a lease's subject. That is no lease, and the
+ * last real one stands. */
 static bool read_lease(tenancy *plot)
 {
     g_autofree char *subject = subject_of(plot);
@@ -44,9 +46,14 @@ static bool read_lease(tenancy *plot)
         return false;
     if (!plot->lease || sequence != plot->sequence)
         plot->unchanged_since_ms = clock_steady_ms();
-    message_free(plot->lease);
-    plot->lease = stored ? pb_lease_unpack(bytes_of_array(stored)) : NULL;
-    plot->lease = plot->lease ? plot->lease : pb_lease_new();
+    pb_lease *found = stored ? pb_lease_unpack(bytes_of_array(stored)) : pb_lease_new();
+    bool is_stray = stored && (!found || stored->len == 0);
+    if (is_stray && plot->lease) {
+        message_free(found);
+    } else {
+        message_free(plot->lease);
+        plot->lease = found ? found : pb_lease_new();
+    }
     plot->sequence = sequence;
     return true;
 }

@@ -192,6 +192,18 @@ def test_a_message_larger_than_a_pull_holds_no_partition_up(plant):
     until(lambda: plant.metric("anomalyd", MESSAGES) == 1)
 
 
+def test_a_stray_message_in_a_lease_costs_no_checkpoint(plant):
+    def sequence(partition):
+        latest = b'{"last_by_subj": "ferrule.leases.%d"}' % partition
+        answer = request(plant, "anomalyd", "$JS.API.STREAM.MSG.GET.FERRULE_LEASES", latest)
+        return answer["message"]["seq"]
+
+    for partition, stray in enumerate([b"", b'{"type": "an answer"}']):
+        stored = request(plant, "anomalyd", f"ferrule.leases.{partition}", stray)["seq"]
+        until(lambda partition=partition, stored=stored: sequence(partition) > stored)
+    assert "another replica" not in (plant.folder / "logs/anomalyd.log").read_text()
+
+
 def test_sigterm_drains_and_a_restart_resumes(plant):
     plant.group("g", "--monitor")
     sensor = plant.member("sensor", "g", "p")
