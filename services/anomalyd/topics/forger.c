@@ -6,7 +6,7 @@
 #include "common/ml/softmax.h"
 #include "common/ml/text/hub.h"
 
-#define DEFAULT_MODEL "google/bert_uncased_L-2_H-128_A-2"
+#define DEFAULT_MODEL "dbmdz/bert-tiny-historic-multilingual-cased"
 
 /* A well-tuned model may restore every mask, however they fall. After its free attempts it may no
  * longer answer with the piece that was there. */
