@@ -81,8 +81,11 @@ static bool spell_date(cve_draft *draft, const char **date, ferrule_error *error
                          "the date \"%.40s\" %s; write dates as 2024-12-31, or give the file as it "
                          "was downloaded",
                          text, day_first ? "can be read in two ways" : "is unreadable");
-    *date = g_string_chunk_insert(draft->strings,
-                                  times_format(day_first ? day_first_ms : month_first_ms).text);
+    int64_t time_ms = day_first ? day_first_ms : month_first_ms;
+    times_text spelt = times_format(time_ms);
+    if (time_ms % (G_TIME_SPAN_DAY / G_TIME_SPAN_MILLISECOND) == 0)
+        spelt.text[strcspn(spelt.text, "T")] = '\0';
+    *date = g_string_chunk_insert(draft->strings, spelt.text);
     return true;
 }
 
