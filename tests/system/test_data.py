@@ -60,7 +60,8 @@ def test_a_bundle_carries_everything_to_another_site(site, sources):
     assert counts(site, "import", "all.bundle", "--dir", "far") == COUNTS
     assert listed(site, "--dir", "far") == listed(site) != {}
     damaged = bytearray((site.work / "all.bundle").read_bytes())
-    damaged[len(damaged) // 2] ^= 1
+    middle = len(damaged) // 2
+    damaged[middle : middle + 16] = bytes(16)  # one wrong bit may still unpack to the same bytes
     (site.work / "all.bundle").write_bytes(damaged)
     assert "download it again" in site.run("data", "import", "all.bundle", status=2).stderr
 

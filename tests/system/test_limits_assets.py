@@ -1,4 +1,4 @@
-"""The limits of data, assess, weakness, attack and malware, each just past it; and hostile names."""
+"""Just past each limit of data, assess, weakness, attack and malware; and hostile names."""
 
 import json
 import re
