@@ -15,6 +15,7 @@ from itertools import count
 from pathlib import Path
 
 import assets_inputs as inputs
+
 from cases import Case, Timer, seconds
 from rig.deployment import Deployment
 from rig.process import BIN, ROOT, Argument
