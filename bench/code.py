@@ -62,6 +62,11 @@ def scan(report: Path, *paths: Path) -> tuple[float, float, Figures]:
     return seconds, memory, json.loads(report.read_text())["summary"]
 
 
+def is_utf8(path: Path) -> bool:
+    """flawfinder stops at a file that is not."""
+    return "\ufffd" not in path.read_text(errors="replace")
+
+
 def copy_sources(trees: list[Path], to: Path) -> None:
     for tree in trees:
         shutil.copytree(tree, to / tree.name, symlinks=True, copy_function=os.link)
@@ -74,10 +79,11 @@ def measure(site: Deployment) -> Figures:
     for tree in trees:
         seconds, memory, summary = scan(report, tree)
         theirs, _ = timed("cppcheck", "--quiet", "--max-configs=1", f"-j{THREADS}", tree)
-        matching, _ = timed("flawfinder", tree)
+        matching, _ = timed("flawfinder", *filter(is_utf8, tree.rglob("*.[ch]")))
         say(
             f"{tree.name}: {summary['lines']:,} lines, {summary['open']} findings, "
-            f"{seconds:.2f} s, {memory:.0f} MB; cppcheck {theirs:.1f} s; flawfinder {matching:.2f} s"
+            f"{seconds:.2f} s, {memory:.0f} MB; "
+            f"cppcheck {theirs:.1f} s; flawfinder {matching:.2f} s"
         )
         ours, peer, lines = ours + seconds, peer + theirs, lines + summary["lines"]
         matcher += matching

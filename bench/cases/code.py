@@ -10,8 +10,9 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
+from code_inputs import functions, write_tree
+
 from cases import Case, Timer, seconds
-from firmware_source import functions, write_tree
 from rig.deployment import Deployment
 from rig.models import model
 from rig.process import BIN, ROOT, Argument
@@ -25,7 +26,8 @@ def timed(*argv: Argument) -> float:
     def run() -> None:
         words = list(map(str, argv))
         done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        assert done.returncode in (0, 1) and b"Traceback" not in done.stderr, done.stderr
+        assert done.returncode in (0, 1), done.stderr
+        assert b"Traceback" not in done.stderr, done.stderr
 
     return seconds(run)
 
