@@ -286,7 +286,7 @@ def test_alertmanager_fires_and_resolves(hall, hook):
             return json.load(answer)
 
     manager = start()
-    forwarder(hall, "--alertmanager", f"http://127.0.0.1:{port}", "--resend", "2s")
+    forwarder(hall, "--alertmanager", f"http://127.0.0.1:{port}/api/v2/", "--resend", "2s")
     alert = fail(hall, HOSTILE_TOPIC, HOSTILE_FIELD)
     labels = {"id": alert, "kind": "silent", "topic": HOSTILE_TOPIC, "field": HOSTILE_FIELD}
     assert until(firing)[0]["labels"].items() >= labels.items()

@@ -4,15 +4,13 @@ import csv
 import io
 import json
 import math
-import os
 import random
 import statistics
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from rig.process import SHARED_DATA
+from rig.process import BIN, SHARED_DATA
 
 FAMILIES = ["xgboost", "cnn", "lstm", "tcn", "auto"]
 QUICK = ["--pairs", "400", "--trials", "2"]
@@ -20,7 +18,7 @@ needs_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public dat
 
 
 def anomaly(*arguments, status=0):
-    program = Path(os.environ["FERRULE_BIN"]) / "ferrule-anomaly"
+    program = BIN / "ferrule-anomaly"
     done = subprocess.run(
         [program, *map(str, arguments)], capture_output=True, text=True, check=False
     )
@@ -155,7 +153,11 @@ def test_bad_usage_names_the_fix(arguments, words, sensor):
 
 
 def test_row_of_totals_is_not_taken_for_a_reading(sensor, tmp_path):
-    sensor.write_text(sensor.read_text() + "Total,18000,22000\n")
+    inject = "inject", sensor, "--column", "level", "--kind", "drift", "--row", 5
+    clean, copy = sensor.read_text(), anomaly(*inject).stdout
+    sensor.write_text(clean + "Total,18000,22000\n")
+    assert anomaly(*inject).stdout == copy
+    sensor.write_text(clean + "Yhteensä,18000,22000\n")
     done = anomaly("train", sensor, "--column", "level", "--out", tmp_path / "model", status=2)
     assert "line 902" in done.stderr
 

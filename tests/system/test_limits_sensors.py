@@ -87,7 +87,7 @@ def test_a_report_plots_200_series(tmp_path):
 @pytest.mark.parametrize(
     ("command", "header", "row", "rows", "refusal"),
     [
-        (("scan", "--report", "page.html"), wide(1000), "1\n", 20_000, "over 20 million"),
+        (("scan", "--report", "page.html"), wide(1000), "1,1\n", 20_000, "over 20 million"),
         (TRAIN, "t\n", "1\n", 5_000_001, "5000000 readings"),
         (INJECT, "t,note\n", f"1,{'x' * 1_000_000}\n", 537, "512 MiB"),
     ],

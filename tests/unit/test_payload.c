@@ -78,6 +78,8 @@ static void an_overlong_name_costs_only_its_own_reading(void **state)
 
 static void senml_carries_base_fields_forward(void **state)
 {
+    expect("[{\"n\":\"a\",\"v\": NaN},{\"n\":\"b\",\"v\":-inf},{\"n\":\"c\",\"v\":\"2\"}]",
+           PAYLOAD_READINGS, "a=nan b=nan c=2");
     expect("[{\"bv\":10},{\"n\":\"t\",\"v\":1}]", PAYLOAD_READINGS, "=nan t=11");
     expect(
         "[{\"bn\":\"pump/\",\"bt\":1700000000,\"bv\":10,\"n\":\"t\",\"t\":-5,\"v\":1.5},"

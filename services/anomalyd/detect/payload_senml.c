@@ -25,6 +25,8 @@ static bool is_pack(const json_t *pack)
 static double number_or(const json_t *record, const char *key, double otherwise)
 {
     const json_t *number = json_object_get(record, key);
+    if (json_is_string(number))
+        return payload_word_value(json_string_value(number), json_string_length(number));
     return json_is_number(number) ? json_number_value(number) : otherwise;
 }
 
@@ -54,11 +56,25 @@ static void add_record(payload *out, const json_t *record, const base_fields *ba
                 resolve_time(base->time + number_or(record, "t", 0), out->time_ms));
 }
 
+/* Firmware prints a failed reading as a bare nan or inf, which must not cost the pack its others.
+ */
+static json_t *load(const char *text, size_t size)
+{
+    json_t *pack = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, NULL);
+    if (pack)
+        return pack;
+    g_autoptr(GRegex) failed = g_regex_new("(?<=\":) ?[-+]?(nan|inf|infinity)\\b",
+                                           G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    g_autofree char *mended =
+        g_regex_replace_literal(failed, text, (gssize)size, 0, "null", 0, NULL);
+    return mended ? json_loads(mended, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+}
+
 bool payload_parse_senml(payload *out, const char *text, size_t size)
 {
     if (!memmem(text, size, "n\"", 2)) /* so that a plain array builds no tree */
         return false;
-    g_autoptr(json_t) pack = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, NULL);
+    g_autoptr(json_t) pack = load(text, size);
     if (!is_pack(pack))
         return false;
     base_fields base = {.name = ""};

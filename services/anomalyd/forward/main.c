@@ -42,8 +42,8 @@ static destination *open_destination(const forward_options *given, ferrule_error
                      "--resend goes with --alertmanager, and is 1s or more");
         return NULL;
     }
-    options.url = url;
-    options.token = token;
+    options.url = g_strstrip(url);
+    options.token = token ? g_strstrip(token) : NULL;
     return destination_new(&options, error);
 }
 
