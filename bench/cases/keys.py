@@ -11,7 +11,6 @@ import seal
 from cases import Case, seconds
 from harness import Figures, drive
 from rig.deployment import Deployment
-from rig.process import Argument, find_program
 
 NEW_CERTIFICATE = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes"]
 
@@ -28,47 +27,6 @@ def sealing(identity: Path, auth: str, beside: str) -> Case:
         return float(latest["peer_ns"]) / 1e9
 
     return Case(f"seal and open, {auth}", "library", "bytes", 64, 1024, ours, beside, other, True)
-
-
-def relay(site: Deployment, pub: list[Argument], sub: list[Argument], count: int) -> float:
-    """From the publisher's start until the subscriber has printed every line. A retained message
-    shows that the subscriber is ready."""
-    topic = f"signed/{secrets.token_hex(4)}"
-    lines = site.work / "lines"
-    lines.write_text("".join(f"{secrets.token_hex(32)}\n" for _ in range(count)))
-    common: list[Argument] = ["-t", topic, "-q", 1]
-    assert site.spawn(*pub, *common, "-r", "-m", "ready").wait() == 0
-    argv = [find_program(str(sub[0])), *map(str, [*sub[1:], *common, "-C", count + 1])]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader:
-        output, expected = reader.stdout, lines.read_bytes()
-        assert output
-        assert output.readline() == b"ready\n"
-
-        def job() -> None:
-            site.spawn(*pub, *common, "-l", stdin=lines)
-            assert output.read(len(expected)) == expected
-
-        took = seconds(job)
-    assert site.children[-1].wait() == 0
-    return took
-
-
-def publishing(site: Deployment, identity: Path) -> Case:
-    login: list[Argument] = ["-h", "127.0.0.1", "-p", site.port, "-u", "member"]
-    login += ["-P", site.password("broker-member")]
-    return Case(
-        "pub to sub, signed",
-        "CLI",
-        "messages",
-        1,
-        5000,
-        lambda count: relay(
-            site, ["ferrule", "pub", "--as", identity], ["ferrule", "sub", "--as", identity], count
-        ),
-        "mosquitto_pub to mosquitto_sub, with no cryptography",
-        lambda count: relay(site, ["mosquitto_pub", *login], ["mosquitto_sub", *login], count),
-        is_limit=True,
-    )
 
 
 def enrolling(site: Deployment) -> Case:
@@ -96,7 +54,6 @@ def cases(site: Deployment) -> Iterator[Case]:
     identity = seal.prepare(site.up())
     yield sealing(identity, "group", "OpenSSL's AES-GCM")
     yield sealing(identity, "signed", "libsodium's Ed25519")
-    yield publishing(site, identity)
     yield enrolling(site)
 
     def join(count: int) -> float:

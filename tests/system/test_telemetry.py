@@ -99,6 +99,15 @@ def test_each_version_and_qos_carries_any_bytes(plant, line):
     )
 
 
+def test_members_join_through_a_broker_that_offers_only_qos_0(site):
+    port = site.ports.take()
+    site.mosquitto(port, "max_qos 0")
+    site.up("--broker", f"mqtt://127.0.0.1:{port}").group("line1")
+    reader = site.sub(site.member("scada", "line1", "s"), "line1/#")
+    site.pub(site.member("sensor", "line1", "p"), "line1/a", "21.5", "-q", 0)
+    reader.expect("21.5")
+
+
 def test_what_a_broker_will_not_take_fails_and_holds_up_nothing(site):
     port = site.ports.take()
     site.mosquitto(port, "max_packet_size 1000", "max_qos 1", "retain_available false")
