@@ -129,10 +129,15 @@ def test_scores_cover_every_row_and_do_not_look_ahead():
     assert 20 <= len(alarms) <= 30
 
 
-def test_rows_out_of_order_are_pointed_out():
+def test_a_file_with_its_newest_row_first_is_refused_and_one_late_row_is_pointed_out():
     header, *rows = boiler().splitlines()
     done = anomaly("scan", "-", text="\n".join([header, *reversed(rows)]))
-    assert "899 rows go back in time, first at line 3" in done.stderr
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "sort the file oldest first" in done.stderr
+    rows.insert(500, rows.pop(490))
+    done = anomaly("scan", "-", text="\n".join([header, *rows]))
+    assert done.returncode == 0
+    assert "go back in time, first at line 502" in done.stderr
 
 
 def test_an_ignored_column_is_not_judged():

@@ -5,7 +5,7 @@
 #include "services/anomalyd/detect/payload.h"
 #include "services/anomalyd/lab/options.h"
 
-enum { REPORT_MAX_READINGS = 20 * 1000 * 1000, MOST_NAMES_LISTED = 8 };
+enum { REPORT_MAX_READINGS = 20 * 1000 * 1000, MOST_NAMES_LISTED = 8, FEW_ROWS = 20 };
 
 static size_t position_at(const GArray *positions, guint index)
 {
@@ -168,12 +168,16 @@ static bool read_time(scan_table *source, ferrule_error *error)
             error, cause.status, "%s%s", cause.message,
             table_date_is_ambiguous(source->input) ? ", or give --dates dmy, mdy or ymd" : "");
     if (device->rows++ > 0) {
+        source->forward_rows += time_ms > device->time_ms;
         source->repeated_times += time_ms == device->time_ms;
         if (time_ms < device->time_ms && source->backward_rows++ == 0)
             source->first_backward_line = table_line(source->input);
     }
     device->time_ms = time_ms;
-    return true;
+    return source->backward_rows <= MAX(source->forward_rows, FEW_ROWS) ||
+           error_set(error, FERRULE_INVALID,
+                     "%s, line %zu: most rows so far go back in time; sort the file oldest first",
+                     source->path, table_line(source->input));
 }
 
 static bool read_values(scan_table *source, ferrule_error *error)

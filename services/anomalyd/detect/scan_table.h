@@ -38,7 +38,7 @@ typedef struct {
     GPtrArray *devices;
     GString *tag;
     size_t rows, series, kept_readings;
-    size_t repeated_times, backward_rows, first_backward_line;
+    size_t repeated_times, forward_rows, backward_rows, first_backward_line;
 
     /* The current row. With no column of times, its time is its number in seconds. */
     scan_device *device;
