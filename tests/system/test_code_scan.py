@@ -11,6 +11,7 @@ from urllib.parse import quote
 import jsonschema
 import pytest
 
+from rig.deployment import SANITIZER_REPORT
 from rig.process import BIN, SHARED_DATA, until
 
 needs_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is absent")
@@ -42,6 +43,7 @@ class Tree:
     def code(self, *arguments, status=None):
         argv = [BIN / "ferrule-code", *map(str, arguments)]
         done = subprocess.run(argv, cwd=self.folder, capture_output=True, check=False)
+        assert not SANITIZER_REPORT.search(done.stderr.decode()), done.stderr
         assert done.returncode in ((0, 1) if status is None else (status,)), done.stderr
         return done.stdout.decode() if done.returncode < 2 else done.stderr.decode()
 
@@ -282,10 +284,12 @@ def test_a_rule_may_name_a_macro(tree):
 
 def test_no_report_repeats_a_credential(tree):
     tree.write("a.c", 'void f(void) { char password[4];\nstrcpy(password, "hunter2"); }\n')
+    tree.write("b.c", "void g(int passcode, char *b) { if (passcode == 471100) gets(b); }\n")
     for form in "text", "json", "sarif", "html":
         report = tree.code("scan", ".", "--format", form, status=1)
         assert "hard-coded-credential" in report
         assert "hunter2" not in report
+        assert "471100" not in report
 
 
 @pytest.mark.parametrize(

@@ -63,17 +63,18 @@ code_program *code_program_new(const code_unit *const *units, size_t count)
         program->spaces[space] =
             g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     program->written = g_hash_table_new(NULL, NULL);
-    for (const code_unit *const *unit = units; unit < units + count; unit++) {
-        for (guint i = 0; i < (*unit)->functions->len; i++) {
-            const code_function *function = (*unit)->functions->pdata[i];
+    for (size_t place = 0; place < count; place++) {
+        const code_unit *unit = units[place];
+        for (guint i = 0; i < unit->functions->len; i++) {
+            const code_function *function = unit->functions->pdata[i];
             define(program, FUNCTIONS, function->name,
-                   (definition){function, *unit, function->is_static});
+                   (definition){function, unit, function->is_static});
         }
-        define_variables(program, GLOBALS, (*unit)->globals);
-        define_variables(program, CONSTANTS, (*unit)->constants);
-        define_variables(program, TYPES, (*unit)->types);
-        for (guint i = 0; i < (*unit)->written->len; i++)
-            g_hash_table_add(program->written, (*unit)->written->pdata[i]);
+        define_variables(program, GLOBALS, unit->globals);
+        define_variables(program, CONSTANTS, unit->constants);
+        define_variables(program, TYPES, unit->types);
+        for (guint i = 0; i < unit->written->len; i++)
+            g_hash_table_add(program->written, unit->written->pdata[i]);
     }
     return program;
 }

@@ -156,14 +156,14 @@ static char *find_suppression(const char *line, bool must_stand_alone, const cod
     return names_finding(comment, finding) ? g_strdup(g_strstrip(reason)) : NULL;
 }
 
-static void annotate(listing *file, code_finding *finding)
+static void annotate(listing *file, code_finding *finding, bool has_credential)
 {
     const char *line = line_at(file, finding->line);
     g_autoptr(GArray) tokens = code_tokenise(line, strlen(line), 0);
     g_free(finding->excerpt);
     g_free(finding->fingerprint);
     g_free(finding->suppression);
-    finding->excerpt = make_excerpt(line, tokens, finding->cwe == HARD_CODED_CREDENTIAL);
+    finding->excerpt = make_excerpt(line, tokens, has_credential);
     finding->fingerprint = make_fingerprint(file, finding, tokens);
     finding->suppression = find_suppression(line, false, finding);
     if (!finding->suppression)
@@ -224,6 +224,25 @@ static void hide_credentials(code_finding *finding, GHashTable *secrets)
         mask_secrets(&g_array_index(finding->steps, code_step, i).note, secrets);
 }
 
+static bool share_line(const code_finding *a, const code_finding *b)
+{
+    return a->line == b->line && g_str_equal(a->path, b->path);
+}
+
+/* Annotates the first finding and those that follow it on its line, and returns how many. */
+static guint annotate_line(listing *source, code_finding **first, guint most, GHashTable *secrets)
+{
+    guint count = 0;
+    bool has_credential = false;
+    for (; count < most && share_line(*first, first[count]); count++)
+        has_credential |= first[count]->cwe == HARD_CODED_CREDENTIAL;
+    for (guint i = 0; i < count; i++)
+        annotate(source, first[i], has_credential);
+    if (has_credential)
+        collect_secrets(secrets, line_at(source, (*first)->line));
+    return count;
+}
+
 void code_sift(code_results *results, const code_plan *plan, code_confidence least)
 {
     g_autoptr(GHashTable) files = index_files(plan);
@@ -232,12 +251,11 @@ void code_sift(code_results *results, const code_plan *plan, code_confidence lea
     code_results_settle(results);
     gsize count;
     g_autofree code_finding **all = (code_finding **)g_ptr_array_steal(results->findings, &count);
+    for (gsize i = 0; i < count;) {
+        listing_load(&source, plan, g_hash_table_lookup(files, all[i]->path));
+        i += annotate_line(&source, all + i, (guint)(count - i), secrets);
+    }
     for (gsize i = 0; i < count; i++) {
-        const code_file *file = g_hash_table_lookup(files, all[i]->path);
-        listing_load(&source, plan, file);
-        annotate(&source, all[i]);
-        if (all[i]->cwe == HARD_CODED_CREDENTIAL)
-            collect_secrets(secrets, line_at(&source, all[i]->line));
         g_ptr_array_add(results->findings, all[i]);
         if (all[i]->confidence < least || !is_wanted(files, all[i]))
             g_ptr_array_set_size(results->findings, (gint)results->findings->len - 1);
