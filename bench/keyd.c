@@ -188,7 +188,7 @@ static double time_rekey(crowd *all)
     double began = seconds();
     g_autoptr(pb_admin_result) result = admin_send(all->session, order, NULL, &error);
     require(result, &error);
-    while (all->announced <= all->devices->generation)
+    while (!all->replies && all->announced <= all->devices->generation)
         wire_exchange(&all->link, 100);
     fetch_keys(all, all->count - 1);
     return seconds() - began;

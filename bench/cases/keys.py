@@ -8,7 +8,7 @@ from pathlib import Path
 import keyd
 import seal
 
-from cases import Case, seconds
+from cases import Case, Timer, seconds
 from harness import Figures, drive
 from rig.deployment import Deployment
 
@@ -59,9 +59,12 @@ def cases(site: Deployment) -> Iterator[Case]:
     def join(count: int) -> float:
         return float(keyd.drive_crowd(site, "join", "static", count, 0)["join_seconds"])
 
-    def rekey(count: int) -> float:
-        return float(keyd.drive_crowd(site, "rekey", "update", count, site.port)["rekey_seconds"])
+    def rekey(port: int) -> Timer:
+        return lambda count: keyd.drive_crowd(site, "rekey", "update", count, port)["rekey_seconds"]
 
     peer, beside = keyd.start_peer(site), "one synced compare-and-set each, with no cryptography"
     yield Case("join", "bus", "members", 10, 1000, join, beside, peer, other_up_to=1000)
-    yield Case("revoke and rekey", "bus", "members", 10, 500, rekey, beside, peer, other_up_to=500)
+    feature, direct = "revoke and rekey", rekey(0)
+    yield Case(feature, "bus", "members", 10, 500, direct, beside, peer, other_up_to=500)
+    feature, beside = f"{feature}, through the broker", "the same without it"
+    yield Case(feature, "bus", "members", 10, 500, rekey(site.port), beside, direct, is_limit=True)

@@ -161,6 +161,21 @@ static void on_opened(void *context, const ferrule_message *opened)
     courier_accept(gateway->outward, &message);
 }
 
+/* Not before the adaptor has subscribed there, or the broker would hand a retained message back to
+ * it, to be sealed again as its own. */
+static bool pass_outward(void *context, const pb_frame *message, ferrule_error *error)
+{
+    adaptor *gateway = context;
+    if (!gateway->has_subscribed)
+        return error_set(error, FERRULE_UNREACHABLE, "adaptor %s is joining", gateway->own->name);
+    return courier_publish_to_link(gateway->local, message, error);
+}
+
+static bool flush_outward(void *context, ferrule_error *error)
+{
+    return courier_flush_link(((adaptor *)context)->local, error);
+}
+
 static void on_outward_pressure(void *context, bool full)
 {
     adaptor *gateway = context;
@@ -341,9 +356,9 @@ static bool connect_parts(adaptor *gateway, const service_context *service,
                                      .key = &gateway->spool_key,
                                      .on_pressure = on_outward_pressure,
                                      .source = gateway,
-                                     .publish = courier_publish_to_link,
-                                     .flush = courier_flush_link,
-                                     .sink = gateway->local};
+                                     .publish = pass_outward,
+                                     .flush = flush_outward,
+                                     .sink = gateway};
     return (gateway->inward = courier_new(service, config, &inward, error)) &&
            (gateway->outward = courier_new(service, config, &outward, error));
 }

@@ -1,12 +1,10 @@
 #include "services/smqtt-bridge/key_relay.h"
 
-#include <ferrule/ferrule.h>
-
 #include "common/runtime/key_line.h"
 #include "common/sdk/core/join.h"
 #include "common/sdk/core/topic.h"
 
-enum { MAILBOX_BYTES = 8 << 20, QUIET_BYTES = 8 << 10 };
+enum { MAILBOX_BYTES = 8 << 20 };
 
 struct key_relay {
     key_line *keyd;
@@ -46,19 +44,14 @@ static void pass_request(void *context, void *item)
         ++*(key_line_ask(keys->keyd, bytes_of_array(message)) ? keys->relayed : keys->dropped);
 }
 
-/* Paho leaves Nagle's algorithm on, so each piece waits for TCP's acknowledgement of the last,
- * which a broker with nothing to say delays by 40 ms. At QoS 1 it has something to say. In a crowd
- * of joins that would only be more work. */
 static void on_delivery(void *context, const pb_key_delivery *delivery)
 {
     key_relay *keys = context;
     g_autofree char *topic = key_line_topic(delivery);
-    bool is_quiet = mqtt_link_queued_bytes(keys->broker) < QUIET_BYTES;
     for (size_t i = 0; i < delivery->n_messages; i++) {
         bytes message = bytes_of_field(delivery->messages[i]);
         if (join_type_of(message) != JOIN_NOT_A_MESSAGE)
-            mqtt_link_publish(keys->broker, topic, message,
-                              is_quiet ? FERRULE_QOS_1 | MQTT_IF_OFFERED : MQTT_URGENT);
+            mqtt_link_publish(keys->broker, topic, message, MQTT_URGENT);
     }
 }
 

@@ -50,7 +50,6 @@ enum {
     MQTT_KEEP_RETAIN =
         32,          /* subscribe: the retain flag as published; old ones only once (MQTT 5) */
     MQTT_DRAFT = 64, /* publish: finish_drafts has the last word on the payload */
-    MQTT_IF_OFFERED = 128, /* publish: at QoS 0 if the broker has no other */
 };
 
 /* How many drafts are finished at once, and by how much each may grow. */

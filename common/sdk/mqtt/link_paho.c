@@ -217,7 +217,7 @@ static const char *why_unwelcome(const link_limits *limits, const publication *m
 {
     if (packet_size_of(message, 0) > limits->packet_size)
         return "it is over the broker's maximum packet size; split it";
-    if (message->flags & MQTT_QOS_MASK && !(message->flags & MQTT_IF_OFFERED) && limits->qos == 0)
+    if (message->flags & MQTT_QOS_MASK && limits->qos == 0)
         return "the broker offers only QoS 0";
     if (message->flags & MQTT_RETAIN && !limits->retain)
         return "the broker does not retain messages";
