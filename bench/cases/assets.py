@@ -8,10 +8,10 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import cache
-from itertools import count
+from itertools import count, cycle, islice
 from pathlib import Path
 
 import assets_inputs as inputs
@@ -123,16 +123,22 @@ def scan_cases(desk: Desk, model: Path) -> Iterator[Case]:
 def explain_cases(desk: Desk) -> Iterator[Case]:
     """A question that clingo does not finish counts as the time allowed, which favours it."""
 
-    def ask(*options: str) -> Timer:
+    def ask(files: Callable[[int], Iterable[Path]], *options: str) -> Timer:
         command = BIN / "ferrule", "malware", "counterfactual", "--seconds=2"
-        return lambda size: sum(
-            desk.time(*command, path, *options)
-            for path in desk.fresh(inputs.programs, size).iterdir()
-        )
+        return lambda size: sum(desk.time(*command, path, *options) for path in files(size))
 
-    feature = "malware counterfactual"
-    yield Case(feature, "CLI", "files", 1, 2, ask(), "clingo", ask("--solver=clingo"), False, 2)
-    yield Case(feature, "bus", "files", 1, 2, ask("--remote"), "the local command", ask(), True, 2)
+    def same(size: int) -> Iterable[Path]:
+        """Two in turn, since one question may take thirty times as long as another."""
+        return islice(cycle(desk.kept(inputs.programs, 2).iterdir()), size)
+
+    def new(size: int) -> Iterable[Path]:
+        """malxd remembers its answers."""
+        return desk.fresh(inputs.programs, size).iterdir()
+
+    feature, clingo = "malware counterfactual", ask(same, "--solver=clingo")
+    yield Case(feature, "CLI", "files", 1, 2, ask(same), "clingo", clingo, other_up_to=2)
+    remote = ask(new, "--remote")
+    yield Case(feature, "bus", "files", 1, 2, remote, "the local command", ask(new), True, 2)
 
 
 def cases(site: Deployment) -> Iterator[Case]:

@@ -51,20 +51,6 @@ static void damage_is_named(void **state)
     assert_contains(error.message, "does not hold word vectors");
 }
 
-static void saved_vectors_load_exactly(void **state)
-{
-    g_autoptr(scratch) folder = scratch_new();
-    g_autofree char *path = g_build_filename(folder, "vectors", NULL);
-    const float values[] = {0.1F, -3e-20F, 12345.678F};
-    g_autoptr(word_vectors) vectors = word_vectors_new(3);
-    word_vectors_add(vectors, "flow rate", values);
-    for (word_vectors_form form = WORD_VECTORS_TEXT; form <= WORD_VECTORS_BINARY; form++) {
-        assert_true(word_vectors_save(vectors, path, form, NULL));
-        g_autoptr(word_vectors) loaded = word_vectors_load(path, 9, NULL);
-        assert_memory_equal(word_vectors_find(loaded, "flow_rate"), values, sizeof values);
-    }
-}
-
 static float similarity(const word_vectors *vectors, const char *one, const char *other)
 {
     const float *first = word_vectors_find(vectors, one),
@@ -97,7 +83,6 @@ int main(void)
         cmocka_unit_test(every_form_gives_the_same_vectors),
         cmocka_unit_test(a_word_may_have_spaces_as_in_glove),
         cmocka_unit_test(damage_is_named),
-        cmocka_unit_test(saved_vectors_load_exactly),
         cmocka_unit_test(words_that_keep_the_same_company_grow_alike),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -197,32 +197,3 @@ word_vectors *word_vectors_load(const char *path, size_t most_words, ferrule_err
                      g_mapped_file_get_length(file)};
     return word_vectors_parse(content, path, most_words, error);
 }
-
-static void put_text_numbers(GByteArray *out, const float *values, size_t width)
-{
-    for (size_t index = 0; index < width; index++) {
-        char number[G_ASCII_DTOSTR_BUF_SIZE];
-        buffer_append(out, bytes_of_text(index ? " " : ""));
-        g_ascii_formatd(number, sizeof number, "%.9g", values[index]);
-        buffer_append(out, bytes_of_text(number));
-    }
-}
-
-bool word_vectors_save(const word_vectors *vectors, const char *path, word_vectors_form form,
-                       ferrule_error *error)
-{
-    g_autofree char *sizes = g_strdup_printf("%u %zu\n", vectors->words->len, vectors->width);
-    g_autoptr(GByteArray) out = buffer_copy(bytes_of_text(sizes));
-    for (size_t row = 0; row < vectors->words->len; row++) {
-        const char *word = vectors->words->pdata[row];
-        g_autofree char *spelt = g_strdelimit(g_strdup(*word ? word : " "), " \t\n\v\f\r", '_');
-        buffer_append(out, bytes_of_text(spelt));
-        buffer_append(out, bytes_of_text(" "));
-        if (form == WORD_VECTORS_BINARY)
-            stored_put_floats(out, row_at(vectors, row), vectors->width);
-        else
-            put_text_numbers(out, row_at(vectors, row), vectors->width);
-        buffer_append(out, bytes_of_text("\n"));
-    }
-    return file_write(path, bytes_of_array(out), error);
-}

@@ -30,10 +30,4 @@ MUST_CHECK word_vectors *word_vectors_load(const char *path, size_t most_words,
 MUST_CHECK word_vectors *word_vectors_parse(bytes content, const char *name, size_t most_words,
                                             ferrule_error *error);
 
-typedef enum { WORD_VECTORS_TEXT, WORD_VECTORS_BINARY } word_vectors_form;
-
-/* Neither form can hold white space in a word: it is written as '_'. */
-MUST_CHECK bool word_vectors_save(const word_vectors *vectors, const char *path,
-                                  word_vectors_form form, ferrule_error *error);
-
 #endif

@@ -82,15 +82,12 @@ static TSTree *parse(code_unit *unit)
     return g_steal_pointer(&tree);
 }
 
-static GArray *find_line_starts(const char *source)
+static uint32_t count_lines(const char *source)
 {
-    GArray *starts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (const char *at = source; *at; at += *at == '\n') {
-        uint32_t offset = (uint32_t)(at - source);
-        g_array_append_val(starts, offset);
+    uint32_t count = 0;
+    for (const char *at = source; *at; at += *at == '\n', count++)
         at = strchrnul(at, '\n');
-    }
-    return starts;
+    return count;
 }
 
 static char *prepare(code_unit *unit, const code_parse_options *options)
@@ -117,13 +114,13 @@ code_unit *code_unit_parse(const char *path, const char *source, size_t size,
                         .written = g_ptr_array_new(),
                         .includes = g_ptr_array_new(),
                         .arena = arena_new()};
-    unit->line_starts = find_line_starts(unit->source);
+    unit->line_count = count_lines(unit->source);
     unit->text = prepare(unit, options);
     if (options && options->only_directives)
         return unit;
     g_autoptr(TSTree) tree = parse(unit);
     if (!tree) {
-        unit_add_failure(unit, 1, unit->line_starts->len, "text that took too long to parse");
+        unit_add_failure(unit, 1, unit->line_count, "text that took too long to parse");
         return unit;
     }
     unit->clean = !ts_node_has_error(ts_tree_root_node(tree));
@@ -155,18 +152,12 @@ void code_unit_free(code_unit *unit)
                           unit->types,     unit->written, unit->includes};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
-    g_array_unref(unit->line_starts);
     g_array_unref(unit->gaps);
     g_array_unref(unit->text_macros);
     arena_free(unit->arena);
     g_free((char *)unit->source);
     g_free((char *)unit->text);
     g_free(unit);
-}
-
-char *code_function_text(const code_function *function)
-{
-    return g_strndup(function->unit->text + function->start, function->end - function->start);
 }
 
 GArray *code_function_tokens(const code_function *function)
@@ -188,12 +179,4 @@ char *code_node_text(const code_unit *unit, const code_node *node, size_t limit)
     if (at < end)
         g_string_append(text, "...");
     return g_strchomp(g_string_free(text, FALSE));
-}
-
-char *code_unit_line(const code_unit *unit, uint32_t line)
-{
-    if (line == 0 || line > unit->line_starts->len)
-        return g_strdup("");
-    const char *start = unit->source + g_array_index(unit->line_starts, uint32_t, line - 1);
-    return g_strndup(start, strcspn(start, "\r\n"));
 }

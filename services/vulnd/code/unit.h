@@ -52,9 +52,9 @@ struct code_unit {
     GPtrArray *globals;    /* of code_variable */
     GPtrArray *constants;  /* of code_variable: enumerators */
     GPtrArray *types;      /* of code_variable: typedefs, and tags as "struct x" */
-    GArray *line_starts;   /* of uint32_t: offsets in `source` */
-    GArray *gaps;          /* of code_gap */
-    GArray *text_macros;   /* of code_text_macro */
+    uint32_t line_count;
+    GArray *gaps;        /* of code_gap */
+    GArray *text_macros; /* of code_text_macro */
     GPtrArray *written;  /* the names, other than locals, that it assigns or takes the address of */
     GPtrArray *includes; /* the paths of the headers that were read */
     struct arena *arena;
@@ -81,17 +81,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(code_unit, code_unit_free)
 /* Before `unit` is shared: drops the functions that another configuration of its file has too. */
 void code_unit_subtract(code_unit *unit, const code_unit *other);
 
-/* A function's part of `text`; its first line is `first_line`. Free it with g_free. */
-char *code_function_text(const code_function *function);
-
 /* An array of code_token, which borrow from the unit. */
 GArray *code_function_tokens(const code_function *function);
 
 /* A node's text on one line, cut to about `limit` bytes. Free it with g_free. */
 char *code_node_text(const code_unit *unit, const code_node *node, size_t limit);
-
-/* One line of `source`, counted from 1, without its ending; empty past the last. Free it with
- * g_free. */
-char *code_unit_line(const code_unit *unit, uint32_t line);
 
 #endif

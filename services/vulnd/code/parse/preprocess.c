@@ -247,12 +247,12 @@ GArray *preprocess(code_unit *unit, const code_parse_options *options, arena *sc
         read_file(&state, unit->path, token_span_of(tokens), 0);
     flush(&state);
     if (MAX(tokens->len, state.out->len) > CODE_MOST_TOKENS) {
-        unit_add_failure(unit, 1, unit->line_starts->len, "it has over 4,000,000 tokens");
+        unit_add_failure(unit, 1, unit->line_count, "it has over 4,000,000 tokens");
         g_array_set_size(state.out, 0);
     }
     code_token no_debugging = token_of(TOKEN_NAME, "NDEBUG", 0);
     unit->omits_assertions = macros_state(table, &no_debugging) == MACRO_DEFINED;
     if (macros_exhausted(table))
-        unit_add_failure(unit, 1, unit->line_starts->len, "macros that expand without bound");
+        unit_add_failure(unit, 1, unit->line_count, "macros that expand without bound");
     return state.out;
 }

@@ -271,7 +271,7 @@ static void analyse_part(void *element, void *context)
     if (one->file->is_unchanged)
         return;
     one->results->files = 1;
-    one->results->lines = one->unit->line_starts->len;
+    one->results->lines = one->unit->line_count;
     one->results->functions = one->unit->functions->len;
 }
 
