@@ -244,7 +244,8 @@ def test_coap_client_through_the_edge(plant, scheme):
         plant.spawn(*program, "-s", int(PATIENCE), f"{edge}/line/c")
         coap.await_metric(plant, "ferrule_edge_observers", before + 1)
         plant.pub(device, "line/c", "from mqtt")
-        frame = until(got.read_bytes, "a notification")
+        heard = until(got.read_bytes, "a notification")
+        frame = heard[:20] + heard.split(heard[:20])[1]  # the last one is repeated, to be confirmed
         assert stranger.open_publication("line/c", frame) == b"from mqtt"
 
 

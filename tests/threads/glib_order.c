@@ -10,6 +10,16 @@
     type wrapped_##name parameters
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* The sanitizer's runtime has these, and its header does not. */
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+
+/* For a queue's own links, which GLib allocates and frees under a lock of its own. */
+#define UNWATCHED(statement)                                                                       \
+    AnnotateIgnoreWritesBegin(__FILE__, __LINE__);                                                 \
+    statement;                                                                                     \
+    AnnotateIgnoreWritesEnd(__FILE__, __LINE__)
+
 WRAP(void, g_mutex_lock, (GMutex * mutex))
 {
     __tsan_mutex_pre_lock(mutex, 0);
@@ -42,7 +52,7 @@ WRAP(void, g_cond_wait, (GCond * condition, GMutex *mutex))
 WRAP(void, g_async_queue_push, (GAsyncQueue * queue, void *item))
 {
     __tsan_release(item);
-    real_g_async_queue_push(queue, item);
+    UNWATCHED(real_g_async_queue_push(queue, item));
 }
 
 WRAP(void *, g_async_queue_try_pop, (GAsyncQueue * queue))
@@ -53,13 +63,23 @@ WRAP(void *, g_async_queue_try_pop, (GAsyncQueue * queue))
     return item;
 }
 
-/* Whoever lets go last clears the box, after all the others. */
+/* GLib orders these calls itself: whoever lets go last clears a box, and interning takes a lock. */
+static GMutex turn;
+
+#define IN_TURN(statement)                                                                         \
+    wrapped_g_mutex_lock(&turn);                                                                   \
+    statement;                                                                                     \
+    wrapped_g_mutex_unlock(&turn)
+
 WRAP(void, g_atomic_rc_box_release_full, (void *box, GDestroyNotify clear))
 {
-    static GMutex turn;
-    wrapped_g_mutex_lock(&turn);
-    real_g_atomic_rc_box_release_full(box, clear);
-    wrapped_g_mutex_unlock(&turn);
+    IN_TURN(real_g_atomic_rc_box_release_full(box, clear));
+}
+
+WRAP(char *, g_ref_string_new_intern, (const char *text))
+{
+    IN_TURN(char *interned = real_g_ref_string_new_intern(text));
+    return interned;
 }
 
 /* A task comes after its push, and before the pool's end, but in no order with other tasks. */
@@ -80,18 +100,21 @@ WRAP(GThreadPool *, g_thread_pool_new,
      (GFunc work, void *context, int threads, gboolean exclusive, GError **error))
 {
     pool_plan *plan = g_memdup2(&(pool_plan){work, context}, sizeof *plan);
-    return real_g_thread_pool_new(run_task, plan, threads, exclusive, error);
+    UNWATCHED(GThreadPool *pool =
+                  real_g_thread_pool_new(run_task, plan, threads, exclusive, error));
+    return pool;
 }
 
 WRAP(gboolean, g_thread_pool_push, (GThreadPool * pool, void *task, GError **error))
 {
     __tsan_release(task);
-    return real_g_thread_pool_push(pool, task, error);
+    UNWATCHED(gboolean pushed = real_g_thread_pool_push(pool, task, error));
+    return pushed;
 }
 
 WRAP(void, g_thread_pool_free, (GThreadPool * pool, gboolean at_once, gboolean wait))
 {
-    g_autofree pool_plan *plan = pool->user_data;
-    real_g_thread_pool_free(pool, at_once, wait);
+    UNWATCHED(g_autofree pool_plan *plan = pool->user_data);
+    UNWATCHED(real_g_thread_pool_free(pool, at_once, wait));
     __tsan_acquire(plan);
 }
