@@ -20,7 +20,7 @@ test_packages=(
     clang clang-format clang-tidy libclang-rt-dev lld shellcheck ca-certificates git openssl strace
     cppcheck dpkg-dev flawfinder
     mosquitto-clients prometheus-alertmanager procps python3-venv tshark
-    bubblewrap curl gringo iproute2 libcoap3-bin prometheus qemu-system-arm
+    bubblewrap curl gringo iproute2 libcoap3-bin netbase prometheus qemu-system-arm
 )
 
 as_root() {

@@ -48,7 +48,7 @@ def served(site: Deployment, member: CoapStranger, server: Path) -> Iterator[Cas
     peer = coap.oscore(site)
     for name, path, usual in (("group key", PATH, 2000), ("signed", SIGNED_PATH, 300)):
         yield Case(
-            f"Serving CoAP requests, {name}",
+            f"serving CoAP requests, {name}",
             "library",
             "requests",
             16,
@@ -89,7 +89,7 @@ def requested(site: Deployment, server: Path, client: Path) -> Iterator[Case]:
         return timer
 
     yield Case(
-        "A CoAP request in blocks",
+        "a CoAP request in blocks",
         "CLI",
         "kB",
         2,
@@ -157,7 +157,7 @@ def observed(site: Deployment, member: CoapStranger, stack: contextlib.ExitStack
     port = site.ports.take()
     coap.start(site, "bench-coap", "plain", f"coap://127.0.0.1:{port}/{PATH}")
     return Case(
-        "A frame to coap-edge's observers",
+        "a frame to coap-edge's observers",
         "library",
         "observers",
         10,
@@ -180,8 +180,8 @@ def published(site: Deployment, client: Path) -> Iterator[Case]:
 
     gateway = f"mqtt-sn://127.0.0.1:{site.port}"
     for feature, argv in (
-        ("Publishing through coap-edge", ["coap", "post", SIGNED_PATH]),
-        ("Publishing through the MQTT-SN gateway", ["pub", "-t", SIGNED_PATH, "-L", gateway]),
+        ("publishing through coap-edge", ["coap", "post", SIGNED_PATH]),
+        ("publishing through the MQTT-SN gateway", ["pub", "-t", SIGNED_PATH, "-L", gateway]),
     ):
         yield Case(
             f"{feature}, one at a time",
@@ -235,7 +235,7 @@ def adapted(site: Deployment) -> Case:
     (site.work / "cell.yaml").write_text(json.dumps(settings))
     site.spawn("smqtt-bridge", "--config", "cell.yaml").expect('"ready"')
     return Case(
-        "Sealing for unmodified clients, in an adaptor",
+        "sealing for unmodified clients, in an adaptor",
         "CLI",
         "messages",
         10,
