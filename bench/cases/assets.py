@@ -3,10 +3,8 @@
 Every time is of a whole command, the peers' too: start-up, reading, the work and the output."""
 
 import json
-import os
 import shutil
 import sqlite3
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -16,7 +14,7 @@ from pathlib import Path
 
 import assets_inputs as inputs
 
-from cases import Case, Timer, seconds
+from cases import Case, Timer, seconds, timed
 from rig.deployment import Deployment
 from rig.process import BIN, ROOT, Argument
 
@@ -34,18 +32,7 @@ class Desk:
         return path
 
     def time(self, *argv: Argument) -> float:
-        def run() -> None:
-            done = subprocess.run(
-                [str(word) for word in argv],
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                cwd=self.site.work,
-                env={**os.environ, **self.site.env},
-            )
-            assert done.returncode in (0, 1), done.stderr
-            assert b"Traceback" not in done.stderr, done.stderr
-
-        return seconds(run)
+        return timed(*argv, cwd=self.site.work, env=self.site.env)
 
     def ours(self, command: str, make: Maker, afresh: bool = False) -> Timer:
         source = self.fresh if afresh else self.kept

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import subprocess
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from code_inputs import functions, write_tree
 
-from cases import Case, Timer, seconds
+from cases import Case, Timer, timed
 from rig.deployment import Deployment
 from rig.models import model
 from rig.process import BIN, ROOT, Argument
@@ -20,16 +19,6 @@ from rig.web import WebServer
 
 CPPCHECK = ["cppcheck", "--quiet", f"-j{len(os.sched_getaffinity(0))}"]
 CLEAN = {"vulnerable": False, "cwe": 0, "line": 0, "reason": "Every access is bounded."}
-
-
-def timed(*argv: Argument) -> float:
-    def run() -> None:
-        words = list(map(str, argv))
-        done = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        assert done.returncode in (0, 1), done.stderr
-        assert b"Traceback" not in done.stderr, done.stderr
-
-    return seconds(run)
 
 
 def code(*argv: Argument) -> float:
